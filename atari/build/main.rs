@@ -1,0 +1,86 @@
+//! Builds the emulator from its makers' source package, and lists the package's ROMs for embedding.
+
+mod source;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn main() {
+    println!("cargo::rerun-if-changed=shim");
+    println!("cargo::rerun-if-env-changed=ALE_SDIST");
+    if let Err(error) = build() {
+        error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
+    }
+}
+
+fn build() -> Result<()> {
+    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("run this through cargo")?);
+    if env::var_os("DOCS_RS").is_some() {
+        return Ok(fs::write(out.join("roms.rs"), "&[]")?);
+    }
+    let compiler = compiler(&out)?;
+    let sources = source::unpack(&out)?.join("src");
+    compile(compiler, &sources, &out)?;
+    list_roms(&sources.join("ale/python/roms"), &out)
+}
+
+/// A C++ compiler that is known to work, so that a missing one is reported before anything is downloaded.
+fn compiler(out: &Path) -> Result<cc::Build> {
+    let mut compiler = cc::Build::new();
+    // The shim reads private fields, to save what ALE's own snapshot leaves out.
+    compiler.cpp(true).std("c++17").flag("-fno-access-control").define("NDEBUG", None);
+    compiler.opt_level(3).debug(false).warnings(false);
+    let probe = out.join("probe.cpp");
+    fs::write(&probe, "#include <filesystem>\n")?;
+    compiler.clone().file(probe).try_compile_intermediates().map_err(|cause| {
+        format!(
+            "The Atari emulator needs GCC or Clang with C++17. Install one (Debian, Ubuntu: `apt install g++`; macOS: \
+             `xcode-select --install`), or name yours in the variable CXX.\n{cause}"
+        )
+    })?;
+    Ok(compiler)
+}
+
+fn compile(mut compiler: cc::Build, sources: &Path, out: &Path) -> Result<()> {
+    let ale = sources.join("ale");
+    let mut header = fs::read_to_string(ale.join("version.hpp.in"))?;
+    let parts = ["_MAJOR", "_MINOR", "_PATCH"].into_iter().zip(source::VERSION.split('.'));
+    for (suffix, value) in parts.chain([("", source::VERSION), ("_GIT_SHA", "sdist")]) {
+        header = header.replace(&format!("@ALE_VERSION{suffix}@"), value);
+    }
+    fs::write(out.join("version.hpp"), header)?;
+
+    // Two large translation units build far faster than 170 small ones, and inline across files. One file stays apart:
+    // its header closes namespaces outside the include guard.
+    let apart = ale.join("emucore/NullDev.cxx");
+    let units = [("console", &["emucore"][..]), ("games", &["", "common", "environment", "games", "games/supported"])];
+    for (unit, folders) in units {
+        let mut includes = String::new();
+        for folder in folders {
+            for file in files(&ale.join(folder), &["cpp", "cxx"])?.iter().filter(|&file| *file != apart) {
+                includes += &format!("#include \"{}\"\n", file.strip_prefix(sources)?.display());
+            }
+        }
+        let path = out.join(format!("{unit}.cpp"));
+        fs::write(&path, includes)?;
+        compiler.file(path);
+    }
+    compiler.includes(env::var_os("DEP_Z_INCLUDE")).include(sources).include(out);
+    Ok(compiler.file(apart).file("shim/emulator.cpp").try_compile("ale")?)
+}
+
+fn list_roms(folder: &Path, out: &Path) -> Result<()> {
+    let entry = |rom: &PathBuf| format!("({:?}, include_bytes!({rom:?})),\n", rom.file_stem().unwrap_or_default());
+    let entries: String = files(folder, &["bin"])?.iter().map(entry).collect();
+    Ok(fs::write(out.join("roms.rs"), format!("&[\n{entries}]"))?)
+}
+
+/// The folder's files with one of these extensions, sorted.
+fn files(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
+    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.retain(|file| extensions.iter().any(|extension| file.extension() == Some(extension.as_ref())));
+    files.sort();
+    Ok(files)
+}

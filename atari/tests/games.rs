@@ -1,0 +1,164 @@
+//! The games, played through the public interface.
+
+use rlburn_atari::{Atari, AtariConfig, Preprocessing};
+use rlburn_core::{Array, End, Env, Rng, Seed, StateReader, StateWriter, Stateful, Step, Values};
+
+struct Player {
+    env: Atari,
+    rng: Rng,
+    frames: Array,
+}
+
+impl Player {
+    fn new(config: &AtariConfig, game: &str, seed: u64) -> Self {
+        let mut env = config.init(game).unwrap();
+        let (mut rng, mut frames) = (Seed::new(seed).rng(), env.spec().observation.zeros(1));
+        env.reset(&mut rng, frames.item_mut(0)).unwrap();
+        Self { env, rng, frames }
+    }
+
+    fn act(&mut self, action: i64) -> Step {
+        self.env.step(Values::new(&[action]), &mut self.rng, self.frames.item_mut(0)).unwrap()
+    }
+
+    fn act_at_random(&mut self) -> Step {
+        let mut action = self.env.spec().action.zeros(1);
+        self.env.spec().action.sample(&mut self.rng, action.item_mut(0)).unwrap();
+        self.act(action.values().as_slice().unwrap()[0])
+    }
+
+    fn play_to_the_end(&mut self) -> Vec<Step> {
+        let mut steps = vec![self.act_at_random()];
+        while !steps[steps.len() - 1].needs_reset() {
+            steps.push(self.act_at_random());
+        }
+        steps
+    }
+
+    fn frame(&self, index: usize) -> &[u8] {
+        let size: usize = self.frames.shape()[1..].iter().product();
+        &self.frames.values().as_bytes()[index * size..][..size]
+    }
+
+    fn saved(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.env.save(&mut StateWriter::new(&mut bytes)).unwrap();
+        bytes
+    }
+}
+
+#[test]
+fn every_game_is_restored_exactly_into_another_emulator_with_sticky_actions_on() {
+    let config = AtariConfig::default().sticky_probability(0.25);
+    assert_eq!(rlburn_atari::games().count(), 104);
+    for game in rlburn_atari::games() {
+        let (mut saved, mut restored) = (Player::new(&config, game, 0), Player::new(&config, game, 1));
+        (0..41).for_each(|_| _ = saved.act_at_random());
+        restored.env.restore(&mut StateReader::new(&mut &saved.saved()[..])).unwrap();
+        restored.rng = saved.rng.clone();
+        for step in 0..100 {
+            assert_eq!(saved.act_at_random(), restored.act_at_random(), "{game}, step {step}");
+            assert!(saved.frames == restored.frames, "{game}, step {step}");
+        }
+    }
+}
+
+#[test]
+fn a_damaged_or_foreign_snapshot_is_refused() {
+    let mut pong = Player::new(&AtariConfig::default(), "pong", 0);
+    let mut damaged = pong.saved();
+    let in_the_snapshot = damaged.len() - 100;
+    damaged[in_the_snapshot] ^= 1;
+    let foreign = Player::new(&AtariConfig::default(), "breakout", 0).saved();
+    for (bytes, cause) in [(damaged, "checksum"), (foreign, "breakout")] {
+        assert!(pong.env.restore(&mut StateReader::new(&mut &bytes[..])).unwrap_err().to_string().contains(cause));
+    }
+}
+
+#[test]
+fn the_learner_sees_lives_and_signs_while_the_score_is_the_whole_games() {
+    let raw = Player::new(&AtariConfig::default().clip_reward(false), "space_invaders", 0).play_to_the_end();
+    let shaped = Player::new(&AtariConfig::default().episodic_lives(true), "SpaceInvaders", 0).play_to_the_end();
+    assert_eq!(raw.iter().filter(|step| step.end.is_some()).count(), 1);
+    assert_eq!(shaped.iter().filter(|step| step.end == Some(End::Terminated)).count(), 3);
+    assert!(raw.len() == shaped.len() && raw.iter().any(|step| step.reward > 1.0));
+    for (raw, shaped) in raw.iter().zip(&shaped) {
+        assert_eq!((shaped.score, shaped.reward), (raw.reward, raw.reward.min(1.0)));
+    }
+}
+
+#[test]
+fn an_episode_starts_with_black_frames_and_then_the_stack_slides() {
+    let mut player = Player::new(&AtariConfig::like(Preprocessing::Rlpyt), "breakout", 0);
+    assert_eq!(player.frames.shape(), [4, 104, 80]);
+    for _life in 0..2 {
+        let black = |index: usize| player.frame(index).iter().all(|&pixel| pixel == 0);
+        assert_eq!([0, 1, 2, 3].map(black), [true, true, true, false]);
+        let mut newest = player.frame(3).to_vec();
+        while player.act_at_random().end.is_none() {
+            assert!(player.frame(2) == newest);
+            newest = player.frame(3).to_vec();
+        }
+    }
+}
+
+/// Breakout serves no ball until FIRE is pressed.
+#[test]
+fn an_idle_game_is_truncated_unless_fire_is_pressed_for_it() {
+    let ending = |config: AtariConfig| {
+        let mut player = Player::new(&config.step_limit(400), "breakout", 0);
+        let (index, step) = (1..).map(|index| (index, player.act(0))).find(|(_, step)| step.needs_reset()).unwrap();
+        (index == 400, step.end, player.env.lives())
+    };
+    assert_eq!(ending(AtariConfig::default()), (true, Some(End::Truncated), 5));
+    assert_eq!(ending(AtariConfig::default().fire_on_reset(true)), (false, Some(End::Terminated), 0));
+    let once = AtariConfig::like(Preprocessing::RlpytUl).sticky_probability(0.0);
+    assert_eq!(ending(once), (true, Some(End::Truncated), 4));
+}
+
+#[test]
+fn only_noops_and_sticky_actions_make_seeds_differ() {
+    let seeds_differ = |config: AtariConfig| {
+        let [first, second] = [0, 1].map(|seed| {
+            let mut player = Player::new(&config, "pong", seed);
+            (0..60).for_each(|step| _ = player.act(2 + step / 2 % 2));
+            player.frames
+        });
+        first != second
+    };
+    assert!(!seeds_differ(AtariConfig::default().max_noops(0)));
+    assert!(seeds_differ(AtariConfig::default()));
+    assert!(seeds_differ(AtariConfig::default().max_noops(0).sticky_probability(0.25)));
+}
+
+#[test]
+fn an_unknown_game_is_refused_with_the_nearest() {
+    let error = AtariConfig::default().init("brakeout").err().unwrap();
+    assert_eq!(error.to_string(), "unknown game `brakeout`; the nearest is `breakout`");
+}
+
+#[test]
+#[ignore = "reads the reference data"]
+fn frames_rewards_and_lives_are_gymnasiums() {
+    let folder = std::path::PathBuf::from(std::env::var_os("RLBURN_FIXTURES").expect("RLBURN_FIXTURES")).join("atari");
+    for game in ["pong", "breakout"] {
+        let read = |suffix: &str| std::fs::read(folder.join(format!("{game}.{suffix}"))).unwrap();
+        let recorded: serde_json::Value = serde_json::from_slice(&read("json")).unwrap();
+        let list = |name: &str| recorded[name].as_array().unwrap().iter().map(|x| x.as_f64().unwrap() as i64).collect();
+        let [actions, rewards, lives, frame_steps]: [Vec<i64>; 4] =
+            ["actions", "rewards", "lives", "frame_steps"].map(list);
+        let file = read("frames.npy");
+        let mut frames = file[file.len() - frame_steps.len() * 84 * 84..].chunks(84 * 84);
+
+        let mut player = Player::new(&AtariConfig::default().max_noops(0).clip_reward(false), game, 0);
+        assert_eq!(player.env.spec().action_names.len(), list("action_set").len());
+        for (index, &action) in actions.iter().enumerate() {
+            let step = player.act(action);
+            assert_eq!((step.reward as i64, i64::from(player.env.lives())), (rewards[index], lives[index]), "{game}");
+            if frame_steps.contains(&(index as i64 + 1)) {
+                assert!(Some(player.frame(3)) == frames.next(), "{game}, step {}", index + 1);
+            }
+        }
+        assert_eq!(frames.next(), None);
+    }
+}

@@ -1,0 +1,82 @@
+//! The one error type of the workspace.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+/// The result of anything in rlburn that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. Each message is complete by itself.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting has a value that cannot work.
+    #[error("setting `{name}` {problem}")]
+    Setting {
+        /// The setting, as `table.key`.
+        name: String,
+        /// The rest of the sentence.
+        problem: String,
+    },
+    /// What the caller gave is unknown, malformed, or does not fit the other parts.
+    #[error("{0}")]
+    Invalid(String),
+    /// Work that started properly could not go on.
+    #[error("{0}")]
+    Failed(String),
+    /// Saved state could not be written, or does not fit the part that reads it.
+    #[error("saved state: {0}")]
+    State(String),
+    /// A file could not be read or written.
+    #[error("{}: {cause}", path.display())]
+    File {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: std::io::Error,
+    },
+}
+
+impl Error {
+    /// An error that reads "setting `name` problem".
+    pub fn setting(name: &str, problem: impl Display) -> Self {
+        Self::Setting { name: name.into(), problem: problem.to_string() }
+    }
+
+    /// An error for a `name` that is none of the `known` names of its `kind`. It suggests the nearest one.
+    pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        const MOST_LISTED: usize = 16;
+        let known: Vec<&str> = known.into_iter().collect();
+        let typed = name.to_lowercase();
+        let likeness = |candidate: &str| strsim::jaro_winkler(&typed, &candidate.to_lowercase());
+        let mut message = format!("unknown {kind} `{name}`");
+        if let Some(nearest) = known.iter().min_by(|a, b| likeness(b).total_cmp(&likeness(a))) {
+            message += &format!("; the nearest is `{nearest}`");
+        }
+        if (2..=MOST_LISTED).contains(&known.len()) {
+            message += &format!(" (choose from {})", known.join(", "));
+        }
+        Self::Invalid(message)
+    }
+
+    /// Names the file in an I/O error: `File::open(path).map_err(Error::file(path))`.
+    pub fn file<E: Into<std::io::Error>>(path: &Path) -> impl Fn(E) -> Self + '_ {
+        move |cause| Self::File { path: path.into(), cause: cause.into() }
+    }
+
+    /// Whether the caller can mend this by changing what they gave.
+    pub fn is_mistake(&self) -> bool {
+        matches!(self, Self::Setting { .. } | Self::Invalid(_))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_name_suggests_the_nearest_not_the_first() {
+        let message = Error::unknown("game", "Brakeout", ["boxing", "breakout", "pong"]).to_string();
+        assert_eq!(message, "unknown game `Brakeout`; the nearest is `breakout` (choose from boxing, breakout, pong)");
+    }
+}

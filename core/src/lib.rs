@@ -1,0 +1,39 @@
+//! The words that every other rlburn crate shares: spaces, environments, policies, samples, schedules, seeds, metrics
+//! and saved state.
+//!
+//! This crate knows nothing of burn or of files. Arrays are always laid out `[T, B, ...]`: time, then environment.
+//!
+//! ```
+//! use rlburn_core::{Schedule, Seed};
+//!
+//! let epsilon = Schedule::linear((0, 1.0), (1000, 0.1));
+//! assert_eq!(epsilon.at(2000), 0.1);
+//!
+//! // One seed gives each part a random stream of its own.
+//! let seed = Seed::new(7);
+//! assert_ne!(seed.derive("env").nth(0).rng(), seed.derive("env").nth(1).rng());
+//! ```
+#![forbid(unsafe_code)]
+
+mod array;
+mod env;
+mod error;
+mod metrics;
+mod policy;
+mod samples;
+mod schedule;
+mod seed;
+pub mod settings;
+mod space;
+mod state;
+
+pub use array::{Array, Dtype, Element, Values, ValuesMut};
+pub use env::{End, Env, EnvSpec, Episode, Step};
+pub use error::{Error, Result};
+pub use metrics::{Metrics, Summary};
+pub use policy::{Column, Inputs, Policy, PolicyInput, PolicyOutput};
+pub use samples::{Samples, Transition};
+pub use schedule::Schedule;
+pub use seed::{Rng, Seed};
+pub use space::Space;
+pub use state::{StateReader, StateWriter, Stateful};

@@ -1,0 +1,94 @@
+//! Numbers gathered between two rows of the log.
+
+use crate::{Result, StateReader, StateWriter, Stateful};
+
+/// Named lists of values, such as the loss of each update.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Metrics {
+    lists: Vec<(String, Vec<f32>)>,
+}
+
+impl Metrics {
+    /// Empty lists under these names, in this order.
+    pub fn new(names: &[&str]) -> Self {
+        Self { lists: names.iter().map(|&name| (name.into(), Vec::new())).collect() }
+    }
+
+    /// Adds values to the list `name`, which is made if it is new.
+    pub fn record(&mut self, name: &str, values: impl IntoIterator<Item = f32>) {
+        match self.lists.iter_mut().find(|(own, _)| own == name) {
+            Some((_, list)) => list.extend(values),
+            None => self.lists.push((name.into(), values.into_iter().collect())),
+        }
+    }
+
+    /// Summarises each list and empties it.
+    pub fn take_summaries(&mut self) -> Vec<(String, Summary)> {
+        self.lists.iter_mut().map(|(name, list)| (name.clone(), Summary::of(list.drain(..).map(f64::from)))).collect()
+    }
+}
+
+impl Stateful for Metrics {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.section("metrics", 1)?;
+        state.value(&self.lists)
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        state.section("metrics", 1)?;
+        self.lists = state.value()?;
+        Ok(())
+    }
+}
+
+/// Five figures about a list of values. All are NaN if it is empty.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The arithmetic mean.
+    pub mean: f64,
+    /// The population standard deviation.
+    pub std: f64,
+    /// The middle value, or the mean of the middle two.
+    pub median: f64,
+    /// The least value.
+    pub min: f64,
+    /// The greatest value.
+    pub max: f64,
+}
+
+impl Summary {
+    /// Summarises `values`.
+    pub fn of(values: impl IntoIterator<Item = f64>) -> Self {
+        let mut values: Vec<f64> = values.into_iter().collect();
+        if values.is_empty() {
+            values.push(f64::NAN);
+        }
+        values.sort_unstable_by(f64::total_cmp);
+        let count = values.len();
+        let mean = values.iter().sum::<f64>() / count as f64;
+        let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / count as f64;
+        let median = (values[(count - 1) / 2] + values[count / 2]) / 2.0;
+        Self { mean, std: variance.sqrt(), median, min: values[0], max: values[count - 1] }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_spread_is_the_populations_not_the_samples() {
+        let summary = Summary::of([9.0, 2.0, 4.0, 4.0, 5.0, 4.0, 5.0, 7.0]);
+        assert_eq!(summary, Summary { mean: 5.0, std: 2.0, median: 4.5, min: 2.0, max: 9.0 });
+    }
+
+    #[test]
+    fn a_taken_list_keeps_its_name_and_reads_nan() {
+        let mut metrics = Metrics::new(&["loss"]);
+        metrics.record("loss", [1.0, 3.0]);
+        assert_eq!(metrics.take_summaries()[0].1.mean, 2.0);
+        let (name, summary) = metrics.take_summaries().remove(0);
+        assert!(name == "loss" && summary.mean.is_nan() && summary.max.is_nan());
+    }
+}

@@ -1,0 +1,105 @@
+//! The `[T, B]` batch that goes from a sampler to an algorithm.
+
+use crate::{Array, Column, End, EnvSpec, Episode, Inputs, Result, Values};
+
+/// `T` steps of `B` environments. Step `t` of environment `b` is item `t·B + b` of every array.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Samples {
+    /// `[T + 1, B]`: what the policy was shown. The extra row is what it will be shown next.
+    pub inputs: Inputs,
+    /// `[T, B]`
+    pub action: Array,
+    /// `[T, B]`
+    pub reward: Vec<f32>,
+    /// `[T, B]`: whether the episode ended with this step. If so, the next row starts another.
+    pub end: Vec<Option<End>>,
+    /// `[T, B]` for each of the policy's columns, in its order. [`Samples::column`] finds one by name.
+    pub columns: Vec<Array>,
+    /// The games that were finished during this batch.
+    pub episodes: Vec<Episode>,
+    envs: usize,
+    column_names: Vec<&'static str>,
+    /// The items that were truncated, and the last observation of each.
+    truncated: Vec<usize>,
+    last_observations: Array,
+}
+
+/// One step of one environment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transition<'a> {
+    /// What was seen.
+    pub observation: Values<'a>,
+    /// What was done.
+    pub action: Values<'a>,
+    /// What the learner got.
+    pub reward: f32,
+    /// Whether the episode ended here.
+    pub end: Option<End>,
+    /// What followed: after a truncation, the real last observation. After a termination it means nothing.
+    pub next_observation: Values<'a>,
+}
+
+impl Samples {
+    /// Blank room for `horizon` (T) steps of `envs` (B) environments.
+    pub fn new(spec: &EnvSpec, columns: &[Column], horizon: usize, envs: usize) -> Self {
+        let len = horizon * envs;
+        Self {
+            inputs: Inputs::new(spec, len + envs),
+            action: spec.action.zeros(len),
+            reward: vec![0.0; len],
+            end: vec![None; len],
+            columns: columns.iter().map(|column| column.zeros(len)).collect(),
+            episodes: Vec::new(),
+            envs,
+            column_names: columns.iter().map(|column| column.name).collect(),
+            truncated: Vec::new(),
+            last_observations: spec.observation.zeros(0),
+        }
+    }
+
+    /// B
+    pub fn envs(&self) -> usize {
+        self.envs
+    }
+
+    /// T × B
+    pub fn steps(&self) -> usize {
+        self.reward.len()
+    }
+
+    /// The policy's column of this name.
+    pub fn column(&self, name: &str) -> Option<&Array> {
+        self.column_names.iter().position(|&own| own == name).map(|index| &self.columns[index])
+    }
+
+    /// The step at item `t·B + b`.
+    pub fn transition(&self, item: usize) -> Transition<'_> {
+        let next_observation = match self.truncated.binary_search(&item) {
+            Ok(index) => self.last_observations.item(index),
+            Err(_) => self.inputs.observation.item(item + self.envs),
+        };
+        Transition {
+            observation: self.inputs.observation.item(item),
+            action: self.action.item(item),
+            reward: self.reward[item],
+            end: self.end[item],
+            next_observation,
+        }
+    }
+
+    /// Forgets the finished games and truncations, so that the memory can take the next batch.
+    pub fn clear(&mut self) {
+        self.episodes.clear();
+        self.truncated.clear();
+        self.last_observations.resize(0);
+    }
+
+    /// Keeps the last observation of the episode that was truncated at `item`. Items must come in rising order.
+    pub fn keep_last_observation(&mut self, item: usize, observation: Values<'_>) -> Result<()> {
+        let index = self.truncated.len();
+        self.truncated.push(item);
+        self.last_observations.resize(index + 1);
+        self.last_observations.item_mut(index).copy_from(observation)
+    }
+}

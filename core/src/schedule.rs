@@ -1,0 +1,147 @@
+//! Values that change with the number of environment steps.
+
+use std::fmt;
+
+use serde::de::{Error as _, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::{Error, Result};
+
+/// A piecewise-linear function of environment steps, flat before its first point and after its last.
+///
+/// As a setting it is a number, or a list of `[step, value]` points such as `[[0, 1.0], [50000, 0.01]]`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Schedule {
+    /// Never empty.
+    points: Vec<(u64, f64)>,
+}
+
+impl Schedule {
+    /// The same value at every step.
+    pub fn constant(value: f64) -> Self {
+        Self { points: vec![(0, value)] }
+    }
+
+    /// A line between two `(step, value)` points.
+    pub fn linear(from: (u64, f64), to: (u64, f64)) -> Self {
+        Self { points: vec![from, to] }
+    }
+
+    /// Goes on in a line to one more `(step, value)` point.
+    #[must_use]
+    pub fn then(mut self, to: (u64, f64)) -> Self {
+        self.points.push(to);
+        self
+    }
+
+    /// The value after `steps` environment steps.
+    pub fn at(&self, steps: u64) -> f64 {
+        self.at_ending_in(steps, self.last())
+    }
+
+    /// The value that the schedule would have after `steps` if its last value were `last`.
+    pub fn at_ending_in(&self, steps: u64, last: f64) -> f64 {
+        let value = |index: usize| if index + 1 == self.points.len() { last } else { self.points[index].1 };
+        match self.points.iter().position(|&(step, _)| step > steps) {
+            None => last,
+            Some(0) => value(0),
+            Some(next) => {
+                let (start, end) = (self.points[next - 1].0, self.points[next].0);
+                let share = (steps - start) as f64 / (end - start) as f64;
+                (1.0 - share) * value(next - 1) + share * value(next)
+            }
+        }
+    }
+
+    /// The value that it ends in.
+    pub fn last(&self) -> f64 {
+        self.points[self.points.len() - 1].1
+    }
+
+    /// Checks that the steps of the setting `name` rise, and that its values lie from 0 to `limit`.
+    pub fn check(&self, name: &str, limit: f64) -> Result<()> {
+        if let Some(pair) = self.points.windows(2).find(|pair| pair[0].0 >= pair[1].0) {
+            return Err(Error::setting(
+                name,
+                format!("must have rising steps, but {} follows {}", pair[1].0, pair[0].0),
+            ));
+        }
+        self.points.iter().try_for_each(|&(_, value)| crate::settings::within(name, value, 0.0..=limit))
+    }
+}
+
+impl Serialize for Schedule {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.points[..] {
+            [(_, value)] => serializer.serialize_f64(value),
+            _ => self.points.serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Schedule {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NumberOrPoints)
+    }
+}
+
+struct NumberOrPoints;
+
+impl<'de> Visitor<'de> for NumberOrPoints {
+    type Value = Schedule;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a number, or a list of [step, value] points")
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Schedule, E> {
+        Ok(Schedule::constant(value))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Schedule, E> {
+        Ok(Schedule::constant(value as f64))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Schedule, E> {
+        Ok(Schedule::constant(value as f64))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Schedule, A::Error> {
+        let mut points = Vec::new();
+        while let Some(point) = list.next_element()? {
+            points.push(point);
+        }
+        if points.is_empty() { Err(A::Error::invalid_length(0, &self)) } else { Ok(Schedule { points }) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_is_flat_outside_its_points_and_linear_between() {
+        let schedule = Schedule::linear((320, 1.0), (3200, 0.01));
+        for (steps, expected) in [(0, 1.0), (320, 1.0), (1760, 0.505), (3200, 0.01), (1 << 40, 0.01)] {
+            assert!((schedule.at(steps) - expected).abs() < 1e-12, "at {steps}");
+        }
+        assert!((schedule.then((4200, 0.51)).at(3700) - 0.26).abs() < 1e-12);
+    }
+
+    #[test]
+    fn a_line_of_no_length_is_refused() {
+        assert!(Schedule::linear((10, 1.0), (10, 0.1)).check("epsilon", 1.0).is_err());
+        assert!(Schedule::linear((0, 1.0), (10, 1.1)).check("epsilon", 1.0).is_err());
+    }
+
+    #[test]
+    fn it_reads_back_from_both_written_forms() {
+        for (text, schedule) in
+            [("0.5", Schedule::constant(0.5)), ("[[1,2.0],[3,4.0]]", Schedule::linear((1, 2.0), (3, 4.0)))]
+        {
+            assert_eq!(serde_json::to_string(&schedule).unwrap(), text);
+            assert_eq!(serde_json::from_str::<Schedule>(text).unwrap(), schedule);
+        }
+        assert!(serde_json::from_str::<Schedule>("[]").is_err());
+    }
+}

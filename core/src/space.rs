@@ -1,0 +1,122 @@
+//! The sets that observations and actions come from.
+
+use std::fmt;
+
+use rand::RngExt;
+
+use crate::{Array, Dtype, Error, Result, Rng, ValuesMut};
+
+/// What an observation or an action looks like.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Space {
+    /// One `i64` below `count`.
+    Discrete {
+        /// The number of choices.
+        count: usize,
+    },
+    /// A vector of `f32`. Bounds may be infinite.
+    Continuous {
+        /// The least value of each element.
+        low: Vec<f32>,
+        /// The greatest value of each element.
+        high: Vec<f32>,
+    },
+    /// Bytes, as `[frames × channels, height, width]`, the oldest frame first.
+    Image {
+        /// How many consecutive frames are stacked. Replay stores each once.
+        frames: usize,
+        /// Planes in one frame.
+        channels: usize,
+        /// Rows in a plane.
+        height: usize,
+        /// Columns in a plane.
+        width: usize,
+    },
+}
+
+impl Space {
+    /// A vector whose elements lie within `±bounds`.
+    pub fn symmetric(bounds: &[f32]) -> Self {
+        Self::Continuous { low: bounds.iter().map(|bound| -bound).collect(), high: bounds.to_vec() }
+    }
+
+    /// The element type.
+    pub fn dtype(&self) -> Dtype {
+        match self {
+            Self::Discrete { .. } => Dtype::I64,
+            Self::Continuous { .. } => Dtype::F32,
+            Self::Image { .. } => Dtype::U8,
+        }
+    }
+
+    /// The shape of one member.
+    pub fn shape(&self) -> Vec<usize> {
+        match *self {
+            Self::Discrete { .. } => vec![],
+            Self::Continuous { ref low, .. } => vec![low.len()],
+            Self::Image { frames, channels, height, width } => vec![frames * channels, height, width],
+        }
+    }
+
+    /// The number of elements in one member.
+    pub fn elements(&self) -> usize {
+        match *self {
+            Self::Discrete { .. } => 1,
+            Self::Continuous { ref low, .. } => low.len(),
+            Self::Image { frames, channels, height, width } => frames * channels * height * width,
+        }
+    }
+
+    /// Room for `len` members, all zero.
+    pub fn zeros(&self, len: usize) -> Array {
+        Array::zeros(self.dtype(), &self.shape(), len)
+    }
+
+    /// Draws a member uniformly. The space must be bounded and not empty.
+    pub fn sample(&self, rng: &mut Rng, member: ValuesMut<'_>) -> Result<()> {
+        match self {
+            Self::Discrete { count } if *count > 0 => member.write(&[rng.random_range(0..*count as i64)])?,
+            Self::Continuous { low, high } if low.iter().chain(high).all(|bound| bound.is_finite()) => {
+                for (value, (low, high)) in member.into_slice::<f32>()?.iter_mut().zip(low.iter().zip(high)) {
+                    *value = low + (high - low) * rng.random::<f32>();
+                }
+            }
+            Self::Image { .. } => rng.fill(member.into_slice::<u8>()?),
+            _ => return Err(Error::Invalid(format!("cannot draw from {self}: the space is empty or unbounded"))),
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Space {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Discrete { count } => write!(formatter, "{count} discrete choices"),
+            Self::Continuous { low, .. } => write!(formatter, "continuous vectors of length {}", low.len()),
+            Self::Image { .. } => write!(formatter, "images of shape {:?}", self.shape()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Seed;
+
+    #[test]
+    fn draws_cover_the_bounds_and_stay_inside() {
+        let space = Space::Continuous { low: vec![2.0], high: vec![4.0] };
+        let (mut rng, mut draws) = (Seed::new(0).rng(), space.zeros(500));
+        (0..500).for_each(|index| space.sample(&mut rng, draws.item_mut(index)).unwrap());
+        let draws = draws.values().as_slice::<f32>().unwrap();
+        assert!(draws.iter().all(|draw| (2.0..=4.0).contains(draw)));
+        assert!(draws.iter().any(|&draw| draw < 2.1) && draws.iter().any(|&draw| draw > 3.9));
+    }
+
+    #[test]
+    fn an_unbounded_space_cannot_be_drawn_from() {
+        let space = Space::symmetric(&[f32::INFINITY]);
+        assert!(space.sample(&mut Seed::new(0).rng(), space.zeros(1).item_mut(0)).is_err());
+    }
+}

@@ -1,0 +1,62 @@
+//! Small environments in plain Rust, with Gymnasium's dynamics, and wrappers for any environment.
+//!
+//! This crate knows nothing of burn. Each environment is the bare dynamics; [`make`] adds its usual time limit.
+//!
+//! ```
+//! use rlburn_core::{Env, Seed, Values};
+//!
+//! let mut env = rlburn_envs::make("cartpole")?;
+//! let (mut rng, mut observation) = (Seed::new(0).rng(), env.spec().observation.zeros(1));
+//! env.reset(&mut rng, observation.item_mut(0))?;
+//! let step = env.step(Values::new(&[1i64]), &mut rng, observation.item_mut(0))?;
+//! assert_eq!(step.reward, 1.0);
+//! # Ok::<(), rlburn_core::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod acrobot;
+mod cartpole;
+mod mountain_car;
+mod pendulum;
+#[cfg(test)]
+mod rollout;
+mod time_limit;
+
+pub use acrobot::Acrobot;
+pub use cartpole::CartPole;
+pub use mountain_car::MountainCar;
+pub use pendulum::Pendulum;
+use rlburn_core::{Env, Error, Result};
+pub use time_limit::TimeLimit;
+
+/// One environment that [`make`] knows.
+struct Entry {
+    id: &'static str,
+    gymnasium_id: &'static str,
+    step_limit: u64,
+    build: fn() -> Box<dyn Env>,
+}
+
+const ENTRIES: [Entry; 4] = [
+    Entry { id: "acrobot", gymnasium_id: "Acrobot-v1", step_limit: 500, build: || Box::new(Acrobot::default()) },
+    Entry { id: "cartpole", gymnasium_id: "CartPole-v1", step_limit: 500, build: || Box::new(CartPole::default()) },
+    Entry {
+        id: "mountaincar",
+        gymnasium_id: "MountainCar-v0",
+        step_limit: 200,
+        build: || Box::new(MountainCar::default()),
+    },
+    Entry { id: "pendulum", gymnasium_id: "Pendulum-v1", step_limit: 200, build: || Box::new(Pendulum::default()) },
+];
+
+/// The ids that [`make`] knows.
+pub fn ids() -> impl Iterator<Item = &'static str> {
+    ENTRIES.iter().map(|entry| entry.id)
+}
+
+/// Builds an environment with its usual time limit. `id` is ours or Gymnasium's, in any letter case.
+pub fn make(id: &str) -> Result<TimeLimit<Box<dyn Env>>> {
+    let named = |entry: &&Entry| id.eq_ignore_ascii_case(entry.id) || id.eq_ignore_ascii_case(entry.gymnasium_id);
+    let entry = ENTRIES.iter().find(named).ok_or_else(|| Error::unknown("environment", id, ids()))?;
+    TimeLimit::new((entry.build)(), entry.step_limit)
+}

@@ -1,0 +1,32 @@
+//! What replay hands to a loss.
+
+use rlburn_core::{Array, EnvSpec};
+
+/// `N` samples. The target of each is `reward + discount · value(next_observation)`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Batch {
+    /// `[N, ...]`
+    pub observation: Array,
+    /// `[N, ...]`
+    pub action: Array,
+    /// `[N]`: the discounted sum of the rewards of up to n steps.
+    pub reward: Vec<f32>,
+    /// `[N]`: 0 if the episode terminated within those steps, or else γ to their number.
+    pub discount: Vec<f32>,
+    /// `[N, ...]`: what followed those steps. Where the discount is 0 it is valid, but means nothing.
+    pub next_observation: Array,
+}
+
+impl Batch {
+    /// Blank room for `len` samples.
+    pub fn new(spec: &EnvSpec, len: usize) -> Self {
+        Self {
+            observation: spec.observation.zeros(len),
+            action: spec.action.zeros(len),
+            reward: vec![0.0; len],
+            discount: vec![0.0; len],
+            next_observation: spec.observation.zeros(len),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! One environment's observations, with each frame of a stack stored once.
+
+use std::collections::VecDeque;
+
+use rlburn_core::{Error, Result, Space, StateReader, StateWriter, Stateful};
+
+/// Memory is taken and given back in pages of about this many bytes, before compression.
+const PAGE_BYTES: usize = 1 << 16;
+
+/// Frames, numbered as they came. An observation is a run of frames, and is known by the number of its first.
+///
+/// Which frames two observations share is found by comparing them, so what is read back is always what was pushed,
+/// however an environment fills its stack at the start of an episode.
+pub(crate) struct FrameLog {
+    frame_bytes: usize,
+    frames_per_page: u64,
+    compressed: bool,
+    pages: VecDeque<Page>,
+    /// Pages dropped from the front.
+    dropped_pages: u64,
+    /// Frames ever pushed.
+    len: u64,
+    /// The last observation pushed.
+    newest: Vec<u8>,
+}
+
+struct Page {
+    bytes: Vec<u8>,
+    /// Where each frame ends, if frames are compressed.
+    ends: Vec<u32>,
+}
+
+impl FrameLog {
+    pub(crate) fn new(space: &Space, compressed: bool) -> Self {
+        let stack = if let Space::Image { frames, .. } = space { *frames } else { 1 };
+        let observation_bytes = space.elements() * space.dtype().size();
+        let frame_bytes = observation_bytes / stack;
+        Self {
+            frame_bytes,
+            frames_per_page: (PAGE_BYTES / frame_bytes).max(1) as u64,
+            compressed,
+            pages: VecDeque::new(),
+            dropped_pages: 0,
+            len: 0,
+            newest: vec![0; observation_bytes],
+        }
+    }
+
+    /// Stores the frames of `observation` that are new, and gives its number.
+    pub(crate) fn push(&mut self, observation: &[u8]) -> Result<u64> {
+        let older = observation.len() - self.frame_bytes;
+        let known = match self.len {
+            0 => 0,
+            _ if observation == self.newest => observation.len(),
+            _ if observation[..older] == self.newest[self.frame_bytes..] => older,
+            _ => 0,
+        };
+        if known < observation.len() {
+            observation[known..].chunks_exact(self.frame_bytes).try_for_each(|frame| self.push_frame(frame))?;
+            self.newest.copy_from_slice(observation);
+        }
+        Ok(self.len - (observation.len() / self.frame_bytes) as u64)
+    }
+
+    fn push_frame(&mut self, frame: &[u8]) -> Result<()> {
+        if self.len.is_multiple_of(self.frames_per_page) {
+            let bytes = Vec::with_capacity(self.frames_per_page as usize * self.frame_bytes);
+            self.pages.push_back(Page { bytes, ends: Vec::new() });
+        }
+        self.len += 1;
+        let newest = self.pages.len() - 1;
+        let page = &mut self.pages[newest];
+        if !self.compressed {
+            page.bytes.extend_from_slice(frame);
+            return Ok(());
+        }
+        let start = page.bytes.len();
+        page.bytes.resize(start + lz4_flex::block::get_maximum_output_size(frame.len()), 0);
+        let size = lz4_flex::compress_into(frame, &mut page.bytes[start..]).map_err(damaged)?;
+        page.bytes.truncate(start + size);
+        page.ends.push(page.bytes.len() as u32);
+        if self.len.is_multiple_of(self.frames_per_page) {
+            // A copy, because shrinking in place would leave a hole that is too small for the next page.
+            page.bytes = page.bytes.to_vec();
+        }
+        Ok(())
+    }
+
+    /// Lets go of the frames before number `first`.
+    pub(crate) fn drop_before(&mut self, first: u64) {
+        while self.dropped_pages < first / self.frames_per_page {
+            self.pages.pop_front();
+            self.dropped_pages += 1;
+        }
+    }
+
+    /// Writes two observations, each given with its number. Frames that they share are unpacked once.
+    pub(crate) fn read_pair(&self, earlier: (u64, &mut [u8]), later: (u64, &mut [u8])) -> Result<()> {
+        self.read(earlier.0, earlier.1)?;
+        let shared = earlier.1.get((later.0 - earlier.0) as usize * self.frame_bytes..).unwrap_or_default();
+        let (copied, rest) = later.1.split_at_mut(shared.len());
+        copied.copy_from_slice(shared);
+        self.read(later.0 + (shared.len() / self.frame_bytes) as u64, rest)
+    }
+
+    /// Fills `frames`, from number `first` on.
+    fn read(&self, first: u64, frames: &mut [u8]) -> Result<()> {
+        for (number, frame) in (first..).zip(frames.chunks_exact_mut(self.frame_bytes)) {
+            let page = &self.pages[(number / self.frames_per_page - self.dropped_pages) as usize];
+            let index = (number % self.frames_per_page) as usize;
+            if self.compressed {
+                let start = index.checked_sub(1).map_or(0, |before| page.ends[before]);
+                let packed = &page.bytes[start as usize..page.ends[index] as usize];
+                lz4_flex::decompress_into(packed, frame).map_err(damaged)?;
+            } else {
+                frame.copy_from_slice(&page.bytes[index * self.frame_bytes..][..self.frame_bytes]);
+            }
+        }
+        Ok(())
+    }
+
+    /// The memory that the frames take.
+    pub(crate) fn bytes(&self) -> usize {
+        let page_bytes = |page: &Page| size_of::<Page>() + page.bytes.capacity() + 4 * page.ends.capacity();
+        self.pages.iter().map(page_bytes).sum()
+    }
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::Failed(format!("a compressed frame in replay is damaged: {cause}"))
+}
+
+impl Stateful for FrameLog {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.value(&(self.frame_bytes, self.frames_per_page, self.compressed))?;
+        state.value(&(self.dropped_pages, self.len))?;
+        state.bytes(&self.newest)?;
+        self.pages.iter().try_for_each(|page| state.bytes(&page.bytes).and_then(|()| state.value(&page.ends)))
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        state.expect("the layout of frames", &(self.frame_bytes, self.frames_per_page, self.compressed))?;
+        (self.dropped_pages, self.len) = state.value()?;
+        state.bytes_into(&mut self.newest)?;
+        self.pages.clear();
+        for _ in self.dropped_pages..self.len.div_ceil(self.frames_per_page) {
+            // The copy has no spare capacity.
+            self.pages.push_back(Page { bytes: state.bytes()?.to_vec(), ends: state.value()? });
+        }
+        Ok(())
+    }
+}

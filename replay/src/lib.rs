@@ -1,0 +1,36 @@
+//! Stores experience, and samples it with n-step returns.
+//!
+//! This crate knows nothing of burn or of agents. A loss is never handed a done flag: each sample has a `discount`,
+//! which is 0 after a termination, and otherwise γ to the number of steps really taken.
+//!
+//! ```
+//! use rlburn_core::{End, EnvSpec, Seed, Space, Transition, Values};
+//! use rlburn_replay::{ReplayConfig, Returns};
+//!
+//! let spec = EnvSpec::new("corridor", Space::symmetric(&[10.0]), Space::Discrete { count: 2 });
+//! let mut replay = ReplayConfig::default().size(100).init(&spec, 1, Returns::new(0.5, 3), Seed::new(0))?;
+//! let step = Transition {
+//!     observation: Values::new(&[0f32]),
+//!     action: Values::new(&[1i64]),
+//!     reward: 2.0,
+//!     end: Some(End::Truncated),
+//!     next_observation: Values::new(&[1f32]),
+//! };
+//! replay.push(0, step)?;
+//!
+//! let mut batch = replay.batch(1);
+//! replay.sample(&mut batch)?;
+//! assert_eq!((batch.reward[0], batch.discount[0]), (2.0, 0.5));
+//! # Ok::<(), rlburn_core::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod batch;
+mod buffer;
+mod frames;
+mod lane;
+mod returns;
+
+pub use batch::Batch;
+pub use buffer::{Replay, ReplayConfig};
+pub use returns::Returns;

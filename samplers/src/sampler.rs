@@ -1,0 +1,182 @@
+//! Collecting `[T, B]` batches.
+
+use rlburn_core::settings::within;
+use rlburn_core::{
+    End, Env, EnvSpec, Error, Policy, PolicyOutput, Result, Samples, Seed, StateReader, StateWriter, Stateful, settings,
+};
+
+use crate::MOST_ENVS;
+use crate::group::Group;
+use crate::slot::Rules;
+
+/// A source of experience.
+pub trait Sampler: Stateful + Send {
+    /// What its environments are like.
+    fn spec(&self) -> &EnvSpec;
+
+    /// How many environments it has (B).
+    fn envs(&self) -> usize;
+
+    /// Blank room for one batch, with the columns that `policy` records.
+    fn samples(&self, policy: &dyn Policy) -> Samples;
+
+    /// Overwrites `samples` with the next batch. `steps` is how many the run has taken before it.
+    fn collect(&mut self, policy: &mut dyn Policy, steps: u64, samples: &mut Samples) -> Result<()>;
+}
+
+settings! {
+    /// How experience is collected.
+    pub struct SamplerConfig {
+        /// Environments (B).
+        envs: usize = 1,
+        /// Steps of each environment in one batch (T).
+        horizon: usize = 1,
+        /// The most threads that step environments at once. 1 is the serial sampler, and 0 means all threads.
+        workers: usize = 0,
+        /// Whether one half of the environments steps while the policy serves the other. The samples are the same.
+        alternating: bool = false,
+        /// At the start each environment takes from 1 to this many random actions, which are neither kept nor counted
+        /// as steps. 0 turns that off.
+        decorrelation_steps: usize = 100,
+        /// The γ of each game's logged discounted return. Learning does not use it.
+        logged_discount: f64 = 0.99,
+    }
+}
+
+impl SamplerConfig {
+    /// Checks the settings, builds environment number `i` with `make_env(i)`, and starts the games.
+    pub fn init<E: Env + 'static>(
+        &self,
+        make_env: impl Fn(usize) -> Result<E> + Sync,
+        seed: Seed,
+    ) -> Result<BatchSampler> {
+        within("sampler.envs", self.envs, 1 + usize::from(self.alternating)..=MOST_ENVS)?;
+        within("sampler.horizon", self.horizon, 1..=(1 << 20) / self.envs)?;
+        within("sampler.workers", self.workers, 0..=MOST_ENVS)?;
+        within("sampler.decorrelation_steps", self.decorrelation_steps, 0..=100_000)?;
+        within("sampler.logged_discount", self.logged_discount, 0.0..=1.0)?;
+
+        let rules = Rules { role: "environment", discount: self.logged_discount, step_limit: u64::MAX };
+        let half = if self.alternating { self.envs / 2 } else { self.envs };
+        let mut groups = Vec::new();
+        for envs in [0..half, half..self.envs].into_iter().filter(|envs| !envs.is_empty()) {
+            groups.push(Group::new(envs, &make_env, self.workers, rules, seed)?);
+        }
+        let spec = groups[0].spec.clone();
+        for group in &mut groups {
+            group.check_spaces(&spec)?;
+            group.reset()?;
+            if self.decorrelation_steps > 0 {
+                group.decorrelate(self.decorrelation_steps)?;
+            }
+        }
+        Ok(BatchSampler { groups, envs: self.envs, horizon: self.horizon })
+    }
+}
+
+/// The serial, parallel or alternating sampler, built by [`SamplerConfig::init`].
+///
+/// At each step it makes one call to the policy for all environments, or one for each half. A game that ends is
+/// restarted at once.
+pub struct BatchSampler {
+    /// Two if they alternate, or else one.
+    groups: Vec<Group>,
+    envs: usize,
+    horizon: usize,
+}
+
+impl Sampler for BatchSampler {
+    fn spec(&self) -> &EnvSpec {
+        &self.groups[0].spec
+    }
+
+    fn envs(&self) -> usize {
+        self.envs
+    }
+
+    fn samples(&self, policy: &dyn Policy) -> Samples {
+        Samples::new(self.spec(), &policy.columns(), self.horizon, self.envs)
+    }
+
+    fn collect(&mut self, policy: &mut dyn Policy, steps: u64, samples: &mut Samples) -> Result<()> {
+        if (samples.envs(), samples.steps()) != (self.envs, self.horizon * self.envs) {
+            return Err(Error::Invalid("these samples have another shape than the sampler's batches".into()));
+        }
+        samples.clear();
+        let mut batch = Filling { policy, steps, samples };
+        match &mut self.groups[..] {
+            [front, back] => batch.alternate(front, back, self.horizon)?,
+            groups => groups.iter_mut().try_for_each(|group| batch.lockstep(group, self.horizon))?,
+        }
+        let next_row = self.horizon * self.envs;
+        self.groups.iter().try_for_each(|group| samples.inputs.copy_from(next_row + group.envs.start, &group.inputs))
+    }
+}
+
+/// A batch that is being filled.
+struct Filling<'a> {
+    policy: &'a mut dyn Policy,
+    steps: u64,
+    samples: &'a mut Samples,
+}
+
+impl Filling<'_> {
+    fn lockstep(&mut self, group: &mut Group, horizon: usize) -> Result<()> {
+        for row in 0..horizon {
+            self.act(group, row)?;
+            group.step()?;
+            self.record(group, row)?;
+        }
+        Ok(())
+    }
+
+    fn alternate(&mut self, front: &mut Group, back: &mut Group, horizon: usize) -> Result<()> {
+        self.act(front, 0)?;
+        for row in 0..horizon {
+            let (acted, stepped) = rayon::join(|| self.act(back, row), || front.step());
+            acted.and(stepped)?;
+            self.record(front, row)?;
+            let act_next = || if row + 1 < horizon { self.act(front, row + 1) } else { Ok(()) };
+            let (acted, stepped) = rayon::join(act_next, || back.step());
+            acted.and(stepped)?;
+            self.record(back, row)?;
+        }
+        Ok(())
+    }
+
+    /// Has the policy pick the group's actions.
+    fn act(&mut self, group: &mut Group, row: usize) -> Result<()> {
+        let (samples, envs) = (&mut *self.samples, group.envs.clone());
+        let row_start = row * samples.envs();
+        let items = row_start + envs.start..row_start + envs.end;
+        samples.inputs.copy_from(items.start, &group.inputs)?;
+        let input = group.view(samples.envs(), self.steps + row_start as u64);
+        self.policy.step(input, PolicyOutput::new(&mut samples.action, &mut samples.columns, items.clone()))?;
+        group.action.values_mut().copy_from(samples.action.items(items))
+    }
+
+    /// Notes what the group's actions led to.
+    fn record(&mut self, group: &Group, row: usize) -> Result<()> {
+        let samples = &mut *self.samples;
+        for (item, slot) in (row * samples.envs() + group.envs.start..).zip(&group.slots) {
+            (samples.reward[item], samples.end[item]) = (slot.step.reward, slot.step.end);
+            samples.episodes.extend(slot.finished);
+            if slot.step.end == Some(End::Truncated) {
+                samples.keep_last_observation(item, slot.last_observation.values())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Stateful for BatchSampler {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.section("sampler", 1)?;
+        self.groups.iter().try_for_each(|group| group.save(state))
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        state.section("sampler", 1)?;
+        self.groups.iter_mut().try_for_each(|group| group.restore(state))
+    }
+}

@@ -1,0 +1,122 @@
+//! One environment at work: its random stream, its running game, and what happens when that ends.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use rlburn_core::{
+    Array, End, Env, Episode, Error, Result, Rng, Seed, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+};
+
+/// How a slot counts and limits its games.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules {
+    /// What errors call these environments.
+    pub(crate) role: &'static str,
+    pub(crate) discount: f64,
+    pub(crate) step_limit: u64,
+}
+
+pub(crate) struct Slot {
+    /// Such as "environment 3 (cartpole)".
+    name: String,
+    rules: Rules,
+    pub(crate) env: Box<dyn Env>,
+    pub(crate) rng: Rng,
+    running: Episode,
+    /// Whether to stand still while the others step.
+    pub(crate) idle: bool,
+    /// What the last action led to.
+    pub(crate) step: Step,
+    /// The game that the last action ended.
+    pub(crate) finished: Option<Episode>,
+    /// If the last action led to a truncation, the observation that the reset replaced.
+    pub(crate) last_observation: Array,
+}
+
+impl Slot {
+    pub(crate) fn new<E: Env + 'static>(
+        index: usize,
+        make_env: impl FnOnce(usize) -> Result<E>,
+        rules: Rules,
+        seed: Seed,
+    ) -> Result<Self> {
+        let name = format!("{} {index}", rules.role);
+        let env = catching(|| make_env(index)).map_err(|panic| Error::Failed(format!("{name} {panic}")))??;
+        let spec = env.spec();
+        Ok(Self {
+            name: format!("{name} ({})", spec.id),
+            rules,
+            env: Box::new(env),
+            rng: seed.derive(rules.role).nth(index).rng(),
+            running: Episode::default(),
+            idle: false,
+            step: Step::new(0.0),
+            finished: None,
+            last_observation: spec.observation.zeros(1),
+        })
+    }
+
+    /// Starts a new game.
+    pub(crate) fn reset(&mut self, observation: ValuesMut<'_>) -> Result<()> {
+        self.guarded(|slot| slot.start_game(observation))
+    }
+
+    /// Takes one action, and starts a new game if that ended the old one.
+    pub(crate) fn step(&mut self, action: Values<'_>, mut observation: ValuesMut<'_>) -> Result<()> {
+        self.guarded(|slot| {
+            let step = slot.env.step(action, &mut slot.rng, observation.reborrow())?;
+            check_finite("reward or score", Values::new(&[step.reward, step.score]))?;
+            check_finite("observation", observation.as_values())?;
+            slot.running.record(&step, slot.rules.discount);
+            slot.step = step.truncated_if(slot.running.length >= slot.rules.step_limit);
+            slot.finished = slot.step.needs_reset().then_some(slot.running);
+            if slot.step.end == Some(End::Truncated) {
+                slot.last_observation.values_mut().copy_from(observation.as_values())?;
+            }
+            if slot.step.needs_reset() { slot.start_game(observation) } else { Ok(()) }
+        })
+    }
+
+    fn start_game(&mut self, mut observation: ValuesMut<'_>) -> Result<()> {
+        self.running = Episode::default();
+        self.env.reset(&mut self.rng, observation.reborrow())?;
+        check_finite("observation", observation.as_values())
+    }
+
+    /// Puts this environment's name on whatever goes wrong in `work`.
+    fn guarded(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let problem = match catching(|| work(self)) {
+            Ok(Ok(())) => return Ok(()),
+            Ok(Err(error)) => format!("failed: {error}"),
+            Err(panic) => panic,
+        };
+        Err(Error::Failed(format!("{}, after {} steps of its game, {problem}", self.name, self.running.length)))
+    }
+}
+
+/// Turns a panic into words.
+fn catching<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        format!("panicked: {}", message.unwrap_or("no message"))
+    })
+}
+
+fn check_finite(what: &str, values: Values<'_>) -> Result<()> {
+    let floats = if values.dtype() == rlburn_core::Dtype::F32 { values.as_slice::<f32>()? } else { &[] };
+    match floats.iter().find(|value| !value.is_finite()) {
+        Some(value) => Err(Error::Failed(format!("its {what} is not finite ({value})"))),
+        None => Ok(()),
+    }
+}
+
+impl Stateful for Slot {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.value(&(&self.rng, self.running))?;
+        self.env.save(state)
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        (self.rng, self.running) = state.value()?;
+        self.env.restore(state)
+    }
+}
