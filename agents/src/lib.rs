@@ -1,1 +1,28 @@
-//! x
+//! Networks that act: exploration, target networks and modes.
+//!
+//! This crate knows nothing of optimizers or of replay. An agent is a [`Policy`](rlburn_core::Policy) to a sampler, and
+//! a set of networks to an algorithm.
+//!
+//! ```
+//! use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig, Mode};
+//! use rlburn_core::{EnvSpec, Inputs, Seed, Space};
+//! use rlburn_models::{ModelConfig, device};
+//!
+//! let spec = EnvSpec::new("robot", Space::symmetric(&[1.0; 3]), Space::Discrete { count: 2 });
+//! let model = ModelConfig::default().init_q(&spec, Seed::new(0), &device("cpu")?)?;
+//! let mut agent = DqnAgent::new(model, &EpsilonGreedyConfig::default().eval_epsilon(0.0), &spec, Seed::new(0))?;
+//! agent.set_mode(Mode::Eval);
+//! let choice = agent.choose(Inputs::new(&spec, 1).view(0))?;
+//! assert_eq!(choice.action[0], i64::from(choice.q[1] > choice.q[0]));
+//! # Ok::<(), rlburn_core::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod agent;
+mod dqn;
+mod epsilon_greedy;
+
+pub use agent::{Agent, Mode, OffPolicyAgent};
+pub use dqn::{Choice, DqnAgent};
+pub use epsilon_greedy::{EpsilonGreedy, EpsilonGreedyConfig};
+pub use rlburn_models::Weights;

@@ -1,1 +1,38 @@
-//! x
+//! The `rlburn` command: settings and presets in, a composed pipeline out.
+//!
+//! This crate knows every other, and no mathematics. A binary of your own can be the same command:
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     rlburn_cli::main()
+//! }
+//! ```
+#![forbid(unsafe_code)]
+
+mod arguments;
+mod commands;
+mod environment;
+mod presets;
+mod recipe;
+mod settings;
+
+use std::io::{Write, stderr};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Runs the command in the process's arguments. A user's mistake gives the status 2, and any other failure 1.
+pub fn main() -> ExitCode {
+    match commands::run(arguments::Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            say(&format!("error: {error}"));
+            ExitCode::from(if error.is_mistake() { 2 } else { 1 })
+        }
+    }
+}
+
+/// Prints a line on standard error. If that is closed, there is nobody to tell.
+fn say(line: &str) {
+    let _ = writeln!(stderr(), "{line}");
+}

@@ -47,16 +47,21 @@ impl Error {
     pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         const MOST_LISTED: usize = 16;
         let known: Vec<&str> = known.into_iter().collect();
-        let typed = name.to_lowercase();
-        let likeness = |candidate: &str| strsim::jaro_winkler(&typed, &candidate.to_lowercase());
         let mut message = format!("unknown {kind} `{name}`");
-        if let Some(nearest) = known.iter().min_by(|a, b| likeness(b).total_cmp(&likeness(a))) {
+        if let Some(nearest) = Self::nearest(name, known.iter().copied()) {
             message += &format!("; the nearest is `{nearest}`");
         }
         if (2..=MOST_LISTED).contains(&known.len()) {
             message += &format!(" (choose from {})", known.join(", "));
         }
         Self::Invalid(message)
+    }
+
+    /// The one of the `known` names that is most like `name`, whatever the letter case.
+    pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+        let typed = name.to_lowercase();
+        let likeness = |candidate: &str| strsim::jaro_winkler(&typed, &candidate.to_lowercase());
+        known.into_iter().min_by(|one, other| likeness(other).total_cmp(&likeness(one)))
     }
 
     /// Names the file in an I/O error: `File::open(path).map_err(Error::file(path))`.

@@ -1,1 +1,7 @@
-//! x
+//! Training scripts to read and copy. They are in `examples/`, and use only the public items of the other crates.
+//!
+//! ```text
+//! cargo run --release --example atari_dqn
+//! cargo run --release --example cartpole_dqn
+//! ```
+#![forbid(unsafe_code)]

@@ -1,1 +1,47 @@
-//! x
+//! Networks, and their weights on disk.
+//!
+//! This crate knows nothing of exploration or of losses. It re-exports [`burn`], so that a network of your own is built
+//! on the same version, and the [`device`]s. Weights are drawn from our own random streams, never from burn's.
+//!
+//! ```
+//! use rlburn_core::{EnvSpec, Seed, Space, Values};
+//! use rlburn_models::{ModelConfig, Observation, QNetwork, device};
+//!
+//! let (cpu, sensors) = (device("cpu")?, Space::symmetric(&[1.0; 3]));
+//! let spec = EnvSpec::new("robot", sensors, Space::Discrete { count: 2 });
+//! let model = ModelConfig::default().hidden_sizes(vec![16]).dueling(true).init_q(&spec, Seed::new(0), &cpu)?;
+//! let observation = Observation::new(&spec.observation, Values::new(&[0.1f32, 0.2, 0.3]), &cpu)?;
+//! assert_eq!(model.forward(&observation).dims(), [1, 2]);
+//! # Ok::<(), rlburn_core::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod conv_stack;
+mod head;
+mod init;
+mod learnable;
+mod mlp;
+mod network;
+mod observation;
+mod parameters;
+mod q_model;
+mod state_dict;
+mod weights_file;
+
+pub use conv_stack::{ConvShape, ConvStack};
+pub use init::{Init, Initializer};
+pub use learnable::{Gradients, Learnable};
+pub use mlp::{Linear, Mlp};
+pub use network::{Network, QNetwork};
+pub use observation::Observation;
+pub use parameters::soft_update;
+pub use q_model::{ModelConfig, QModel};
+pub use rlburn_kernels::burn::tensor::{Device, Tensor};
+pub use rlburn_kernels::{Activation, AnyTensor, Pixels, Scaling, Simd, burn, tensor, values};
+pub use state_dict::{Entry, StateDict};
+pub use weights_file::{EnvDescription, Weights};
+
+/// The device with this name: `cpu` (burn's Flex backend) or `ndarray`. There is no fallback.
+pub fn device(name: &str) -> rlburn_core::Result<Device> {
+    rlburn_kernels::device(name).map_err(|cause| rlburn_core::Error::Invalid(cause.to_string()))
+}

@@ -1,13 +1,17 @@
 //! n-step returns.
 
 use rlburn_core::settings::within;
-use rlburn_core::{End, Result};
+use rlburn_core::{End, Result, settings};
 
-/// How far a sample looks ahead.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Returns {
-    discount: f64,
-    pub(crate) n_step: usize,
+settings! {
+    /// How far a sample looks ahead.
+    #[derive(Copy)]
+    pub struct Returns {
+        /// γ: what a reward is worth one step earlier.
+        discount: f64 = 0.99,
+        /// The rewards that are summed before a value is bootstrapped.
+        n_step: usize = 1,
+    }
 }
 
 /// The return from one step on.

@@ -1,1 +1,42 @@
-//! x
+//! The loop that joins a sampler, an agent and an algorithm; its logs, and its folder.
+//!
+//! This crate knows no one algorithm or environment. It prints only through a [`Console`] that it is handed.
+//!
+//! ```
+//! use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};
+//! use rlburn_algos::{AdamConfig, DqnConfig, OffPolicyConfig};
+//! use rlburn_core::Seed;
+//! use rlburn_models::{ModelConfig, device};
+//! use rlburn_replay::{ReplayConfig, Returns};
+//! use rlburn_runners::RunConfig;
+//! use rlburn_samplers::{Sampler, SamplerConfig};
+//!
+//! let seed = Seed::new(0);
+//! let sampler = SamplerConfig::default().init(|_| rlburn_envs::make("cartpole"), seed)?;
+//! let model = ModelConfig::default().init_q(sampler.spec(), seed, &device("cpu")?)?;
+//! let agent = DqnAgent::new(model, &EpsilonGreedyConfig::default(), sampler.spec(), seed)?;
+//! let replay = ReplayConfig::default().init(sampler.spec(), sampler.envs(), Returns::default(), seed)?;
+//! let (loss, adam) = (DqnConfig::default().init()?, AdamConfig::default().init()?);
+//! let algorithm = OffPolicyConfig::default().warmup_steps(100).init(loss, adam, replay)?;
+//!
+//! let outcome = RunConfig::default().steps(500).init(sampler, agent, algorithm)?.train()?;
+//! assert_eq!((outcome.steps, outcome.updates), (500, 100));
+//! # Ok::<(), rlburn_core::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod checkpoint;
+mod console;
+mod folder;
+mod logger;
+mod pipeline;
+mod runner;
+mod tally;
+mod tensorboard;
+mod whole_file;
+
+pub use checkpoint::{read_checkpoint, write_checkpoint};
+pub use console::Console;
+pub use folder::RunFolder;
+pub use logger::{Logger, Progress, Row};
+pub use runner::{Outcome, RunConfig, Runner};

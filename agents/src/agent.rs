@@ -1,0 +1,57 @@
+//! What runners and algorithms need of an agent.
+
+use rlburn_core::{EnvSpec, Policy, Seed, Stateful, Values};
+use rlburn_models::{Device, Learnable, Network, Weights};
+
+/// What an agent is being used for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Collecting experience, with scheduled exploration.
+    Sample,
+    /// Being updated. What it remembers of the sampler's episodes is kept for the next `Sample`.
+    Train,
+    /// Being scored. It draws from other random streams, so that evaluating changes nothing about training.
+    Eval,
+    /// Being scored before any training. An ε-greedy agent then plays at random, as a baseline.
+    EvalUntrained,
+}
+
+/// A policy that has networks.
+pub trait Agent: Policy + Stateful + Sized {
+    /// The environments that it is made for.
+    fn spec(&self) -> &EnvSpec;
+
+    /// Where its networks are.
+    fn device(&self) -> &Device;
+
+    /// Moves its networks.
+    fn to_device(&mut self, device: &Device);
+
+    /// Says what the next calls are for. A new agent is in `Sample`.
+    fn set_mode(&mut self, mode: Mode);
+
+    /// A copy for another thread to act with, whose random streams come from `seed`.
+    fn acting_copy(&self, seed: Seed) -> Self;
+
+    /// Takes the latest weights of the agent that this is a copy of.
+    fn refresh(&mut self, original: &Self);
+
+    /// All that acting needs, for a file.
+    fn weights(&self) -> Weights;
+}
+
+/// An agent with an online network, which is trained, and a target that follows it.
+pub trait OffPolicyAgent: Agent {
+    /// The type of the online network.
+    type Network: Network;
+
+    /// The online network.
+    fn online_mut(&mut self) -> &mut Learnable<Self::Network>;
+
+    /// `θ̄ ← τθ + (1 − τ)θ̄`: a `tau` of 1 copies the online network, and 0 changes nothing.
+    fn update_target(&mut self, tau: f64);
+
+    /// Has each network [calibrate](Network::calibrate) itself.
+    fn calibrate(&mut self, observations: Values<'_>);
+}

@@ -1,0 +1,151 @@
+//! Exploring by a random action now and then.
+
+use rand::RngExt;
+use rlburn_core::settings::{positive, within};
+use rlburn_core::{Error, PolicyInput, Result, Rng, Schedule, Seed, StateReader, StateWriter, Stateful, settings};
+
+use crate::Mode;
+
+settings! {
+    /// How often an agent acts at random.
+    pub struct EpsilonGreedyConfig {
+        /// ε while sampling.
+        epsilon: Schedule = Schedule::linear((50_000, 1.0), (1_000_000, 0.01)),
+        /// If set, each environment has its own last ε: this for the first, the schedule's for the last, and a geometric
+        /// series between them.
+        epsilon_final_min: Option<f64> = None,
+        /// ε while evaluating.
+        eval_epsilon: f64 = 0.001,
+    }
+}
+
+impl EpsilonGreedyConfig {
+    /// Checks the settings.
+    pub fn init(&self, seed: Seed) -> Result<EpsilonGreedy> {
+        self.epsilon.check("agent.epsilon", 1.0)?;
+        within("agent.eval_epsilon", self.eval_epsilon, 0.0..=1.0)?;
+        self.epsilon_final_min
+            .map_or(Ok(()), |least| positive("agent.epsilon_final_min", least, self.epsilon.last()))?;
+        Ok(EpsilonGreedy::new(self.clone(), seed))
+    }
+}
+
+/// ε-greedy action selection, built by [`EpsilonGreedyConfig::init`]. Each environment flips its own coin.
+#[derive(Clone, Debug)]
+pub struct EpsilonGreedy {
+    config: EpsilonGreedyConfig,
+    seed: Seed,
+    /// For sampling and for evaluation, the stream of each environment that has been seen.
+    streams: [Vec<Rng>; 2],
+}
+
+impl EpsilonGreedy {
+    fn new(config: EpsilonGreedyConfig, seed: Seed) -> Self {
+        Self { config, seed: seed.derive("exploration"), streams: Default::default() }
+    }
+
+    /// The same exploration, with other random streams.
+    #[must_use]
+    pub fn reseeded(&self, seed: Seed) -> Self {
+        Self::new(self.config.clone(), seed)
+    }
+
+    /// Its settings.
+    pub fn config(&self) -> &EpsilonGreedyConfig {
+        &self.config
+    }
+
+    /// The ε of environment number `env` of `total_envs`, after `steps` steps.
+    pub fn epsilon(&self, mode: Mode, steps: u64, env: usize, total_envs: usize) -> f64 {
+        let schedule = &self.config.epsilon;
+        match (mode, self.config.epsilon_final_min) {
+            (Mode::Eval, _) => self.config.eval_epsilon,
+            (Mode::EvalUntrained, _) => 1.0,
+            (Mode::Sample | Mode::Train, None) => schedule.at(steps),
+            (Mode::Sample | Mode::Train, Some(least)) => {
+                let rank = env as f64 / total_envs.saturating_sub(1).max(1) as f64;
+                schedule.at_ending_in(steps, least * (schedule.last() / least).powf(rank))
+            }
+        }
+    }
+
+    /// One action for each row of `q` `[N, A]`. The random one may be the greedy one; ties go to the lowest index.
+    pub fn choose(&mut self, mode: Mode, input: &PolicyInput<'_>, q: &[f32]) -> Result<Vec<i64>> {
+        if let Some(value) = q.iter().find(|value| !value.is_finite()) {
+            return Err(Error::Failed(format!("a Q-value is not finite ({value}) at step {}", input.steps)));
+        }
+        let purpose = usize::from(matches!(mode, Mode::Eval | Mode::EvalUntrained));
+        let (streams, seed) = (&mut self.streams[purpose], self.seed.nth(purpose));
+        streams.extend((streams.len()..input.envs.end).map(|env| seed.nth(env).rng()));
+        let pick = |(env, q): (usize, &[f32])| {
+            let epsilon = self.epsilon(mode, input.steps, env, input.total_envs);
+            let rng = &mut self.streams[purpose][env];
+            let greedy = (0..q.len()).fold(0, |best, action| if q[action] > q[best] { action } else { best });
+            (if rng.random::<f64>() < epsilon { rng.random_range(0..q.len()) } else { greedy }) as i64
+        };
+        Ok(input.envs.clone().zip(q.chunks((q.len() / input.envs.len().max(1)).max(1))).map(pick).collect())
+    }
+}
+
+impl Stateful for EpsilonGreedy {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.section("epsilon_greedy", 1)?;
+        state.value(&(self.seed, &self.streams))
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        state.section("epsilon_greedy", 1)?;
+        (self.seed, self.streams) = state.value()?;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rlburn_core::{EnvSpec, Inputs, Space};
+
+    use super::*;
+
+    fn exploring(epsilon: f64) -> EpsilonGreedy {
+        EpsilonGreedyConfig::default().epsilon(Schedule::constant(epsilon)).init(Seed::new(0)).unwrap()
+    }
+
+    fn choose(exploration: &mut EpsilonGreedy, mode: Mode, q: &[f32], envs: usize) -> Result<Vec<i64>> {
+        let spec = EnvSpec::new("any", Space::Discrete { count: 1 }, Space::Discrete { count: q.len() });
+        exploration.choose(mode, &Inputs::new(&spec, envs).view(0), &q.repeat(envs))
+    }
+
+    #[test]
+    fn each_environment_anneals_to_its_own_epsilon() {
+        let config = EpsilonGreedyConfig::default().epsilon(Schedule::linear((0, 1.0), (100, 0.1)));
+        let exploration = config.epsilon_final_min(Some(0.001)).eval_epsilon(0.05).init(Seed::new(0)).unwrap();
+        let cases = [(100, 0, 3, 0.001), (100, 1, 3, 0.01), (100, 2, 3, 0.1), (100, 0, 1, 0.001), (50, 1, 3, 0.505)];
+        for (steps, env, envs, expected) in cases {
+            assert!((exploration.epsilon(Mode::Sample, steps, env, envs) - expected).abs() < 1e-12);
+        }
+        assert_eq!(exploration.epsilon(Mode::Eval, 0, 1, 3), 0.05);
+        assert_eq!(exploration.epsilon(Mode::EvalUntrained, 0, 1, 3), 1.0);
+    }
+
+    /// One coin for the whole batch would give all or nothing. Leaving the greedy action out would give it 60%.
+    #[test]
+    fn each_environment_flips_its_own_coin_among_all_actions() {
+        let actions = choose(&mut exploring(0.4), Mode::Sample, &[0.0, 9.0, 0.0, 9.0], 10_000).unwrap();
+        for (action, expected) in [(0, 1000), (1, 7000), (2, 1000), (3, 1000)] {
+            assert!(actions.iter().filter(|&&taken| taken == action).count().abs_diff(expected) < 200);
+        }
+    }
+
+    #[test]
+    fn evaluating_does_not_disturb_exploration() {
+        let (mut plain, mut evaluated) = (exploring(1.0), exploring(1.0));
+        choose(&mut evaluated, Mode::Eval, &[0.0; 50], 8).unwrap();
+        let next = |exploration| choose(exploration, Mode::Sample, &[0.0; 50], 8).unwrap();
+        assert_eq!(next(&mut plain), next(&mut evaluated));
+    }
+
+    #[test]
+    fn a_nan_is_an_error_rather_than_action_zero() {
+        assert!(choose(&mut exploring(0.0), Mode::Sample, &[0.0, f32::NAN], 1).is_err());
+    }
+}

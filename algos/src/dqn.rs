@@ -1,0 +1,98 @@
+//! The loss of DQN (Mnih et al. 2015) and of double DQN (van Hasselt et al. 2016).
+
+use rlburn_agents::DqnAgent;
+use rlburn_core::settings::positive;
+use rlburn_core::{Result, settings};
+use rlburn_models::{QNetwork, Tensor};
+
+use crate::{Loss, Losses, Minibatch, huber};
+
+settings! {
+    /// What DQN minimises.
+    pub struct DqnConfig {
+        /// Whether the online network picks the next action, which the target network then values.
+        double: bool = false,
+        /// The error beyond which the loss is linear. `inf` keeps it quadratic.
+        huber_delta: f64 = 1.0,
+    }
+}
+
+impl DqnConfig {
+    /// Checks the settings.
+    pub fn init(&self) -> Result<Dqn> {
+        positive("algo.huber_delta", self.huber_delta, f64::INFINITY)?;
+        Ok(Dqn { config: self.clone() })
+    }
+}
+
+/// `Huber(R + discount · Q̄(s′, a*) − Q(s, a))`, built by [`DqnConfig::init`].
+#[derive(Clone, Debug)]
+pub struct Dqn {
+    config: DqnConfig,
+}
+
+impl<N: QNetwork> Loss<DqnAgent<N>> for Dqn {
+    fn losses(&self, agent: &mut DqnAgent<N>, batch: &Minibatch) -> Losses {
+        let next_online_q = self.config.double.then(|| agent.online(&batch.next_observation));
+        let next_value = bootstrap_value(agent.target(&batch.next_observation), next_online_q);
+        huber(td_error(agent.forward(&batch.observation), next_value, batch), self.config.huber_delta as f32)
+    }
+}
+
+/// `Q̄(s′, a*)`, where `a*` is the best action by the online Q if that is given, and else by `Q̄` itself: `[N, 1]`.
+fn bootstrap_value(target_q: Tensor<2>, online_q: Option<Tensor<2>>) -> Tensor<2> {
+    match online_q {
+        Some(online_q) => target_q.gather(1, online_q.argmax(1)),
+        None => target_q.max_dim(1),
+    }
+}
+
+/// `δ = R + discount · next_value − Q(s, a)`: `[N, 1]`.
+fn td_error(q: Tensor<2>, next_value: Tensor<2>, batch: &Minibatch) -> Tensor<2> {
+    next_value * batch.discount.clone() + batch.reward.clone() - q.gather(1, batch.action.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use rlburn_core::{EnvSpec, Space};
+    use rlburn_models::{device, tensor, values};
+    use rlburn_replay::Batch;
+
+    use super::*;
+
+    /// The return is 2 and Q(s, a) is 1. The other action's Q is a decoy.
+    fn delta(target_q: [f32; 2], online_q: Option<[f32; 2]>, discount: f32) -> f32 {
+        let spec = EnvSpec::new("any", Space::symmetric(&[1.0]), Space::Discrete { count: 2 });
+        let mut batch = Batch::new(&spec, 1);
+        (batch.reward[0], batch.discount[0]) = (2.0, discount);
+        batch.action.values_mut().write(&[1i64]).unwrap();
+        let on = |device| {
+            let row = |q: [f32; 2]| tensor(&q, [1, 2], &device);
+            let next_value = bootstrap_value(row(target_q), online_q.map(row));
+            values(td_error(row([100.0, 1.0]), next_value, &Minibatch::new(&batch, &spec, &device).unwrap()))[0]
+        };
+        let found: Vec<f32> = ["cpu", "ndarray"].into_iter().flat_map(device).map(on).collect();
+        assert!(found.iter().all(|delta| *delta == found[0]));
+        found[0]
+    }
+
+    #[test]
+    fn the_target_network_picks_and_values_the_next_action() {
+        assert_eq!(delta([4.0, 8.0], None, 0.25), 3.0);
+    }
+
+    #[test]
+    fn in_double_dqn_the_online_network_picks_and_the_target_values() {
+        assert_eq!(delta([4.0, 8.0], Some([5.0, 3.0]), 0.25), 2.0);
+    }
+
+    #[test]
+    fn a_tie_goes_to_the_lowest_action() {
+        assert_eq!(delta([4.0, 8.0], Some([5.0, 5.0]), 0.25), 2.0);
+    }
+
+    #[test]
+    fn nothing_is_bootstrapped_after_a_termination() {
+        assert_eq!(delta([4.0, 8.0], None, 0.0), 1.0);
+    }
+}

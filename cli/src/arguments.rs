@@ -1,0 +1,111 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::settings::parse_value;
+
+/// Deep reinforcement learning on burn. To start: `rlburn train pong`.
+#[derive(Debug, Parser)]
+#[command(name = "rlburn", version)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    /// Print the result as one JSON object. Progress always goes to standard error.
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Train an agent.
+    Train(Train),
+    /// Score saved weights on fresh games.
+    Eval(Eval),
+    /// Time a fixed workload, through the code that `train` runs.
+    Bench(Bench),
+    /// List the presets, or print one as TOML.
+    Presets {
+        /// The preset to print.
+        name: Option<String>,
+    },
+}
+
+#[derive(Debug, Args)]
+#[command(allow_negative_numbers = true)]
+pub(crate) struct Train {
+    /// A preset's name (see `rlburn presets`), or a TOML file of settings.
+    #[arg(value_name = "PRESET|FILE.toml")]
+    pub(crate) recipe: PathBuf,
+    /// The run's folder, which must not hold a run. [default: a new one under runs/]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) out: Option<PathBuf>,
+    /// The environment, such as cartpole, atari:breakout or ALE/Pong-v5.
+    #[arg(long, value_name = "ID")]
+    pub(crate) env: Option<String>,
+    /// Environment steps in all. Schedules keep the steps that their settings name.
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub(crate) steps: Option<i64>,
+    /// The root of every random stream.
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub(crate) seed: Option<i64>,
+    /// The most threads that step environments at once. 1 is the serial sampler, and 0 means all threads.
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub(crate) workers: Option<i64>,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+#[derive(Debug, Args)]
+#[command(allow_negative_numbers = true)]
+pub(crate) struct Eval {
+    /// A run's folder, or a model.safetensors file.
+    #[arg(value_name = "DIR|WEIGHTS")]
+    pub(crate) weights: PathBuf,
+    /// The environment. [default: the one that the weights were trained in]
+    #[arg(long, value_name = "ID")]
+    pub(crate) env: Option<String>,
+    /// Whole games to play. [default: 100, or 20 on Atari]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub(crate) episodes: Option<i64>,
+    /// The chance of a random action. [default: the run's evaluation ε]
+    #[arg(long, value_name = "E")]
+    pub(crate) epsilon: Option<f64>,
+    /// The root of every random stream.
+    #[arg(long, value_name = "N", value_parser = count, default_value = "0")]
+    pub(crate) seed: i64,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+#[derive(Debug, Args)]
+#[command(allow_negative_numbers = true)]
+pub(crate) struct Bench {
+    /// update, emulate, pong or cartpole.
+    pub(crate) workload: String,
+    /// How long to time it for, after a warm-up.
+    #[arg(long, value_name = "S", default_value_t = 10.0)]
+    pub(crate) seconds: f64,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Common {
+    /// Change one setting, as in `--set algo.n_step=3`. May be given many times.
+    #[arg(long = "set", value_name = "TABLE.KEY=VALUE")]
+    pub(crate) assignments: Vec<String>,
+    /// Where the networks run: cpu or ndarray.
+    #[arg(long, default_value = "cpu")]
+    pub(crate) device: String,
+    /// Threads for environments and networks together. [default: the cores available]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub(crate) threads: Option<u16>,
+}
+
+/// Reads a count as a settings file would, so that `1e6` and `1_000_000` work.
+fn count(text: &str) -> Result<i64, String> {
+    let count = parse_value(text).as_integer().filter(|count| *count >= 0);
+    count.ok_or_else(|| format!("expected a whole number from 0 to {}, such as 50000 or 1e6", i64::MAX))
+}

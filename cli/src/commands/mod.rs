@@ -1,0 +1,62 @@
+//! Running a command, and printing its result.
+
+mod bench;
+mod eval;
+mod train;
+
+use std::io::{ErrorKind, Write, stdout};
+
+use rlburn_core::{Error, Result};
+use rlburn_models::{Device, Simd};
+use serde_json::{Value, json};
+
+use crate::arguments::{Arguments, Command, Common};
+use crate::presets::{self, PRESETS};
+
+/// A command's result, for people and for programs.
+struct Report {
+    text: String,
+    json: Value,
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<()> {
+    let report = match &arguments.command {
+        Command::Train(train) => compute(&train.common, |device| train::run(train, device)),
+        Command::Eval(eval) => compute(&eval.common, |device| eval::run(eval, device)),
+        Command::Bench(bench) => compute(&bench.common, |device| bench::run(bench, device)),
+        Command::Presets { name: Some(name) } => print_preset(name),
+        Command::Presets { name: None } => Ok(list_presets()),
+    }?;
+    match writeln!(stdout(), "{}", if arguments.json { report.json.to_string() } else { report.text }) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::Failed(format!("cannot print the result: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Runs `work` with the device and within the threads that were asked for.
+fn compute(common: &Common, work: impl FnOnce(&Device) -> Result<Report> + Send) -> Result<Report> {
+    let device = rlburn_models::device(&common.device)?;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(common.threads.map_or(0, usize::from)).build();
+    pool.map_err(|cause| Error::Failed(format!("cannot start the threads: {cause}")))?.install(|| work(&device))
+}
+
+/// Such as `cpu (avx2), 2 threads`.
+fn describe_machine(common: &Common) -> String {
+    let threads = rayon::current_num_threads();
+    format!("{} ({}), {threads} thread{}", common.device, Simd::current(), if threads == 1 { "" } else { "s" })
+}
+
+fn print_preset(name: &str) -> Result<Report> {
+    let (name, toml) = presets::find("preset", PRESETS, name)?;
+    Ok(Report { text: toml.trim_end().into(), json: json!({ "name": name, "toml": toml }) })
+}
+
+fn list_presets() -> Report {
+    let summary = |toml: &'static str| toml.lines().next().unwrap_or_default().trim_start_matches("# ");
+    let lines: Vec<String> = PRESETS.iter().map(|(name, toml)| format!("{name:<18}{}", summary(toml))).collect();
+    let presets: Vec<Value> =
+        PRESETS.iter().map(|(name, toml)| json!({ "name": name, "summary": summary(toml) })).collect();
+    Report { text: lines.join("\n"), json: json!({ "presets": presets }) }
+}

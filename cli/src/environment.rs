@@ -1,0 +1,133 @@
+//! From an environment's id and the `[env]` table to environments.
+
+#[cfg(feature = "atari")]
+use rlburn_atari::{AtariConfig, Preprocessing};
+use rlburn_core::{Env, Error, Result};
+
+use crate::settings::Settings;
+
+/// What an id names.
+#[derive(Debug, PartialEq)]
+enum Name<'a> {
+    Small(&'a str),
+    /// A game, and the sticky probability that this way of naming it implies.
+    Game(&'a str, Option<f64>),
+}
+
+impl<'a> Name<'a> {
+    /// `id` is in lower case.
+    fn of(id: &'a str) -> Self {
+        let gymnasium = [
+            ("ale/", "-v5", 0.25),
+            ("", "noframeskip-v4", 0.0),
+            ("", "noframeskip-v0", 0.25),
+            ("", "deterministic-v4", 0.0),
+            ("", "deterministic-v0", 0.25),
+        ];
+        let known = |(start, end, sticky)| Some(Self::Game(id.strip_prefix(start)?.strip_suffix(end)?, Some(sticky)));
+        let ours = id.strip_prefix("atari:").map(|game| Self::Game(game, None));
+        ours.or_else(|| gymnasium.into_iter().find_map(known)).unwrap_or(Self::Small(id))
+    }
+}
+
+/// Has `settings` name another environment. Of the old one's settings, only an Atari game's pass to another game.
+pub(crate) fn switch(settings: &mut Settings, id: Option<&str>) -> Result<()> {
+    let Some(id) = id else { return Ok(()) };
+    let (old, new) = (settings.peek::<String>("env.id")?.unwrap_or_default().to_lowercase(), id.to_lowercase());
+    match (Name::of(&old), Name::of(&new)) {
+        (Name::Game(..), Name::Game(_, sticky)) => settings.set_flag("env.sticky_probability", sticky, "--env"),
+        _ if old.is_empty() || old == new => {}
+        _ => settings.remove(|name| name.starts_with("env.")),
+    }
+    settings.set("env.id", id, "--env");
+    Ok(())
+}
+
+/// An environment's settings.
+pub(crate) enum Environment {
+    Small {
+        id: String,
+        step_limit: Option<u64>,
+    },
+    #[cfg(feature = "atari")]
+    Atari {
+        game: String,
+        config: AtariConfig,
+    },
+}
+
+impl Environment {
+    pub(crate) fn take(settings: &mut Settings) -> Result<Self> {
+        let missing = || Error::setting("env.id", "is missing: name an environment with it, or with --env");
+        let typed: String = settings.peek("env.id")?.ok_or_else(missing)?;
+        // The id's place in the file is the first.
+        settings.resolve("env", "id", "");
+        let environment = match Name::of(&typed.trim().to_lowercase()) {
+            Name::Small(id) if rlburn_envs::make(id).is_err() => return Err(unknown(&typed)),
+            Name::Small(id) => Self::Small { id: id.into(), step_limit: settings.peek("env.step_limit")? },
+            Name::Game(game, sticky) => Self::take_game(settings, game, sticky)?,
+        };
+        let spec = environment.make()?.spec();
+        settings.resolve("env", "id", spec.id);
+        if let Some(step_limit) = spec.settings["step_limit"].as_i64() {
+            settings.resolve("env", "step_limit", step_limit);
+        }
+        Ok(environment)
+    }
+
+    #[cfg(feature = "atari")]
+    fn take_game(settings: &mut Settings, game: &str, sticky: Option<f64>) -> Result<Self> {
+        let mut defaults = AtariConfig::like(settings.peek("env.preprocessing")?.unwrap_or(Preprocessing::Gymnasium));
+        defaults.sticky_probability = sticky.unwrap_or(defaults.sticky_probability);
+        Ok(Self::Atari { game: game.into(), config: settings.take("env", defaults)? })
+    }
+
+    #[cfg(not(feature = "atari"))]
+    fn take_game(_: &mut Settings, game: &str, _: Option<f64>) -> Result<Self> {
+        Err(Error::Invalid(format!("the game `{game}` needs a build with the cargo feature `atari`")))
+    }
+
+    pub(crate) fn make(&self) -> Result<Box<dyn Env>> {
+        Ok(match self {
+            Self::Small { id, step_limit: None } => Box::new(rlburn_envs::make(id)?),
+            Self::Small { id, step_limit: Some(limit) } => Box::new(rlburn_envs::make(id)?.with_limit(*limit)?),
+            #[cfg(feature = "atari")]
+            Self::Atari { game, config } => Box::new(config.init(game)?),
+        })
+    }
+
+    /// The games that a score is taken over.
+    pub(crate) fn usual_episodes(&self) -> usize {
+        if matches!(self, Self::Small { .. }) { 100 } else { 20 }
+    }
+}
+
+fn unknown(typed: &str) -> Error {
+    #[cfg(feature = "atari")]
+    let games = rlburn_atari::games();
+    #[cfg(not(feature = "atari"))]
+    let games = std::iter::empty::<&str>();
+    // Bare names are compared, so that `Pong-v4` finds `atari:pong`.
+    let mut ids: Vec<(&str, String)> = rlburn_envs::ids().map(|id| (id, id.into())).collect();
+    ids.extend(games.map(|game| (game, format!("atari:{game}"))));
+    let bare = typed.rsplit([':', '/']).next().unwrap_or(typed);
+    let nearest = Error::nearest(bare, ids.iter().map(|(name, _)| *name));
+    Error::unknown(
+        "environment",
+        typed,
+        ids.iter().filter(|(name, _)| Some(*name) == nearest).map(|(_, id)| id.as_str()),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gymnasiums_names_imply_their_sticky_actions() {
+        assert_eq!(Name::of("ale/pong-v5"), Name::Game("pong", Some(0.25)));
+        assert_eq!(Name::of("pongnoframeskip-v4"), Name::Game("pong", Some(0.0)));
+        assert_eq!(Name::of("atari:pong"), Name::Game("pong", None));
+        assert_eq!(Name::of("cartpole-v1"), Name::Small("cartpole-v1"));
+    }
+}

@@ -1,0 +1,5 @@
+//! The `rlburn` command.
+
+fn main() -> std::process::ExitCode {
+    rlburn_cli::main()
+}

@@ -1,0 +1,26 @@
+//! The settings files that are built in.
+
+use rlburn_core::{Error, Result};
+
+/// The name and the text of each file of a folder.
+macro_rules! built_in {
+    ($folder:literal: $($name:literal),*) => {
+        &[$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $folder, "/", $name, ".toml")))),*]
+    };
+}
+
+/// The first line of each is a comment that says what it is.
+pub(crate) const PRESETS: &[(&str, &str)] =
+    built_in!("presets": "pong", "atari-dqn", "cartpole-dqn", "acrobot-dqn", "mountaincar-dqn");
+
+pub(crate) const WORKLOADS: &[(&str, &str)] = built_in!("workloads": "update", "emulate", "pong", "cartpole");
+
+/// The name and the text of the one of `files` that is called `name`, in any letter case.
+pub(crate) fn find(
+    kind: &str,
+    files: &[(&'static str, &'static str)],
+    name: &str,
+) -> Result<(&'static str, &'static str)> {
+    let found = files.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
+    found.copied().ok_or_else(|| Error::unknown(kind, name, files.iter().map(|(name, _)| *name)))
+}

@@ -1,0 +1,174 @@
+//! Settings as a user gives them, in TOML and on the command line, on their way into each part's struct.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use rlburn_core::settings::to_table;
+use rlburn_core::{Error, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use toml::de::DeTable;
+use toml::{Table, Value};
+
+/// The largest settings file that is read.
+const MOST_BYTES: u64 = 1 << 20;
+
+/// One value that was given.
+struct Given {
+    /// `table.key`
+    name: String,
+    value: Value,
+    /// Such as `run.toml, line 3`.
+    origin: String,
+}
+
+/// Given values, and what the parts have made of them so far.
+#[derive(Default)]
+pub(crate) struct Settings {
+    /// No two have one name.
+    given: Vec<Given>,
+    /// The name of every setting that some part has.
+    known: Vec<String>,
+    /// Their values, given or default.
+    resolved: Table,
+}
+
+impl Settings {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let (name, mut text) = (path.display().to_string(), String::new());
+        let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text));
+        match read.map_err(|cause| Error::Invalid(format!("{name} cannot be read as UTF-8 text: {cause}")))? {
+            bytes if bytes as u64 > MOST_BYTES => {
+                Err(Error::Invalid(format!("{name} is over the limit of {MOST_BYTES} bytes")))
+            }
+            _ => Self::parse(&text, &name),
+        }
+    }
+
+    /// `source` names the text in errors.
+    pub(crate) fn parse(text: &str, source: &str) -> Result<Self> {
+        let invalid = |cause: toml::de::Error| Error::Invalid(format!("{source}: {}", cause.to_string().trim_end()));
+        let (values, places) = (text.parse::<Table>().map_err(invalid)?, DeTable::parse(text).map_err(invalid)?);
+        let origin = |offset: usize| format!("{source}, line {}", 1 + text[..offset].matches('\n').count());
+        let mut settings = Self::default();
+        for (table, keys) in places.get_ref() {
+            let (name, value) = (table.get_ref(), &values[table.get_ref().as_ref()]);
+            let Some(keys) = keys.get_ref().as_table() else {
+                settings.set(name, value.clone(), &origin(table.span().start));
+                continue;
+            };
+            for key in keys.keys() {
+                let value = value[key.get_ref().as_ref()].clone();
+                settings.set(&format!("{name}.{}", key.get_ref()), value, &origin(key.span().start));
+            }
+        }
+        Ok(settings)
+    }
+
+    /// Gives a value, in place of any earlier one.
+    pub(crate) fn set(&mut self, name: &str, value: impl Into<Value>, origin: &str) {
+        self.remove(|given| given == name);
+        self.given.push(Given { name: name.into(), value: whole_numbers(value.into()), origin: origin.into() });
+    }
+
+    /// Gives the value of a flag, if it was used.
+    pub(crate) fn set_flag(&mut self, name: &str, value: Option<impl Into<Value>>, flag: &str) {
+        value.into_iter().for_each(|value| self.set(name, value, flag));
+    }
+
+    /// Gives all that a file of weights records of one table.
+    pub(crate) fn set_table(&mut self, table: &str, values: &rlburn_core::settings::Table, origin: &str) {
+        // JSON's null, which TOML lacks, is a setting that was left unset.
+        values
+            .iter()
+            .for_each(|(key, value)| self.set_flag(&format!("{table}.{key}"), Value::try_from(value).ok(), origin));
+    }
+
+    /// Gives the value of each `table.key=value`.
+    pub(crate) fn assign(&mut self, assignments: &[String]) -> Result<()> {
+        for assignment in assignments {
+            let malformed =
+                || Error::Invalid(format!("--set needs the form table.key=value, but was given `{assignment}`"));
+            let (name, value) = assignment.split_once('=').ok_or_else(malformed)?;
+            self.set(name.trim(), parse_value(value), "--set");
+        }
+        Ok(())
+    }
+
+    /// Forgets the given values whose names match.
+    pub(crate) fn remove(&mut self, matches: impl Fn(&str) -> bool) {
+        self.given.retain(|given| !matches(&given.name));
+    }
+
+    /// The value that was given for one setting, which this does not make a known one.
+    pub(crate) fn peek<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let given = self.given.iter().find(|given| given.name == name);
+        given.map(|given| given.value.clone().try_into().map_err(|cause| given.refusal(&cause))).transpose()
+    }
+
+    /// A part's settings: the given values of `table`, over `defaults`. Several parts may share one table.
+    pub(crate) fn take<T: Serialize + DeserializeOwned>(&mut self, table: &str, defaults: T) -> Result<T> {
+        let failed = |cause| Error::Failed(format!("the settings of [{table}] cannot be written as TOML: {cause}"));
+        let (mut values, keys) = (Table::try_from(&defaults).map_err(failed)?, to_table(&defaults));
+        let mut settings = defaults;
+        for key in keys.keys() {
+            let name = format!("{table}.{key}");
+            // One at a time, so that it is known which is at fault.
+            if let Some(given) = self.given.iter().find(|given| given.name == name) {
+                values.insert(key.clone(), given.value.clone());
+                settings = values.clone().try_into().map_err(|cause| given.refusal(&cause))?;
+            }
+            self.known.push(name);
+        }
+        Table::try_from(&settings)
+            .map_err(failed)?
+            .into_iter()
+            .for_each(|(key, value)| self.resolve(table, &key, value));
+        Ok(settings)
+    }
+
+    /// Makes one setting a known one, with this value.
+    pub(crate) fn resolve(&mut self, table: &str, key: &str, value: impl Into<Value>) {
+        self.known.push(format!("{table}.{key}"));
+        if let Value::Table(table) = self.resolved.entry(table).or_insert(Table::new().into()) {
+            table.insert(key.into(), value.into());
+        }
+    }
+
+    /// Refuses any given value that no part took. Gives every setting, resolved, as TOML.
+    pub(crate) fn finish(self) -> Result<String> {
+        let Some(unknown) = self.given.iter().find(|given| !self.known.contains(&given.name)) else {
+            return Ok(self.resolved.to_string());
+        };
+        // A key in the wrong table, or in none, is nearer to its namesake than to a neighbour with a like spelling.
+        let key = |name: &str| name.rsplit('.').next().map(str::to_lowercase);
+        let known = self.known.iter().map(String::as_str);
+        let namesake = known.clone().find(|name| key(name) == key(&unknown.name));
+        let error =
+            Error::unknown("setting", &unknown.name, known.filter(|name| namesake.is_none_or(|own| own == *name)));
+        Err(Error::Invalid(format!("{}: {error}", unknown.origin)))
+    }
+}
+
+impl Given {
+    fn refusal(&self, cause: &toml::de::Error) -> Error {
+        let cause = cause.message().replace("usize", "a count").replace("u64", "a count").replace("f64", "a number");
+        Error::Invalid(format!("{}: setting `{}` cannot be {}: {cause}", self.origin, self.name, self.value))
+    }
+}
+
+/// Reads a value as TOML. A list needs no brackets, and a word no quotes, since a shell would eat them.
+pub(crate) fn parse_value(text: &str) -> Value {
+    let text = text.trim();
+    whole_numbers(text.parse().or_else(|_| format!("[{text}]").parse()).unwrap_or_else(|_| Value::from(text)))
+}
+
+/// Makes `1e6` a count. A setting that is a float takes a count too.
+fn whole_numbers(value: Value) -> Value {
+    match value {
+        Value::Float(float) if float.fract() == 0.0 && float.abs() < 2f64.powi(63) => Value::Integer(float as i64),
+        Value::Array(values) => Value::Array(values.into_iter().map(whole_numbers).collect()),
+        other => other,
+    }
+}

@@ -1,0 +1,64 @@
+//! Trains a small double, dueling, 3-step DQN on an Atari game, and ends with an evaluation.
+//!
+//! It is the `pong` preset, composed by hand: one seed gives both the same weights.
+
+use clap::Parser;
+use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};
+use rlburn_algos::{AdamConfig, DqnConfig, OffPolicyConfig};
+use rlburn_atari::AtariConfig;
+use rlburn_core::{Schedule, Seed};
+use rlburn_models::{Init, ModelConfig, device};
+use rlburn_replay::{ReplayConfig, Returns};
+use rlburn_runners::{Console, RunConfig, RunFolder};
+use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
+
+/// Trains DQN on an Atari game.
+#[derive(Parser)]
+struct Arguments {
+    /// The game, such as pong, breakout or space_invaders.
+    #[arg(default_value = "pong")]
+    game: String,
+    /// Environment steps in all, of 4 frames each.
+    #[arg(default_value_t = 520_000)]
+    steps: u64,
+    /// The root of every random stream.
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Where the network runs: cpu or ndarray.
+    #[arg(long, default_value = "cpu")]
+    device: String,
+}
+
+fn main() -> anyhow::Result<()> {
+    let Arguments { game, steps, seed, device: device_name } = Arguments::parse();
+    let run = RunConfig::default().steps(steps).seed(seed).log_every(20_000).episode_window(20);
+    let (seed, device) = (Seed::new(seed), device(&device_name)?);
+
+    // The sampler steps 16 games at once. The evaluator has games of its own.
+    let make_env = |_| AtariConfig::default().init(&game);
+    let sampler = SamplerConfig::default().envs(16).init(make_env, seed)?;
+    let evaluator = EvalConfig::default().episodes(20).init(make_env, seed)?;
+    let spec = sampler.spec();
+
+    // The agent owns the networks, and explores.
+    let model = ModelConfig::default().channels(vec![16, 32, 32]).hidden_sizes(vec![256]).dueling(true);
+    let model = model.centre(true).init(Init::Kaiming).output_scale(0.1).init_q(spec, seed, &device)?;
+    let exploration = EpsilonGreedyConfig::default().epsilon(Schedule::linear((0, 1.0), (50_000, 0.005)));
+    let agent = DqnAgent::new(model, &exploration, spec, seed)?;
+
+    // The algorithm owns the loss, the optimizer and replay.
+    let loss = DqnConfig::default().double(true).init()?;
+    let learning_rate = Schedule::linear((steps / 2, 4e-4), (steps.max(1), 2e-5));
+    let adam = AdamConfig::default().learning_rate(learning_rate).epsilon(3.75e-5).init()?;
+    let replay =
+        ReplayConfig::default().size(100_000).init(spec, sampler.envs(), Returns::default().n_step(3), seed)?;
+    let pace = OffPolicyConfig::default().batch_size(64).warmup_steps(5_000).replay_ratio(4.0);
+    let algorithm = pace.target_period_updates(200).init(loss, adam, replay)?;
+
+    // The runner joins them.
+    let runner = run.init(sampler, agent, algorithm)?.with_evaluator(evaluator)?;
+    let folder = RunFolder::create_numbered(format!("runs/atari_dqn-{game}"))?;
+    println!("Training on {game}. The logs and weights go to {}.", folder.path().display());
+    runner.with_folder(folder).with_logger(Console::new()).train()?;
+    Ok(())
+}

@@ -1,0 +1,10 @@
+//! The glue between burn's tensors and the kernels, which know only slices.
+
+mod autodiff;
+mod host;
+mod layer;
+#[allow(unsafe_code)]
+mod memory;
+
+pub(crate) use host::{host_values, host_values_mut, is_host};
+pub(crate) use layer::{Layer, LayerOps};

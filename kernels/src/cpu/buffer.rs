@@ -1,0 +1,88 @@
+//! Aligned memory that is used again.
+//!
+//! Every update needs the same sizes. Fresh memory would cost page faults, and would not be in the cache.
+
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut};
+
+/// Bytes in a cache line, and in the widest vector.
+pub(crate) const ALIGNMENT: usize = 64;
+const SLACK: usize = ALIGNMENT / size_of::<f32>() - 1;
+
+/// What one thread keeps at most. Beyond that, what it has not used for longest is freed.
+const MOST_SPARES: usize = 64;
+const MOST_SPARE_FLOATS: usize = 1 << 26;
+
+thread_local! {
+    /// The last used at the end.
+    static SPARES: RefCell<Vec<Vec<f32>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Floats that start on a cache line.
+#[derive(Debug)]
+pub(crate) struct Buffer {
+    memory: Vec<f32>,
+}
+
+impl Buffer {
+    /// `len` floats, with whatever values their last user left.
+    pub(crate) fn any(len: usize) -> Self {
+        let spare = SPARES.with_borrow_mut(|spares| {
+            spares.iter().rposition(|spare| spare.len() == len + SLACK).map(|index| spares.remove(index))
+        });
+        Self { memory: spare.unwrap_or_else(|| vec![0.0; len + SLACK]) }
+    }
+
+    pub(crate) fn zeros(len: usize) -> Self {
+        let mut buffer = Self::any(len);
+        buffer.fill(0.0);
+        buffer
+    }
+
+    pub(crate) fn copy_of(values: &[f32]) -> Self {
+        let mut buffer = Self::any(values.len());
+        buffer.copy_from_slice(values);
+        buffer
+    }
+
+    fn aligned(&self) -> std::ops::Range<usize> {
+        let start = self.memory.as_ptr().align_offset(ALIGNMENT);
+        start..start + self.memory.len() - SLACK
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [f32];
+
+    #[inline]
+    fn deref(&self) -> &[f32] {
+        &self.memory[self.aligned()]
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [f32] {
+        let aligned = self.aligned();
+        &mut self.memory[aligned]
+    }
+}
+
+impl Clone for Buffer {
+    fn clone(&self) -> Self {
+        Self::copy_of(self)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // This fails only while the thread is ending, and the memory is then simply freed.
+        let _ = SPARES.try_with(|spares| {
+            let spares = &mut *spares.borrow_mut();
+            spares.push(std::mem::take(&mut self.memory));
+            while spares.len() > MOST_SPARES || spares.iter().map(Vec::len).sum::<usize>() > MOST_SPARE_FLOATS {
+                spares.remove(0);
+            }
+        });
+    }
+}

@@ -1,0 +1,94 @@
+//! A convolution, as one product per image: `[positions, patch] · [patch, outputs]`.
+
+mod backward;
+mod forward;
+mod patches;
+mod repeats;
+
+use super::simd::Simd;
+use crate::{Activation, ConvOptions, Scaling};
+
+/// The input of a convolution.
+#[derive(Clone, Copy)]
+pub(crate) enum Images<'a> {
+    /// `[N, height, width, channels]`
+    Floats(&'a [f32]),
+    /// `[N, channels, height, width]`
+    Bytes(&'a [u8], Scaling),
+}
+
+/// The sizes of one call. Pairs are a height and a width.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Conv {
+    simd: Simd,
+    images: usize,
+    channels: usize,
+    size: [usize; 2],
+    kernel: [usize; 2],
+    stride: usize,
+    padding: usize,
+    outputs: usize,
+    relu: bool,
+    channels_first: bool,
+}
+
+impl Conv {
+    /// `input` is `[N, channels, height, width]`, whatever its layout.
+    pub(crate) fn new(input: [usize; 4], weight: [usize; 4], bias: [usize; 1], options: ConvOptions) -> Self {
+        let ([images, channels, height, width], [kernel_height, kernel_width, inputs, outputs]) = (input, weight);
+        let ConvOptions { stride, padding, activation, channels_first } = options;
+        let (size, kernel, relu) = ([height, width], [kernel_height, kernel_width], activation == Activation::Relu);
+        let simd = Simd::current();
+        let conv = Self { simd, images, channels, size, kernel, stride, padding, outputs, relu, channels_first };
+        let fits = (0..2).all(|axis| size[axis] > 0 && kernel[axis] <= conv.padded_size()[axis]);
+        let matches = channels == inputs && bias == [outputs] && stride > 0 && !weight.contains(&0);
+        assert!(fits && matches, "the weight {weight:?} and bias {bias:?} do not fit {conv:?}");
+        conv
+    }
+
+    pub(crate) fn output_shape(&self) -> [usize; 4] {
+        let [height, width] = self.output_size();
+        if self.channels_first {
+            [self.images, self.outputs, height, width]
+        } else {
+            [self.images, height, width, self.outputs]
+        }
+    }
+
+    fn padded_size(&self) -> [usize; 2] {
+        self.size.map(|side| side + 2 * self.padding)
+    }
+
+    fn output_size(&self) -> [usize; 2] {
+        [0, 1].map(|axis| (self.padded_size()[axis] - self.kernel[axis]) / self.stride + 1)
+    }
+
+    /// Patches in an image.
+    fn positions(&self) -> usize {
+        self.output_size().iter().product()
+    }
+
+    /// Values in a patch.
+    fn patch_len(&self) -> usize {
+        self.kernel[0] * self.kernel[1] * self.channels
+    }
+
+    /// Values in an image.
+    fn image_len(&self) -> usize {
+        self.size[0] * self.size[1] * self.channels
+    }
+
+    fn padded_len(&self) -> usize {
+        self.padded_size().iter().product::<usize>() * self.channels
+    }
+
+    /// Where each row of a channels-last image starts within the padded one.
+    fn padded_rows(&self) -> impl Iterator<Item = usize> {
+        let (width, padding, channels) = (self.padded_size()[1], self.padding, self.channels);
+        (0..self.size[0]).map(move |row| ((row + padding) * width + padding) * channels)
+    }
+
+    fn cost(&self) -> usize {
+        self.images * self.positions() * self.patch_len() * self.outputs
+    }
+}

@@ -1,0 +1,76 @@
+//! Images that stay bytes until the first layer.
+
+use std::sync::Arc;
+
+use burn::tensor::{DType, Device, Int, Tensor, TensorData};
+
+use crate::backend::is_host;
+use crate::cpu::buffer::Buffer;
+
+/// A batch of byte images on a device: `[N, channels, height, width]`. Cloning it is cheap.
+#[derive(Clone, Debug)]
+pub struct Pixels {
+    shape: [usize; 4],
+    device: Device,
+    storage: Storage,
+}
+
+#[derive(Clone, Debug)]
+enum Storage {
+    Host(Arc<Buffer>),
+    Device(Box<Tensor<4, Int>>),
+}
+
+/// How a byte becomes a float: `(byte − offset) · scale`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scaling {
+    /// The byte that becomes 0.
+    pub offset: u8,
+    /// The size of one grey level.
+    pub scale: f32,
+}
+
+impl Scaling {
+    /// From 0 to 1.
+    pub const UNIT: Self = Self { offset: 0, scale: 1.0 / 255.0 };
+}
+
+impl Pixels {
+    /// Copies `bytes` to the device.
+    pub fn new(bytes: &[u8], shape: [usize; 4], device: &Device) -> Self {
+        assert_eq!(bytes.len(), shape.iter().product::<usize>(), "these bytes do not have the shape {shape:?}");
+        let storage = if is_host(device) {
+            let mut buffer = Buffer::any(bytes.len().div_ceil(size_of::<f32>()));
+            bytemuck::cast_slice_mut(&mut buffer)[..bytes.len()].copy_from_slice(bytes);
+            Storage::Host(Arc::new(buffer))
+        } else {
+            Storage::Device(Box::new(upload(bytes, shape, device)))
+        };
+        Self { shape, device: device.clone(), storage }
+    }
+
+    /// `[N, channels, height, width]`
+    pub fn shape(&self) -> [usize; 4] {
+        self.shape
+    }
+
+    /// The images as floats, for burn's own operations: `[N, channels, height, width]`.
+    pub fn to_floats(&self, scaling: Scaling) -> Tensor<4> {
+        let bytes = match &self.storage {
+            Storage::Host(_) => upload(self.host_bytes(), self.shape, &self.device),
+            Storage::Device(bytes) => (**bytes).clone(),
+        };
+        (bytes.float() - f32::from(scaling.offset)) * scaling.scale
+    }
+
+    pub(crate) fn host_bytes(&self) -> &[u8] {
+        match &self.storage {
+            Storage::Host(buffer) => &bytemuck::cast_slice(buffer)[..self.shape.iter().product()],
+            Storage::Device(_) => panic!("the pixels are on another device than the weights"),
+        }
+    }
+}
+
+fn upload(bytes: &[u8], shape: [usize; 4], device: &Device) -> Tensor<4, Int> {
+    Tensor::from_data(TensorData::new(bytes.to_vec(), shape), (device, DType::U8))
+}

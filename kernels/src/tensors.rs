@@ -1,0 +1,74 @@
+//! Moving numbers into and out of tensors.
+
+use burn::backend::ops::FloatTensorOps;
+use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
+use burn::tensor::{Device, Shape, Tensor};
+
+use crate::backend::host_values;
+use crate::cpu::buffer::Buffer;
+
+/// A tensor of these values, in memory that is aligned for the kernels.
+pub fn tensor<const D: usize>(values: &[f32], shape: [usize; D], device: &Device) -> Tensor<D> {
+    Tensor::from_data(Buffer::copy_of(values).into_data(shape.into()), device)
+}
+
+/// A tensor's values, in row-major order.
+pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
+    AnyTensor::new(tensor).values()
+}
+
+/// A tensor of any rank, with no gradient, so that a network's weights can stand in one list.
+#[derive(Clone, Debug)]
+pub struct AnyTensor(pub(crate) DispatchTensor);
+
+impl AnyTensor {
+    /// Forgets the rank.
+    pub fn new<const D: usize>(tensor: Tensor<D>) -> Self {
+        Self(tensor.without_autodiff().into_dispatch())
+    }
+
+    /// A tensor of these values, in memory that is aligned for the kernels.
+    pub fn from_values(values: &[f32], shape: &[usize], device: &Device) -> Self {
+        Self::new(tensor(values, [values.len()], device)).reshape(shape.to_vec().into())
+    }
+
+    /// A tensor of other values, with this one's shape and device.
+    #[must_use]
+    pub fn with_values(&self, values: &[f32]) -> Self {
+        Self::from_values(values, &self.shape(), &self.0.device().into())
+    }
+
+    /// Whether both have one shape and one device.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.0.shape() == other.0.shape() && self.0.device() == other.0.device()
+    }
+
+    /// The tensor again, which must have this rank.
+    pub fn into_tensor<const D: usize>(self) -> Tensor<D> {
+        assert_eq!(self.0.shape().len(), D, "a tensor was given another rank than it had");
+        Tensor::from_dispatch(self.0)
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> Vec<usize> {
+        self.0.shape().to_vec()
+    }
+
+    /// The values, in row-major order.
+    pub fn values(&self) -> Vec<f32> {
+        match host_values(&self.0) {
+            Some(values) => values.into_owned(),
+            None => self.clone().flatten().into_data().iter().collect(),
+        }
+    }
+
+    /// The same values along one axis.
+    pub fn flatten(self) -> Tensor<1> {
+        let len = self.0.shape().num_elements();
+        self.reshape([len].into()).into_tensor()
+    }
+
+    pub(crate) fn reshape(self, shape: Shape) -> Self {
+        Self(Dispatch::float_reshape(self.0, shape))
+    }
+}

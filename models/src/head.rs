@@ -1,0 +1,98 @@
+//! From features to one value for each action.
+
+use std::f32::consts::FRAC_1_SQRT_2;
+
+use rlburn_core::Result;
+
+use crate::burn::module::{Module, Param};
+use crate::{Activation, Initializer, Linear, Mlp, ModelConfig, Tensor, burn};
+
+#[derive(Module, Debug)]
+#[allow(clippy::large_enum_variant)] // A network has one.
+pub(crate) enum Head {
+    Plain(Mlp),
+    Dueling(Dueling),
+}
+
+impl Head {
+    pub(crate) fn new(
+        config: &ModelConfig,
+        inputs: usize,
+        actions: usize,
+        initializer: &mut Initializer,
+    ) -> Result<Self> {
+        let (hidden, scale) = (Mlp::new(inputs, &config.hidden_sizes, initializer)?, config.output_scale as f32);
+        if !config.dueling {
+            return hidden.with_output(actions, scale, initializer).map(Self::Plain);
+        }
+        Ok(Self::Dueling(Dueling {
+            advantage_out: Linear::new(hidden.width(), actions, scale, initializer)?.without_bias(),
+            advantage_hidden: hidden,
+            advantage_bias: initializer.zeros(1),
+            value: Mlp::new(inputs, &config.hidden_sizes, initializer)?.with_output(1, scale, initializer)?,
+        }))
+    }
+
+    pub(crate) fn forward(&self, features: Tensor<2>) -> Tensor<2> {
+        match self {
+            Self::Plain(mlp) => mlp.forward(features),
+            Self::Dueling(dueling) => dueling.forward(features),
+        }
+    }
+}
+
+/// Separate streams for the state's value and each action's advantage (Wang et al. 2016), as in rlpyt.
+#[derive(Module, Debug)]
+pub(crate) struct Dueling {
+    advantage_hidden: Mlp,
+    advantage_out: Linear,
+    /// It cancels out. It is here so that rlpyt's files load whole.
+    advantage_bias: Param<Tensor<1>>,
+    value: Mlp,
+}
+
+impl Dueling {
+    fn forward(&self, features: Tensor<2>) -> Tensor<2> {
+        // Two streams send gradients into the torso, so each is scaled down.
+        let features = scale_gradient(features, FRAC_1_SQRT_2);
+        let advantage =
+            self.advantage_out.forward(self.advantage_hidden.forward(features.clone()), Activation::Identity);
+        combine(self.value.forward(features), advantage + self.advantage_bias.val().unsqueeze())
+    }
+}
+
+/// `Q = V + A − mean(A)`, for `value` `[N, 1]` and `advantage` `[N, A]`.
+fn combine(value: Tensor<2>, advantage: Tensor<2>) -> Tensor<2> {
+    advantage.clone() + (value - advantage.mean_dim(1))
+}
+
+/// The same values, through which `factor` of the gradient flows back.
+fn scale_gradient(input: Tensor<2>, factor: f32) -> Tensor<2> {
+    if !input.is_tracked() {
+        return input;
+    }
+    let constant = input.clone().without_autodiff();
+    (input - constant.clone()) * factor + constant
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Device, tensor, values};
+
+    /// Subtracting the largest advantage instead would give (−4, −3, 1).
+    #[test]
+    fn the_mean_advantage_is_subtracted() {
+        let cpu = Device::flex();
+        let q = combine(tensor(&[1.0], [1, 1], &cpu), tensor(&[1.0, 2.0, 6.0], [1, 3], &cpu));
+        assert_eq!(values(q), [-1.0, 0.0, 4.0]);
+    }
+
+    #[test]
+    fn only_the_gradient_is_scaled() {
+        let input = tensor(&[0.3, -7.0], [1, 2], &Device::flex().autodiff()).require_grad();
+        let output = scale_gradient(input.clone(), 0.25);
+        assert_eq!(values(input.grad(&output.clone().sum().backward()).unwrap()), [0.25, 0.25]);
+        assert_eq!(values(output), [0.3, -7.0]);
+    }
+}

@@ -1,0 +1,68 @@
+//! First weights.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use rlburn_core::{Error, Result, Rng, Seed};
+use serde::{Deserialize, Serialize};
+
+use crate::burn::module::Param;
+use crate::{Device, Tensor, tensor};
+
+/// The most weights in one network: a gigabyte of them.
+const MOST_WEIGHTS: usize = 1 << 28;
+
+/// How a layer's first weights are drawn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Init {
+    /// PyTorch's default: weights and biases uniform within ±1/√fan-in.
+    Pytorch,
+    /// He et al. 2015: normal weights with a variance of 2/fan-in, and zero biases.
+    Kaiming,
+}
+
+/// Draws the layers of one network, in the order in which they are asked for.
+#[derive(Clone, Debug)]
+pub struct Initializer {
+    init: Init,
+    rng: Rng,
+    device: Device,
+    drawn: usize,
+}
+
+impl Initializer {
+    /// One seed gives the same weights on every device.
+    pub fn new(init: Init, seed: Seed, device: &Device) -> Self {
+        Self { init, rng: seed.derive("weights").rng(), device: device.clone().without_autodiff(), drawn: 0 }
+    }
+
+    /// A weight whose last axis is the outputs, and its bias. Both are multiplied by `scale`.
+    pub fn layer<const D: usize>(
+        &mut self,
+        shape: [usize; D],
+        scale: f32,
+    ) -> Result<(Param<Tensor<D>>, Param<Tensor<1>>)> {
+        let len = shape.iter().fold(1, |len: usize, side| len.saturating_mul(*side));
+        self.drawn = self.drawn.saturating_add(len);
+        if len == 0 || self.drawn > MOST_WEIGHTS {
+            let problem = if len == 0 { "is empty".into() } else { format!("takes it past {MOST_WEIGHTS} weights") };
+            return Err(Error::Invalid(format!("the model cannot be built: a layer of shape {shape:?} {problem}")));
+        }
+        let (outputs, fan_in) = (shape[D - 1], (len / shape[D - 1]) as f32);
+        let mut draw = |is_bias: bool| match self.init {
+            Init::Pytorch => scale * self.rng.random_range(-1.0..1.0) / fan_in.sqrt(),
+            Init::Kaiming if is_bias => 0.0,
+            Init::Kaiming => scale * self.rng.sample::<f32, _>(StandardNormal) * (2.0 / fan_in).sqrt(),
+        };
+        let weight: Vec<f32> = (0..len).map(|_| draw(false)).collect();
+        let bias: Vec<f32> = (0..outputs).map(|_| draw(true)).collect();
+        let (weight, bias) = (tensor(&weight, shape, &self.device), tensor(&bias, [outputs], &self.device));
+        Ok((Param::from_tensor(weight), Param::from_tensor(bias)))
+    }
+
+    /// A parameter that starts at 0.
+    pub fn zeros(&self, len: usize) -> Param<Tensor<1>> {
+        Param::from_tensor(tensor(&vec![0.0; len], [len], &self.device))
+    }
+}

@@ -1,0 +1,63 @@
+//! What agents need of a network.
+
+use rlburn_core::settings::Table;
+use rlburn_core::{Result, StateReader, StateWriter, Values};
+
+use crate::burn::module::Module;
+use crate::{Observation, StateDict, Tensor};
+
+/// A burn module that can be saved and exported. Every method has a default, so `impl Network for MyNet {}` is enough.
+pub trait Network: Module + 'static {
+    /// The name in files of the parameter at `path`, which is the names of the fields that lead to it, joined by dots.
+    fn key(&self, path: &str) -> String {
+        path.into()
+    }
+
+    /// The settings that build a network into which [`export`](Self::export)'s tensors fit.
+    fn settings(&self) -> Table {
+        Table::new()
+    }
+
+    /// Fits constants of the network to some typical observations. It is called once, before the first update.
+    fn calibrate(&mut self, _observations: Values<'_>) {}
+
+    /// The weights, as PyTorch would hold them.
+    fn export(&self) -> StateDict {
+        StateDict::of(self)
+    }
+
+    /// Takes weights like those that `export` gives. If any is missing, left over or of another shape, nothing changes.
+    fn import(&mut self, tensors: &StateDict) -> Result<()> {
+        tensors.load_into(self)
+    }
+
+    /// Saves whatever can change and is not a parameter, such as what `calibrate` sets.
+    fn save_constants(&self, _state: &mut StateWriter) -> Result<()> {
+        Ok(())
+    }
+
+    /// Reads that back.
+    fn restore_constants(&mut self, _state: &mut StateReader) -> Result<()> {
+        Ok(())
+    }
+
+    /// Saves the network exactly, for a checkpoint.
+    fn save_state(&self, state: &mut StateWriter) -> Result<()> {
+        state.section("network", 1)?;
+        StateDict::of(self).write(state)?;
+        self.save_constants(state)
+    }
+
+    /// Reads that back.
+    fn restore_state(&mut self, state: &mut StateReader) -> Result<()> {
+        state.section("network", 1)?;
+        StateDict::read(state)?.load_into(self)?;
+        self.restore_constants(state)
+    }
+}
+
+/// A network that values each discrete action.
+pub trait QNetwork: Network {
+    /// `[N, A]`
+    fn forward(&self, observation: &Observation) -> Tensor<2>;
+}

@@ -1,0 +1,61 @@
+//! A module's float parameters as one list, in the order of its fields.
+
+use rlburn_kernels::blend;
+
+use crate::burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
+use crate::{AnyTensor, Tensor};
+
+/// The parameters. They share the module's memory.
+pub(crate) fn list(module: &impl Module) -> Vec<AnyTensor> {
+    struct List(Vec<AnyTensor>);
+    impl ModuleVisitor for List {
+        fn visit_float<const D: usize>(&mut self, parameter: &Param<Tensor<D>>) {
+            self.0.push(AnyTensor::new(parameter.val()));
+        }
+    }
+    let mut list = List(Vec::new());
+    module.visit(&mut list);
+    list.0
+}
+
+/// Replaces the parameters, as far as `tensors` go.
+pub(crate) fn replace<M: Module>(module: &mut M, tensors: Vec<AnyTensor>) {
+    struct Replace(std::vec::IntoIter<AnyTensor>);
+    impl ModuleMapper for Replace {
+        fn map_float<const D: usize>(&mut self, parameter: Param<Tensor<D>>) -> Param<Tensor<D>> {
+            parameter.map(|old| self.0.next().map_or(old, AnyTensor::into_tensor))
+        }
+    }
+    *module = module.clone().map(&mut Replace(tensors.into_iter()));
+}
+
+/// Lends the parameters to `change`. The module lets go of them meanwhile, so that they can be changed in place.
+pub(crate) fn change<M: Module, R>(module: &mut M, change: impl FnOnce(&mut [AnyTensor]) -> R) -> R {
+    struct Take(Vec<AnyTensor>);
+    impl ModuleMapper for Take {
+        fn map_float<const D: usize>(&mut self, parameter: Param<Tensor<D>>) -> Param<Tensor<D>> {
+            parameter.map(|tensor| {
+                let stand_in = Tensor::empty([1; D], &tensor.device());
+                self.0.push(AnyTensor::new(tensor));
+                stand_in
+            })
+        }
+    }
+    let mut taken = Take(Vec::new());
+    *module = module.clone().map(&mut taken);
+    let result = change(&mut taken.0);
+    replace(module, taken.0);
+    result
+}
+
+/// `θ̄ ← τθ + (1 − τ)θ̄` for every parameter: a `tau` of 1 copies `online`, and 0 changes nothing.
+pub fn soft_update<M: Module>(target: &mut M, online: &M, tau: f64) {
+    if tau == 1.0 {
+        *target = online.clone();
+    } else if tau != 0.0 {
+        let online = list(online);
+        change(target, |target| {
+            target.iter_mut().zip(&online).for_each(|(own, online)| blend(own, online, tau as f32))
+        });
+    }
+}

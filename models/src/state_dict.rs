@@ -1,0 +1,140 @@
+//! A network's weights as PyTorch would hold them: by name, in its layouts, on the host.
+
+use rlburn_core::{Error, Result, StateReader, StateWriter};
+
+use crate::burn::module::{ModuleVisitor, Param};
+use crate::{AnyTensor, Device, Network, Tensor, parameters};
+
+/// Named tensors.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StateDict {
+    /// No two have one key.
+    pub entries: Vec<Entry>,
+}
+
+/// One named tensor.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// Such as `conv.conv.0.weight`.
+    pub key: String,
+    /// The length of each axis.
+    pub shape: Vec<usize>,
+    /// In row-major order.
+    pub values: Vec<f32>,
+}
+
+/// One parameter of a network.
+struct Slot {
+    key: String,
+    tensor: AnyTensor,
+    device: Device,
+    /// Which of our axes each of PyTorch's is.
+    axes: Vec<usize>,
+}
+
+impl Slot {
+    fn pytorch_shape(&self) -> Vec<usize> {
+        let shape = self.tensor.shape();
+        self.axes.iter().map(|&axis| shape[axis]).collect()
+    }
+
+    /// Our index of each value, in PyTorch's order.
+    fn order(&self) -> Vec<usize> {
+        let shape = self.tensor.shape();
+        self.axes.iter().fold(vec![0], |starts, &axis| {
+            let (len, stride) = (shape[axis], shape[axis + 1..].iter().product::<usize>());
+            starts.iter().flat_map(|start| (0..len).map(move |index| start + index * stride)).collect()
+        })
+    }
+}
+
+fn slots(network: &impl Network) -> Vec<Slot> {
+    #[derive(Default)]
+    struct Walk {
+        /// The name of each field on the way down, and the type that it is a field of.
+        path: Vec<(String, String)>,
+        slots: Vec<Slot>,
+    }
+    impl ModuleVisitor for Walk {
+        fn enter_module(&mut self, name: &str, container_type: &str) {
+            self.path.push((name.into(), container_type.into()));
+        }
+
+        fn exit_module(&mut self, _: &str, _: &str) {
+            self.path.pop();
+        }
+
+        fn visit_float<const D: usize>(&mut self, parameter: &Param<Tensor<D>>) {
+            let axes = match (self.path.last().map(|(_, owner)| owner.as_str()), D) {
+                // burn's own `Linear` has the layout of ours.
+                (Some("Struct:Linear"), 2) => vec![1, 0],
+                (Some("Struct:ConvLayer"), 4) => vec![3, 2, 0, 1],
+                _ => (0..D).collect(),
+            };
+            let key = self.path.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(".");
+            self.slots.push(Slot { key, tensor: AnyTensor::new(parameter.val()), device: parameter.device(), axes });
+        }
+    }
+    let mut walk = Walk::default();
+    network.visit(&mut walk);
+    walk.slots.into_iter().map(|slot| Slot { key: network.key(&slot.key), ..slot }).collect()
+}
+
+impl StateDict {
+    /// The network's parameters, exactly. [`Network::export`] gives what other programs should be handed.
+    pub fn of(network: &impl Network) -> Self {
+        let entry = |slot: Slot| {
+            let ours = slot.tensor.values();
+            let values = slot.order().into_iter().map(|index| ours[index]).collect();
+            Entry { shape: slot.pytorch_shape(), key: slot.key, values }
+        };
+        Self { entries: slots(network).into_iter().map(entry).collect() }
+    }
+
+    /// The tensor with this key.
+    pub fn get(&self, key: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.key == key)
+    }
+
+    /// Sets the network's parameters. If any tensor is missing, left over or of another shape, nothing changes.
+    pub fn load_into(&self, network: &mut impl Network) -> Result<()> {
+        let slots = slots(network);
+        let tensors = slots.iter().map(|slot| self.tensor_for(slot)).collect::<Result<Vec<_>>>()?;
+        if let Some(extra) = self.entries.iter().find(|entry| slots.iter().all(|slot| slot.key != entry.key)) {
+            return Err(Error::Invalid(format!(
+                "the weights have `{}` {:?}, but the network has not",
+                extra.key, extra.shape
+            )));
+        }
+        parameters::replace(network, tensors);
+        Ok(())
+    }
+
+    fn tensor_for(&self, slot: &Slot) -> Result<AnyTensor> {
+        let (key, shape) = (&slot.key, slot.pytorch_shape());
+        let entry = self.get(key).ok_or_else(|| Error::Invalid(format!("the weights lack `{key}` {shape:?}")))?;
+        if entry.shape != shape || entry.values.len() != shape.iter().product::<usize>() {
+            return Err(Error::Invalid(format!(
+                "`{key}` is {:?} in the weights, but {shape:?} in the network",
+                entry.shape
+            )));
+        }
+        if !entry.values.iter().all(|value| value.is_finite()) {
+            return Err(Error::Invalid(format!("`{key}` has a weight that is not finite")));
+        }
+        let mut ours = vec![0.0; entry.values.len()];
+        slot.order().into_iter().zip(&entry.values).for_each(|(index, value)| ours[index] = *value);
+        Ok(AnyTensor::from_values(&ours, &slot.tensor.shape(), &slot.device))
+    }
+
+    pub(crate) fn write(&self, state: &mut StateWriter) -> Result<()> {
+        state.value(&self.entries.iter().map(|entry| (&entry.key, &entry.shape)).collect::<Vec<_>>())?;
+        self.entries.iter().try_for_each(|entry| state.value(&entry.values))
+    }
+
+    pub(crate) fn read(state: &mut StateReader) -> Result<Self> {
+        let named: Vec<(String, Vec<usize>)> = state.value()?;
+        let entries = named.into_iter().map(|(key, shape)| Ok(Entry { key, shape, values: state.value()? }));
+        Ok(Self { entries: entries.collect::<Result<_>>()? })
+    }
+}

@@ -1,0 +1,132 @@
+//! `model.safetensors`: an agent's weights, with the settings that it takes to play them.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use rlburn_core::settings::Table;
+use rlburn_core::{EnvSpec, Error, Result};
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde::{Deserialize, Serialize};
+
+use crate::{Entry, Network, StateDict};
+
+const FORMAT_VERSION: u64 = 1;
+
+/// The metadata is one JSON text under one key, because safetensors writes several keys in a random order.
+const METADATA_KEY: &str = "rlburn";
+
+/// The largest file that is read.
+const MOST_BYTES: u64 = 2 << 30;
+
+/// All that acting needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Weights {
+    format_version: u64,
+    /// The kind of agent, such as `dqn`.
+    pub kind: String,
+    /// The environment steps that it was trained for.
+    pub steps: u64,
+    /// The network's settings.
+    pub model: Table,
+    /// The agent's settings.
+    pub agent: Table,
+    /// Where it was trained.
+    pub env: EnvDescription,
+    /// The network's tensors.
+    #[serde(skip)]
+    pub tensors: StateDict,
+}
+
+/// An environment, as a file of weights records it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EnvDescription {
+    /// Such as `atari:pong`.
+    pub id: String,
+    /// Its settings, preprocessing included.
+    pub settings: Table,
+    /// The shape of one observation.
+    pub observation_shape: Vec<usize>,
+    /// What each action means, where actions have names.
+    pub action_names: Vec<String>,
+}
+
+impl Weights {
+    /// Exports `network`, which an agent of this `kind` and with these settings plays in environments like `spec`.
+    pub fn new(kind: &str, agent: Table, network: &impl Network, spec: &EnvSpec) -> Self {
+        let env = EnvDescription {
+            id: spec.id.clone(),
+            settings: spec.settings.clone(),
+            observation_shape: spec.observation.shape(),
+            action_names: spec.action_names.clone(),
+        };
+        let (model, tensors) = (network.settings(), network.export());
+        Self { format_version: FORMAT_VERSION, kind: kind.into(), steps: 0, model, agent, env, tensors }
+    }
+
+    /// Refuses an environment that shows other observations, or whose actions mean something else.
+    pub fn check_fits(&self, spec: &EnvSpec) -> Result<()> {
+        let refuse = |what: &str, trained: String, offered: String| {
+            let (trained_on, id) = (&self.env.id, &spec.id);
+            Err(Error::Invalid(format!(
+                "these weights are for {trained_on}, with {what} {trained}; {id} has {offered}"
+            )))
+        };
+        let (shape, names) = (&self.env.observation_shape, &self.env.action_names);
+        if *shape != spec.observation.shape() {
+            return refuse("observations of shape", format!("{shape:?}"), format!("{:?}", spec.observation.shape()));
+        }
+        if *names != spec.action_names {
+            return refuse("the actions", format!("{names:?}"), format!("{:?}", spec.action_names));
+        }
+        Ok(())
+    }
+
+    /// The bytes of a safetensors file. Equal weights give equal bytes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let failed =
+            |cause: &dyn std::fmt::Display| Error::Failed(format!("the weights could not be written: {cause}"));
+        let metadata = serde_json::to_string(self).map_err(|cause| failed(&cause))?;
+        let mut views = Vec::new();
+        for Entry { key, shape, values } in &self.tensors.entries {
+            let view = TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values));
+            views.push((key, view.map_err(|cause| failed(&cause))?));
+        }
+        safetensors::serialize(views, Some(HashMap::from([(METADATA_KEY.into(), metadata)])))
+            .map_err(|cause| failed(&cause))
+    }
+
+    /// Reads a file that rlburn wrote.
+    pub fn read(path: &Path) -> Result<Self> {
+        let refuse = |problem: String| Error::Invalid(format!("{}: {problem}", path.display()));
+        let size = std::fs::metadata(path).map_err(|cause| refuse(cause.to_string()))?.len();
+        if size > MOST_BYTES {
+            return Err(refuse(format!("it has {size} bytes, and weights may have up to {MOST_BYTES}")));
+        }
+        Self::from_bytes(&std::fs::read(path).map_err(Error::file(path))?).map_err(refuse)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
+        let not_safetensors = |cause| format!("this is not a whole safetensors file ({cause})");
+        let (_, header) = SafeTensors::read_metadata(bytes).map_err(not_safetensors)?;
+        let metadata = header.metadata().as_ref().and_then(|metadata| metadata.get(METADATA_KEY));
+        let metadata = metadata.ok_or("rlburn did not write this file, so it does not say what network it is for")?;
+        let damaged = |cause| format!("its metadata is damaged ({cause})");
+        let metadata: serde_json::Value = serde_json::from_str(metadata).map_err(damaged)?;
+        if let Some(version) = metadata["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
+            return Err(format!("it has format version {version}, and this release reads up to {FORMAT_VERSION}"));
+        }
+        let mut weights: Self = serde_json::from_value(metadata).map_err(damaged)?;
+        for (key, view) in SafeTensors::deserialize(bytes).map_err(not_safetensors)?.iter() {
+            if view.dtype() != Dtype::F32 {
+                return Err(format!("`{key}` holds {:?} values, not F32", view.dtype()));
+            }
+            let values = view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
+            weights.tensors.entries.push(Entry { key: key.into(), shape: view.shape().to_vec(), values });
+        }
+        weights.tensors.entries.sort_by(|one, other| one.key.cmp(&other.key));
+        Ok(weights)
+    }
+}

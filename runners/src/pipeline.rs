@@ -1,0 +1,96 @@
+//! A sampler, an agent and an algorithm, and the two ways in which a batch goes round them.
+
+use rlburn_agents::{Agent, Mode};
+use rlburn_algos::Algorithm;
+use rlburn_core::{Result, Samples, Seed, StateReader, StateWriter, Stateful};
+use rlburn_samplers::Sampler;
+
+pub(crate) struct Pipeline<A> {
+    sampler: Box<dyn Sampler>,
+    pub(crate) agent: A,
+    pub(crate) algorithm: Box<dyn Algorithm<A>>,
+    /// The latest batch.
+    pub(crate) samples: Samples,
+    overlap: Option<Overlap<A>>,
+}
+
+/// What it takes to collect one batch while learning from the one before.
+///
+/// Each side waits for the other after every batch. So the replay ratio holds from both sides, the acting weights are
+/// one batch old, and nothing depends on which side was faster.
+struct Overlap<A> {
+    actor: A,
+    /// Room for the next batch.
+    spare: Samples,
+    /// The run's steps at the end of the latest batch, if that has yet to be learned from.
+    unlearned: Option<u64>,
+}
+
+impl<A: Agent> Pipeline<A> {
+    /// With `actor_seed`, sampling and learning overlap.
+    pub(crate) fn new(
+        sampler: Box<dyn Sampler>,
+        agent: A,
+        algorithm: Box<dyn Algorithm<A>>,
+        actor_seed: Option<Seed>,
+    ) -> Self {
+        let samples = sampler.samples(&agent);
+        let overlap =
+            actor_seed.map(|seed| Overlap { actor: agent.acting_copy(seed), spare: samples.clone(), unlearned: None });
+        Self { sampler, agent, algorithm, samples, overlap }
+    }
+
+    /// Collects the batch that follows `steps` steps, and learns from it or from the one before.
+    pub(crate) fn advance(&mut self, steps: u64) -> Result<()> {
+        let Self { sampler, agent, algorithm, samples, overlap } = self;
+        let steps_after = steps + samples.steps() as u64;
+        let Some(Overlap { actor, spare, unlearned }) = overlap else {
+            agent.set_mode(Mode::Sample);
+            sampler.collect(agent, steps, samples)?;
+            return learn(&mut **algorithm, agent, samples, Some(steps_after));
+        };
+        actor.refresh(agent);
+        let (learned, collected) = rayon::join(
+            || learn(&mut **algorithm, agent, samples, unlearned.replace(steps_after)),
+            || sampler.collect(actor, steps, spare),
+        );
+        std::mem::swap(samples, spare);
+        learned.and(collected)
+    }
+
+    /// Learns from the latest batch, if that is still to do.
+    pub(crate) fn catch_up(&mut self) -> Result<()> {
+        let unlearned = self.overlap.as_mut().and_then(|overlap| overlap.unlearned.take());
+        learn(&mut *self.algorithm, &mut self.agent, &self.samples, unlearned)
+    }
+}
+
+fn learn<A: Agent>(
+    algorithm: &mut dyn Algorithm<A>,
+    agent: &mut A,
+    samples: &Samples,
+    steps: Option<u64>,
+) -> Result<()> {
+    agent.set_mode(Mode::Train);
+    steps.map_or(Ok(()), |steps| algorithm.optimize(agent, samples, steps))
+}
+
+/// A batch that has not been learned from is not saved, so call `catch_up` first.
+impl<A: Agent> Stateful for Pipeline<A> {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        self.agent.save(state)?;
+        self.overlap.iter().try_for_each(|overlap| overlap.actor.save(state))?;
+        self.sampler.save(state)?;
+        self.algorithm.save(state)
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        self.agent.restore(state)?;
+        if let Some(overlap) = &mut self.overlap {
+            overlap.unlearned = None;
+            overlap.actor.restore(state)?;
+        }
+        self.sampler.restore(state)?;
+        self.algorithm.restore(state)
+    }
+}

@@ -1,0 +1,82 @@
+//! A run's counters, and the rows of the log that are made from them.
+
+use std::collections::VecDeque;
+
+use rlburn_core::{Episode, Summary};
+use serde::{Deserialize, Serialize};
+
+use crate::Row;
+
+/// Everything that only grows.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Counts {
+    pub(crate) batches: u64,
+    pub(crate) steps: u64,
+    pub(crate) episodes: u64,
+    pub(crate) updates: u64,
+    pub(crate) samples_trained_on: u64,
+    pub(crate) train_seconds: f64,
+    pub(crate) eval_seconds: f64,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub(crate) now: Counts,
+    pub(crate) at_last_row: Counts,
+    /// The latest games of training.
+    window: VecDeque<Episode>,
+    pub(crate) recent_score: Option<f64>,
+}
+
+impl Tally {
+    pub(crate) fn count_batch(&mut self, steps: usize, episodes: &[Episode], window: usize) {
+        self.now.batches += 1;
+        self.now.steps += steps as u64;
+        self.now.episodes += episodes.len() as u64;
+        if !episodes.is_empty() {
+            self.window.extend(episodes);
+            self.window.drain(..self.window.len().saturating_sub(window));
+            self.recent_score =
+                Some(self.window.iter().map(|episode| episode.score).sum::<f64>() / self.window.len() as f64);
+        }
+    }
+
+    /// The row of rlpyt's `MinibatchRl` or, given an evaluation, of its `MinibatchRlEval`.
+    pub(crate) fn take_row(&mut self, evaluation: Option<&[Episode]>, metrics: Vec<(String, Summary)>) -> Row {
+        let (now, before) = (self.now, std::mem::replace(&mut self.at_last_row, self.now));
+        let (steps, seconds) = ((now.steps - before.steps) as f64, now.train_seconds - before.train_seconds);
+        let window = &*self.window.make_contiguous();
+        let length = |episodes: &[Episode]| episodes.iter().map(|episode| episode.length).sum::<u64>() as f64;
+
+        let mut row = Row { steps: now.steps, columns: Vec::new() };
+        match evaluation {
+            None => row.add_diagnostics([
+                ("NewCompletedTrajs", (now.episodes - before.episodes) as f64),
+                ("StepsInTrajWindow", length(window)),
+            ]),
+            Some(episodes) => row.add_diagnostics([
+                ("StepsInEval", length(episodes)),
+                ("TrajsInEval", episodes.len() as f64),
+                ("CumEvalTime", now.eval_seconds),
+                ("CumTrainTime", now.train_seconds),
+            ]),
+        }
+        row.add_diagnostics([
+            ("Iteration", now.batches.saturating_sub(1) as f64),
+            ("CumTime (s)", now.train_seconds + now.eval_seconds),
+            ("CumSteps", now.steps as f64),
+            ("CumCompletedTrajs", now.episodes as f64),
+            ("CumUpdates", now.updates as f64),
+            ("StepsPerSecond", steps / seconds),
+            ("UpdatesPerSecond", (now.updates - before.updates) as f64 / seconds),
+            ("ReplayRatio", (now.samples_trained_on - before.samples_trained_on) as f64 / steps),
+            ("CumReplayRatio", now.samples_trained_on as f64 / now.steps as f64),
+        ]);
+        row.add_episodes(evaluation.unwrap_or(window));
+        metrics.into_iter().for_each(|(name, summary)| row.add_summary(&name, summary));
+        if evaluation.is_some() {
+            row.add_summary("TrainGameScore", Summary::of(window.iter().map(|episode| episode.score)));
+        }
+        row
+    }
+}

@@ -1,0 +1,19 @@
+//! Files that appear whole or not at all.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use rlburn_core::{Error, Result};
+
+/// Has `write` fill a file beside `path`, syncs it, and renames it. After a failure, what was at `path` is still there.
+pub(crate) fn write_whole(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    let partial = path.with_added_extension("partial");
+    let mut file = File::create(&partial).map_err(Error::file(&partial))?;
+    let written = write(&mut file)
+        .and_then(|()| file.sync_all().and_then(|()| fs::rename(&partial, path)).map_err(Error::file(path)));
+    if written.is_err() {
+        // The first error is the one to report.
+        let _ = fs::remove_file(&partial);
+    }
+    written
+}
