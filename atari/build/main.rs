@@ -55,11 +55,15 @@ fn compile(mut compiler: cc::Build, sources: &Path, out: &Path) -> Result<()> {
     // Two large translation units build far faster than 170 small ones, and inline across files. One file stays apart:
     // its header closes namespaces outside the include guard.
     let apart = ale.join("emucore/NullDev.cxx");
+    // The shim stands in for this one.
+    let replaced = ale.join("environment/phosphor_blend.cpp");
     let units = [("console", &["emucore"][..]), ("games", &["", "common", "environment", "games", "games/supported"])];
     for (unit, folders) in units {
         let mut includes = String::new();
         for folder in folders {
-            for file in files(&ale.join(folder), &["cpp", "cxx"])?.iter().filter(|&file| *file != apart) {
+            for file in
+                files(&ale.join(folder), &["cpp", "cxx"])?.iter().filter(|&file| *file != apart && *file != replaced)
+            {
                 includes += &format!("#include \"{}\"\n", file.strip_prefix(sources)?.display());
             }
         }

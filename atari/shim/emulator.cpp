@@ -6,6 +6,10 @@
 #include "ale/ale_interface.hpp"
 #include "snapshot.hpp"
 
+// ALE's colour averaging is never turned on. Its real constructor fills tables, which is most of an emulator's start.
+ale::PhosphorBlend::PhosphorBlend(stella::OSystem* system) : m_osystem(system) {}
+void ale::PhosphorBlend::process(ALEScreen&) { throw std::logic_error("colour averaging is left out"); }
+
 struct Emulator {
   ale::ALEInterface ale;
   std::string snapshot;

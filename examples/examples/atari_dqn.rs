@@ -1,6 +1,6 @@
 //! Trains a small double, dueling, 3-step DQN on an Atari game, and ends with an evaluation.
 //!
-//! It is the `pong` preset, composed by hand: one seed gives both the same weights.
+//! At its default length it is the `pong` preset, composed by hand: one seed gives both the same weights.
 
 use clap::Parser;
 use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};

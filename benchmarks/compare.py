@@ -1,0 +1,99 @@
+#!/usr/bin/env python3
+"""Time rlburn and its Python peers in turns, and print the ratios of the medians. Run it on a quiet machine.
+
+The first run installs the peers, a few gigabytes, into ~/.cache/rlburn/peers-venv.
+"""
+
+import argparse
+import subprocess
+import sys
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from project import ROOT, build, json_of, output_of
+
+
+@dataclass(frozen=True)
+class Line:
+    """One line of the table."""
+
+    workload: str
+    label: str
+    flags: tuple[str, ...]
+    peer: str
+    target: float | None
+    peer_flags: tuple[str, ...] = ()
+
+
+BF16 = ("--set", "model.precision=bf16")
+LINES = [
+    Line("update", "f32", (), "pytorch", 1.4),
+    Line("update", "f32, ndarray", ("--device", "ndarray"), "pytorch", 0.8),
+    Line("update", "bf16", BF16, "pytorch", 2.0),
+    Line("update", "bf16", BF16, "pytorch", None, ("--bf16",)),
+    Line("emulate", "", (), "envpool", 1.3),
+    Line("pong", "f32", (), "sb3", 2.3),
+    Line("pong", "f32", (), "pytorch_envpool", 1.7),
+    Line("cartpole", "f32", (), "sb3", 12.0),
+]
+
+
+def peers_python() -> Path:
+    """The interpreter of an environment that has the peers."""
+    environment = Path.home() / ".cache" / "rlburn" / "peers-venv"
+    python = environment / "bin" / "python"
+    print(f"checking the peers in {environment}", file=sys.stderr)
+    if not python.exists():
+        output_of(sys.executable, "-m", "venv", environment)
+    output_of(python, "-m", "pip", "install", "--quiet", "--requirement", ROOT / "benchmarks" / "requirements.txt")
+    return python
+
+
+def is_accepted(rlburn: Path, line: Line) -> bool:
+    """Whether this processor can run the line. If not, rlburn refuses the setting with the status 2."""
+    trial = [str(rlburn), "bench", line.workload, "--seconds", "0.01", *line.flags]
+    result = subprocess.run(trial, capture_output=True, text=True, check=False)
+    if result.returncode == 2:
+        print(f"leaving out {line.workload} ({line.label}): {result.stderr.strip()}", file=sys.stderr)
+    return result.returncode != 2
+
+
+def main() -> None:
+    names = list(dict.fromkeys(line.workload for line in LINES))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workloads", nargs="+", choices=names, default=names)
+    parser.add_argument("--rounds", type=int, choices=range(1, 100), metavar="N", default=5, help="turns of each")
+    parser.add_argument("--seconds", default="10", help="the length of one turn")
+    parser.add_argument("--threads", default="2")
+    args = parser.parse_args()
+
+    rlburn, python = build(), peers_python()
+    lines = [line for line in LINES if line.workload in args.workloads and is_accepted(rlburn, line)]
+    shared = ("--seconds", args.seconds, "--threads", args.threads)
+
+    def commands(line: Line) -> tuple[tuple[str | Path, ...], ...]:
+        ours = (rlburn, "bench", line.workload, "--json", *shared, *line.flags)
+        return ours, (python, ROOT / "benchmarks" / "peers.py", line.workload, *shared, *line.peer_flags)
+
+    results = defaultdict(list)
+    for turn in range(args.rounds):
+        print(f"round {turn + 1} of {args.rounds}", file=sys.stderr)
+        for command in dict.fromkeys(command for line in lines for command in commands(line)):
+            results[command].append(json_of(*command))
+
+    print("| Workload | rlburn | Peer | Its rate | Ratio | Target |\n|---|---|---|---|---|---|")
+    for line in lines:
+        ours, theirs = (results[command] for command in commands(line))
+        rate, peer_rate = median(turn["rate"] for turn in ours), median(turn[line.peer] for turn in theirs)
+        target = "" if line.target is None else f"{line.target:g}×" + (" MISSED" * (rate < line.target * peer_rate))
+        workload, peer = f"`{line.workload}` {line.label}".strip(), " ".join([line.peer, *line.peer_flags])
+        print(
+            f"| {workload} | {rate:,.0f} {ours[0]['unit']} | {peer} | {peer_rate:,.0f} | {rate / peer_rate:.2f}× | {target} |"
+        )
+    print(f"\nrlburn ran on {results[commands(lines[0])[0]][0]['machine']}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+//! The binary, as a user calls it.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A working directory of its own.
+struct Shell(TempDir);
+
+impl Shell {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    fn run(&self, arguments: &str) -> Output {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rlburn"));
+        command.current_dir(self.0.path()).args(arguments.split_whitespace()).output().unwrap()
+    }
+
+    fn json(&self, arguments: &str) -> Value {
+        let output = self.run(&format!("{arguments} --json"));
+        assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_refused(&self, arguments: &str, words: &str) {
+        let output = self.run(arguments);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && message.contains(words), "{arguments}: {message}");
+        assert!(output.stdout.is_empty());
+    }
+}
+
+const SHORT: &str = "--steps 2e2 --set algo.warmup_steps=96 --set eval.episodes=2 --set eval.step_limit=20";
+
+#[test]
+fn every_preset_trains_and_its_resolved_settings_repeat_the_run() {
+    let shell = Shell::new();
+    for preset in shell.json("presets")["presets"].as_array().unwrap() {
+        let name = preset["name"].as_str().unwrap();
+        if cfg!(not(feature = "atari")) && shell.json(&format!("presets {name}"))["toml"].to_string().contains("atari:")
+        {
+            continue;
+        }
+        let first = shell.json(&format!("train {name} {SHORT} --set sampler.envs=2 --out {name}"));
+        assert!(first["steps"] == 200 && first["updates"].as_u64() > Some(0), "{name}: {first}");
+        shell.json(&format!("train {name}/config.toml --workers 1 --threads 3 --out again-{name}"));
+        assert!(
+            shell.read(&format!("{name}/model.safetensors")) == shell.read(&format!("again-{name}/model.safetensors"))
+        );
+        assert_eq!(shell.json(&format!("eval {name} --episodes 3 --set eval.step_limit=20"))["episodes"], 3);
+    }
+}
+
+#[test]
+fn eval_plays_the_saved_weights_as_the_run_did() {
+    let shell = Shell::new();
+    let trained = shell.json("train cartpole-dqn --steps 5000 --seed 7");
+    let played = shell.json("eval runs/cartpole-dqn --seed 7");
+    assert_eq!((&played["episodes"], &played["score_mean"]), (&100.into(), &trained["score_mean"]));
+    let at_random = shell.json("eval runs/cartpole-dqn/model.safetensors --epsilon 1");
+    assert!((18.0..27.0).contains(&at_random["score_mean"].as_f64().unwrap()));
+    shell.assert_refused("eval runs/cartpole-dqn --env acrobot", "observations of shape [4]; acrobot has [6]");
+    shell.assert_refused("eval runs/cartpole-dqn/progress.csv", "not a whole safetensors file");
+}
+
+#[test]
+fn a_mistake_is_refused_before_any_work_with_its_cause() {
+    let shell = Shell::new();
+    for (arguments, words) in [
+        ("train cartpol-dqn", "the nearest is `cartpole-dqn`"),
+        ("train missing.toml", "missing.toml"),
+        ("train cartpole-dqn --env acrobat", "the nearest is `acrobot`"),
+        ("train cartpole-dqn --env pendulum", "discrete actions"),
+        ("train cartpole-dqn --device gpu", "the nearest is `cpu`"),
+        ("train cartpole-dqn --threads 0", "--threads"),
+        ("train cartpole-dqn --steps 0", "`run.steps` must be at least 1"),
+        ("train cartpole-dqn --steps 1.5", "whole number"),
+        ("train cartpole-dqn --set algo.nstep=3", "the nearest is `algo.n_step`"),
+        ("train cartpole-dqn --set algo.learning_rate=1e-3", "the nearest is `optimizer.learning_rate`"),
+        ("train cartpole-dqn --set algo.discount=1.5", "`algo.discount` must be at least 0 and at most 1, but is 1.5"),
+        ("train cartpole-dqn --set algo.discount=nan", "`algo.discount`"),
+        ("train cartpole-dqn --set algo.batch_size=-3", "`algo.batch_size` cannot be -3"),
+        ("train cartpole-dqn --set algo.name=dqm", "the nearest is `dqn`"),
+        ("train cartpole-dqn --set sampler.envs=1e6", "`sampler.envs`"),
+        ("train cartpole-dqn --set replay.size", "table.key=value"),
+        ("bench updates", "the nearest is `update`"),
+        ("presets pnog", "the nearest is `pong`"),
+        ("eval nowhere", "nowhere"),
+    ] {
+        shell.assert_refused(arguments, words);
+    }
+    assert_eq!(fs::read_dir(shell.path("")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_folder_that_holds_a_run_is_never_overwritten() {
+    let shell = Shell::new();
+    shell.json(&format!("train cartpole-dqn {SHORT} --out run"));
+    let files = || ["config.toml", "progress.csv", "model.safetensors"].map(|name| shell.read(&format!("run/{name}")));
+    let before = files();
+    shell.assert_refused("train acrobot-dqn --out run", "already holds a run");
+    assert!(files() == before);
+}
+
+#[test]
+fn a_file_as_people_type_it_gives_the_same_settings() {
+    let shell = Shell::new();
+    let clean = "[run]\nsteps = 100\n[env]\nid = \"cartpole\"\n[algo]\ndiscount = 1.0\n[replay]\nsize = 1000000\n";
+    let typed = "\u{feff}run.steps = 1e2\r\nenv = { id = 'CartPole-v1' }\r\n[algo]\r\ndiscount=1\r\n[replay]\r\nsize = 1_000_000";
+    for (name, text) in [("clean", clean), ("typé", typed), ("wrong", "[env]\nid = 'cartpole'\n\n[run]\nstep = 5")] {
+        fs::write(shell.path(&format!("{name}.toml")), text).unwrap();
+    }
+    let [clean, typed] = ["clean", "typé"].map(|name| shell.json(&format!("train {name}.toml"))["folder"].clone());
+    let config = |folder: Value| shell.read(&format!("{}/config.toml", folder.as_str().unwrap()));
+    assert!(config(clean) == config(typed));
+    shell.assert_refused(
+        "train wrong.toml",
+        "wrong.toml, line 5: unknown setting `run.step`; the nearest is `run.steps`",
+    );
+}
+
+#[test]
+#[cfg(feature = "atari")]
+fn atari_names_carry_their_settings_into_the_weights() {
+    let shell = Shell::new();
+    shell.json(&format!("train pong --env ALE/Breakout-v5 {SHORT} --set sampler.envs=2 --out run"));
+    let played = shell.json("eval run --episodes 1 --set eval.step_limit=5");
+    assert_eq!(
+        (&played["env"], &played["env_settings"]["sticky_probability"]),
+        (&"atari:breakout".into(), &0.25.into())
+    );
+    shell.assert_refused("eval run --env atari:pong", "with the actions");
+    shell.assert_refused("train pong --env atari:brakeout", "the nearest is `breakout`");
+    shell.assert_refused("train pong --env Pong-v4", "the nearest is `atari:pong`");
+}
+
+#[test]
+fn each_workload_gives_a_rate() {
+    let workloads =
+        if cfg!(feature = "atari") { &["update", "emulate", "pong", "cartpole"][..] } else { &["cartpole"] };
+    for workload in workloads {
+        assert!(Shell::new().json(&format!("bench {workload} --seconds 0.01"))["rate"].as_f64() > Some(0.0));
+    }
+}

@@ -1,0 +1,6 @@
+//! Whole runs, small enough that their answers are known.
+
+mod folders;
+mod known_values;
+mod repeatability;
+mod setup;
