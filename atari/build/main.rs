@@ -32,6 +32,11 @@ fn compiler(out: &Path) -> Result<cc::Build> {
     // The shim reads private fields, to save what ALE's own snapshot leaves out.
     compiler.cpp(true).std("c++17").flag("-fno-access-control").define("NDEBUG", None);
     compiler.opt_level(3).debug(false).warnings(false);
+    // Nothing outside can replace ALE's functions, so they may be inlined; the memory bus is, even into the huge switch
+    // that interprets instructions.
+    for flag in ["-fvisibility=hidden", "--param=large-function-growth=1000", "--param=inline-unit-growth=200"] {
+        compiler.flag_if_supported(flag);
+    }
     let probe = out.join("probe.cpp");
     fs::write(&probe, "#include <filesystem>\n")?;
     compiler.clone().file(probe).try_compile_intermediates().map_err(|cause| {

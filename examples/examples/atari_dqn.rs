@@ -19,7 +19,7 @@ struct Arguments {
     #[arg(default_value = "pong")]
     game: String,
     /// Environment steps in all, of 4 frames each.
-    #[arg(default_value_t = 520_000)]
+    #[arg(default_value_t = 400_000)]
     steps: u64,
     /// The root of every random stream.
     #[arg(long, default_value_t = 0)]

@@ -31,10 +31,12 @@ struct Case<const D: usize> {
 impl<const D: usize> Case<D> {
     fn new(rng: &mut SmallRng, input: [usize; D], weight: [usize; D]) -> Self {
         let zeros = [0.0, 0.5, 0.9][rng.random_range(0..3)];
+        let lowered = [0.0, 2.0][rng.random_range(0..2)];
         Self {
             input: (eighths(rng, input.iter().product(), zeros), input),
             weight: (eighths(rng, weight.iter().product(), 0.0), weight),
-            bias: eighths(rng, weight[D - 1], 0.0),
+            // A low bias leaves few outputs above 0, which the backward pass has a path of its own for.
+            bias: eighths(rng, weight[D - 1], 0.0).iter().map(|bias| bias - lowered).collect(),
             seed: rng.random(),
         }
     }
@@ -91,7 +93,11 @@ fn size(rng: &mut SmallRng, most: usize) -> usize {
 fn dense_layers_match() {
     let mut rng = SmallRng::seed_from_u64(0);
     let random: Vec<[usize; 3]> = (0..60).map(|_| [70, 200, 150].map(|most| size(&mut rng, most))).collect();
-    for [rows, inputs, outputs] in random.into_iter().chain([[1, 1, 1], [32, 3136, 512], [401, 130, 70]]) {
+    for [rows, inputs, outputs] in random
+        .into_iter()
+        .chain([[1, 1, 1], [32, 3136, 512], [401, 130, 70]])
+        .chain([[70, 400, 208], [200, 208, 400]].repeat(4))
+    {
         let (activation, has_bias) = (activation(&mut rng), rng.random_bool(0.8));
         Case::new(&mut rng, [rows, inputs], [inputs, outputs]).check(
             |input, weight, bias| dense(input, weight, has_bias.then_some(bias), activation),
@@ -123,8 +129,9 @@ fn convolutions_match() {
     let mut rng = SmallRng::seed_from_u64(1);
     let random: Vec<_> = (0..50).map(|_| random_conv(&mut rng, 35)).collect();
     let nature = ([5, 20, 20, 32], [4, 4, 32, 64], ConvOptions::new(2, 0, Activation::Relu));
+    let wide = ([5, 12, 11, 80], [2, 3, 80, 144], ConvOptions::new(1, 1, Activation::Relu));
     let many_images = ([150, 4, 4, 3], [3, 3, 3, 16], ConvOptions::new(1, 1, Activation::Relu));
-    for (input, weight, options) in random.into_iter().chain([nature, many_images]) {
+    for (input, weight, options) in random.into_iter().chain([nature, many_images]).chain([wide; 4]) {
         Case::new(&mut rng, input, weight).check(
             |input, weight, bias| conv(input, weight, bias, options),
             |input, weight, bias| burn_conv(input.permute([0, 3, 1, 2]), weight, bias, options),
@@ -211,6 +218,33 @@ fn a_rows_output_does_not_depend_on_the_rest_of_the_batch() {
         values(dense(input, tensor(&case.weight.0, [700, 300], &cpu), None, Activation::Relu))[..300].to_vec()
     };
     assert!(first(1) == first(33) && first(4) == first(33));
+}
+
+/// The first row has zeros either way. Whether they are skipped depends on the rest of the batch.
+#[test]
+fn skipping_zeros_changes_no_bit_of_an_output() {
+    let (dense_case, conv_case) = (inexact([40, 700], [700, 256]), inexact([40, 7, 7, 32], [3, 3, 32, 64]));
+    fn first_output<const D: usize>(
+        case: &Case<D>,
+        all_sparse: bool,
+        layer: impl Fn(Tensor<D>, Tensor<D>) -> Tensor<D>,
+    ) -> Vec<f32> {
+        let mut input = case.input.0.clone();
+        let sparse_len = if all_sparse { input.len() } else { input.len() / 40 };
+        input[..sparse_len].iter_mut().for_each(|value| *value = (*value - 0.8).max(0.0));
+        let cpu = Device::flex();
+        values(layer(tensor(&input, case.input.1, &cpu), tensor(&case.weight.0, case.weight.1, &cpu)).narrow(0, 0, 1))
+    }
+    let outputs = |all_sparse| {
+        let (bias, options) =
+            (tensor(&conv_case.bias, [64], &Device::flex()), ConvOptions::new(1, 1, Activation::Identity));
+        let of_conv = first_output(&conv_case, all_sparse, |input, weight| conv(input, weight, bias.clone(), options));
+        (
+            of_conv,
+            first_output(&dense_case, all_sparse, |input, weight| dense(input, weight, None, Activation::Identity)),
+        )
+    };
+    assert!(Simd::available().into_iter().all(|simd| simd.force(|| outputs(true) == outputs(false))));
 }
 
 #[test]

@@ -17,11 +17,55 @@ pub(super) fn mask(gradient: &[f32], output: &[f32], relu: bool, masked: &mut [f
     }
 }
 
+/// Applies `change` to each target and its source. Rows are often one or two vectors long, which the compiler's own
+/// loops, unrolled for long runs, would handle one float at a time.
+#[inline(always)]
+fn by_lines(targets: &mut [f32], sources: &[f32], change: impl Fn(f32, f32) -> f32) {
+    let ((source_lines, source_rest), (lines, rest)) =
+        (sources[..targets.len()].as_chunks::<16>(), targets.as_chunks_mut::<16>());
+    for (line, source) in lines.iter_mut().zip(source_lines) {
+        let (old, source) = (*line, *source);
+        *line = std::array::from_fn(|lane| change(old[lane], source[lane]));
+        // Keeps the compiler from vectorising across lines, or making a call to `memcpy` of them.
+        std::hint::black_box(());
+    }
+    rest.iter_mut().zip(source_rest).for_each(|(target, source)| *target = change(*target, *source));
+}
+
+/// Fills `target` from the start of `source`.
+#[inline(always)]
+pub(super) fn copy(source: &[f32], target: &mut [f32]) {
+    by_lines(target, source, |_, source| source);
+}
+
+/// Adds the start of `terms` to `sums`.
 #[inline(always)]
 pub(super) fn add(sums: &mut [f32], terms: &[f32]) {
-    for (sum, term) in sums.iter_mut().zip(terms) {
-        *sum += term;
+    by_lines(sums, terms, |sum, term| sum + term);
+}
+
+/// Adds each row of `rows` to `sums`.
+#[inline(always)]
+pub(super) fn add_rows(sums: &mut [f32], rows: &[f32]) {
+    for row in rows.chunks_exact(sums.len()) {
+        add(sums, row);
     }
+}
+
+/// As [`add_rows`], for long rows, with the columns shared among the threads.
+pub(super) fn add_parts(simd: Simd, total: &mut [f32], parts: &[f32]) {
+    const COLUMNS: usize = 1 << 11;
+    let len = total.len();
+    tasks::run(parts.len() * ELEMENT_COST, total.chunks_mut(COLUMNS).enumerate(), |(index, total)| {
+        simd.vectorize(
+            #[inline(always)]
+            move || {
+                for part in parts.chunks_exact(len) {
+                    add(total, &part[index * COLUMNS..]);
+                }
+            },
+        );
+    });
 }
 
 pub(crate) fn sum_of_squares(simd: Simd, values: &[f32]) -> f64 {

@@ -1,4 +1,4 @@
-//! The kernels, on slices. All multiplications go through one matrix product, in `product`.
+//! The kernels, on slices. All multiplications go through the matrix products in `product`.
 //!
 //! Work is cut into tasks by its shape alone wherever the cut decides the order of a sum, so results do not depend on
 //! the number of threads.

@@ -102,6 +102,19 @@ impl Simd {
         }
     }
 
+    /// Floats in a vector.
+    pub(super) fn lanes(self) -> usize {
+        struct Lanes;
+        impl Kernel for Lanes {
+            type Output = usize;
+
+            unsafe fn run<V: Vector>(self) -> usize {
+                V::LANES
+            }
+        }
+        self.run(Lanes)
+    }
+
     /// Lets the compiler use this set for the plain loops in `work`, which must be marked `#[inline(always)]`.
     #[inline(always)]
     pub(super) fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {

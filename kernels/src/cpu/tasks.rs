@@ -1,20 +1,41 @@
 //! Sharing work among the threads of rayon's current pool.
 
-use rayon::prelude::*;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 /// Fewer multiply-adds than this take less time than waking a thread does.
 const WORTH_SHARING: usize = 1 << 21;
 
+/// How long a thread that has run out of jobs stays awake for the others to finish theirs. Layers follow each other
+/// within microseconds, and a thread that had gone to sleep would miss the start of the next.
+const PATIENCE: Duration = Duration::from_micros(200);
+
 /// Runs `work` on each job, in any order. `cost` is that of all jobs together, in multiply-adds or their equivalent.
-pub(super) fn run<J: Send>(cost: usize, jobs: impl Iterator<Item = J>, work: impl Fn(J) + Sync + Send) {
-    if cost < WORTH_SHARING || rayon::current_num_threads() == 1 {
-        jobs.for_each(work);
-    } else {
-        jobs.collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(work);
+pub(super) fn run<J>(cost: usize, jobs: impl ExactSizeIterator<Item = J> + Send, work: impl Fn(J) + Sync) {
+    let threads = shares(cost).min(jobs.len());
+    if threads <= 1 {
+        return jobs.for_each(work);
     }
+    let (unfinished, queue) = (AtomicUsize::new(jobs.len()), Mutex::new(jobs));
+    let next = || queue.lock().ok()?.next();
+    let take_part = || {
+        while let Some(job) = next() {
+            work(job);
+            unfinished.fetch_sub(1, Ordering::Relaxed);
+        }
+        let start = Instant::now();
+        while unfinished.load(Ordering::Relaxed) > 0 && start.elapsed() < PATIENCE {
+            std::thread::yield_now();
+        }
+    };
+    rayon::in_place_scope(|scope| {
+        (1..threads).for_each(|_| scope.spawn(|_| take_part()));
+        take_part();
+    });
 }
 
-/// Into how many jobs to cut work of this cost, where the cut changes no result.
+/// Among how many threads work of this cost is shared.
 pub(super) fn shares(cost: usize) -> usize {
     if cost < WORTH_SHARING { 1 } else { rayon::current_num_threads() }
 }

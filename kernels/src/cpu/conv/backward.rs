@@ -3,7 +3,9 @@
 use super::patches::{Layout, Reader};
 use super::{Conv, Images};
 use crate::cpu::buffer::Buffer;
-use crate::cpu::product::{Gathered, Mode, Product, Strided, strided};
+use crate::cpu::product::{
+    Ahead, Gathered, Listed, Mode, Product, SparseProduct, Strided, pays_to_skip_zeros, strided,
+};
 use crate::cpu::transpose::transpose;
 use crate::cpu::{Gradients, Pass, elementwise, tasks};
 
@@ -16,10 +18,10 @@ struct Shared<'a> {
     conv: &'a Conv,
     pass: Pass<'a>,
     layout: Layout,
+    /// Whether to skip the gradients that the ReLU stopped. The tasks then sum the weight's gradient transposed.
+    skips_zeros: bool,
     /// `[kernel height, outputs, kernel width × channels]`, if the input's gradient is wanted.
     transposed_weight: Buffer,
-    /// Offsets `0, 1, …` of each output channel.
-    channels: Vec<usize>,
     /// Offsets `0, outputs, …`, enough for each position and for each row of the weight.
     rows: Vec<usize>,
 }
@@ -35,35 +37,30 @@ impl Conv {
         let mut inputs = input.as_mut().map(|input| input.chunks_mut(per_task * self.image_len()));
         let jobs =
             parts.chunks_mut(weight_len + self.outputs).map(|part| (part, inputs.as_mut().and_then(Iterator::next)));
-        tasks::run(self.cost(), jobs.enumerate(), |(task, (part, mut inputs))| {
-            part.fill(0.0);
+        tasks::run(self.cost(), jobs.enumerate(), |(task, (part, inputs))| {
             let (weight, bias) = part.split_at_mut(weight_len);
+            bias.fill(0.0);
             let (mut reader, first) = (Reader::new(self, images, &shared.layout), task * per_task);
+            let mut inputs = inputs.into_iter().flat_map(|inputs| inputs.chunks_mut(self.image_len()));
             for image in first..self.images.min(first + per_task) {
                 let sums = shared.gradient_of_sums(image, bias);
-                if let Some(inputs) = &mut inputs {
-                    shared.write_input_gradient(
-                        &sums,
-                        &mut inputs[(image - first) * self.image_len()..][..self.image_len()],
-                    );
+                if let Some(input) = inputs.next() {
+                    shared.write_input_gradient(&sums, input);
                 }
                 if pass.wants_weight {
-                    shared.add_weight_gradient(&mut reader, image, sums, weight);
+                    let mode = if image == first { Mode::STORE } else { Mode::ADD };
+                    shared.weight_gradient(&mut reader, image, &sums, mode, weight);
                 }
             }
         });
 
-        let (mut weight, mut bias) = (Buffer::zeros(weight_len), Buffer::zeros(self.outputs));
-        self.simd.vectorize(
-            #[inline(always)]
-            || {
-                for part in parts.chunks(weight_len + self.outputs) {
-                    elementwise::add(&mut weight, part);
-                    elementwise::add(&mut bias, &part[weight_len..]);
-                }
-            },
-        );
-        Gradients { weight: pass.wants_weight.then_some(weight), bias, input }
+        let mut total = Buffer::zeros(weight_len + self.outputs);
+        elementwise::add_parts(self.simd, &mut total, &parts);
+        let (weight, bias) = total.split_at(weight_len);
+        let weight = pass.wants_weight.then(|| {
+            if shared.skips_zeros { shared.transposed(weight, self.patch_len()) } else { Buffer::copy_of(weight) }
+        });
+        Gradients { weight, bias: Buffer::copy_of(bias), input }
     }
 }
 
@@ -72,11 +69,25 @@ impl<'a> Shared<'a> {
         let mut transposed_weight = Buffer::any(if pass.wants_input { pass.weight.len() } else { 0 });
         let kernel_row = pass.weight.len() / conv.kernel[0];
         for (transposed, weight) in transposed_weight.chunks_mut(kernel_row).zip(pass.weight.chunks(kernel_row)) {
-            transpose(conv.simd, weight, kernel_row / conv.outputs, transposed);
+            transpose(conv.simd, Strided::dense(weight, conv.outputs), transposed);
         }
-        let (channels, rows) =
-            (strided(conv.outputs, 1), strided(conv.positions().max(conv.patch_len()), conv.outputs));
-        Self { conv, pass, layout: Layout::new(conv, images), transposed_weight, channels, rows }
+        let is_channels_last = matches!(images, Images::Floats(_));
+        let skips_zeros =
+            is_channels_last && conv.relu && pays_to_skip_zeros(conv.simd, pass.output, kernel_row / conv.outputs);
+        Self {
+            conv,
+            pass,
+            layout: Layout::new(conv, images),
+            skips_zeros,
+            transposed_weight,
+            rows: conv.rows_of_outputs(),
+        }
+    }
+
+    fn transposed(&self, matrix: &[f32], columns: usize) -> Buffer {
+        let mut transposed = Buffer::any(matrix.len());
+        transpose(self.conv.simd, Strided::dense(matrix, columns), &mut transposed);
+        transposed
     }
 
     /// One image's gradient before the activation, `[positions, outputs]`. Its rows are added to `bias`.
@@ -89,40 +100,45 @@ impl<'a> Shared<'a> {
                 let mut sums = Buffer::any(len);
                 elementwise::mask(gradient, output, conv.relu, &mut sums);
                 if conv.channels_first {
-                    let channels_first = std::mem::replace(&mut sums, Buffer::any(len));
-                    transpose(conv.simd, &channels_first, conv.outputs, &mut sums);
+                    sums = self.transposed(&sums, conv.positions());
                 }
-                for row in sums.chunks_exact(conv.outputs) {
-                    elementwise::add(bias, row);
-                }
+                elementwise::add_rows(bias, &sums);
                 sums
             },
         )
     }
 
-    /// `gradient += patchesᵀ · sums`
-    fn add_weight_gradient(&self, reader: &mut Reader<'_>, image: usize, mut sums: Buffer, gradient: &mut [f32]) {
+    /// `patchesᵀ · sums`, or its transpose if zeros are skipped.
+    fn weight_gradient(
+        &self,
+        reader: &mut Reader<'_>,
+        image: usize,
+        sums: &[f32],
+        mode: Mode<'_>,
+        gradient: &mut [f32],
+    ) {
         let (conv, (patches, repeats)) = (self.conv, reader.patches(image));
-        if let Some(repeats) = repeats {
-            // Equal patches share one row, which holds the sum of their gradients.
-            let all = std::mem::replace(&mut sums, Buffer::zeros(conv.positions() * conv.outputs));
-            let merged = &mut sums[..];
-            conv.simd.vectorize(
-                #[inline(always)]
-                || {
-                    for (row, distinct) in all.chunks_exact(conv.outputs).zip(&repeats.equal_to) {
-                        elementwise::add(&mut merged[distinct * conv.outputs..], row);
-                    }
-                },
-            );
+        if !self.skips_zeros {
+            let merged = repeats.map(|repeats| repeats.merge(conv, sums));
+            let left = Gathered { values: patches.values, rows: patches.depth, depth: patches.rows };
+            let right = Strided::dense(merged.as_deref().unwrap_or(sums), conv.outputs);
+            return Product { left, right, output_rows: &self.rows[..conv.patch_len()], mode }
+                .write(conv.simd, gradient);
         }
-        let product = Product {
-            left: Gathered { values: patches.values, rows: patches.depth, depth: patches.rows },
-            right: Strided::dense(&sums, conv.outputs),
-            output_rows: &self.rows[..conv.patch_len()],
-            mode: Mode::Add,
-        };
-        product.write(conv.simd, gradient);
+        let (sums, patch_row) = (self.transposed(sums, conv.outputs), conv.kernel[1] * conv.channels);
+        let (sum_rows, output_rows) =
+            (strided(conv.outputs, conv.positions()), strided(conv.outputs, conv.patch_len()));
+        for column in (0..conv.patch_len()).step_by(patch_row) {
+            let product = SparseProduct {
+                left: Listed { values: &sums, rows: &sum_rows },
+                right: Listed { values: &patches.values[patches.depth[column]..], rows: patches.rows },
+                columns: patch_row,
+                output_rows: &output_rows,
+                mode,
+                ahead: Ahead::default(),
+            };
+            product.write(conv.simd, &mut gradient[column..]);
+        }
     }
 
     fn write_input_gradient(&self, sums: &[f32], gradient: &mut [f32]) {
@@ -140,16 +156,20 @@ impl<'a> Shared<'a> {
 
     /// Adds `sums · weightᵀ` onto the patches of a padded image. One row of a patch is contiguous, and is one product.
     fn add_patch_gradients(&self, sums: &[f32], image: &mut [f32]) {
-        let conv = self.conv;
-        let (patch_row, image_row) = (conv.kernel[1] * conv.channels, conv.padded_size()[1] * conv.channels);
-        for (row, weight) in self.transposed_weight.chunks(conv.outputs * patch_row).enumerate() {
-            let product = Product {
-                left: Gathered { values: sums, rows: &self.rows[..conv.positions()], depth: &self.channels },
-                right: Strided::dense(weight, patch_row),
-                output_rows: &self.layout.origins,
-                mode: Mode::Add,
-            };
-            product.write(conv.simd, &mut image[row * image_row..]);
+        let (conv, rows, output_rows, mode) =
+            (self.conv, &self.rows[..self.conv.positions()], &self.layout.origins, Mode::ADD);
+        let (columns, image_row) = (conv.kernel[1] * conv.channels, conv.padded_size()[1] * conv.channels);
+        let depth = strided(conv.outputs, if self.skips_zeros { columns } else { 1 });
+        for (row, weight) in self.transposed_weight.chunks(conv.outputs * columns).enumerate() {
+            let image = &mut image[row * image_row..];
+            if self.skips_zeros {
+                let (left, right) = (Listed { values: sums, rows }, Listed { values: weight, rows: &depth });
+                SparseProduct { left, right, columns, output_rows, mode, ahead: Ahead::default() }
+                    .write(conv.simd, image);
+            } else {
+                let (left, right) = (Gathered { values: sums, rows, depth: &depth }, Strided::dense(weight, columns));
+                Product { left, right, output_rows, mode }.write(conv.simd, image);
+            }
         }
     }
 }

@@ -3,27 +3,37 @@
 use super::patches::{Layout, Reader};
 use super::{Conv, Images};
 use crate::cpu::buffer::Buffer;
-use crate::cpu::product::{Mode, Product, Strided, strided};
+use crate::cpu::product::{Ahead, Gathered, Listed, Mode, Product, SparseProduct, Strided, pays_to_skip_zeros};
 use crate::cpu::tasks;
 use crate::cpu::transpose::transpose;
 
-/// More tasks than threads even out images that cost more than others.
-const TASKS_PER_THREAD: usize = 4;
+/// Short tasks let the threads finish together.
+const TASKS_PER_THREAD: usize = 16;
+
+/// The most floats of the weight that one sparse product reads, so that they stay in the first-level cache.
+const SPARSE_BLOCK_FLOATS: usize = 1 << 13;
+
+/// What all tasks of one forward pass read.
+struct Shared<'a> {
+    conv: &'a Conv,
+    weight: &'a [f32],
+    mode: Mode<'a>,
+    /// Offsets `0, outputs, …`, enough for each position and for each row of the weight.
+    rows: Vec<usize>,
+    skips_zeros: bool,
+}
 
 impl Conv {
     pub(crate) fn forward(&self, images: Images<'_>, weight: &[f32], bias: &[f32]) -> Buffer {
-        let (layout, output_rows) = (Layout::new(self, images), strided(self.positions(), self.outputs));
-        let output_len = self.positions() * self.outputs;
-        let convolve = |reader: &mut Reader<'_>, image: usize, output: &mut [f32]| {
-            let (left, repeats) = reader.patches(image);
-            let (right, mode) = (Strided::dense(weight, self.outputs), Mode::Layer { bias, relu: self.relu });
-            Product { left, right, output_rows: &output_rows[..left.rows.len()], mode }.write(self.simd, output);
-            // The distinct rows came first. Spreading them from the end overwrites none that is still needed.
-            for (position, row) in repeats.iter().flat_map(|repeats| repeats.equal_to.iter().enumerate().rev()) {
-                output.copy_within(row * self.outputs..(row + 1) * self.outputs, position * self.outputs);
-            }
+        let skips_zeros = matches!(images, Images::Floats(input) if pays_to_skip_zeros(self.simd, input, self.outputs));
+        let shared = Shared {
+            conv: self,
+            weight,
+            mode: Mode::layer(bias, self.relu),
+            rows: self.rows_of_outputs(),
+            skips_zeros,
         };
-
+        let (layout, output_len) = (Layout::new(self, images), self.positions() * self.outputs);
         let mut output = Buffer::any(self.images * output_len);
         let per_task = self.images.div_ceil(TASKS_PER_THREAD * tasks::shares(self.cost())).max(1);
         tasks::run(self.cost(), output.chunks_mut(per_task * output_len).enumerate(), |(task, outputs)| {
@@ -31,13 +41,48 @@ impl Conv {
             for (image, output) in (task * per_task..).zip(outputs.chunks_mut(output_len)) {
                 if self.channels_first {
                     let mut channels_last = Buffer::any(output_len);
-                    convolve(&mut reader, image, &mut channels_last);
-                    transpose(self.simd, &channels_last, self.positions(), output);
+                    shared.convolve(&mut reader, image, &mut channels_last);
+                    transpose(self.simd, Strided::dense(&channels_last, self.outputs), output);
                 } else {
-                    convolve(&mut reader, image, output);
+                    shared.convolve(&mut reader, image, output);
                 }
             }
         });
         output
+    }
+}
+
+impl Shared<'_> {
+    fn convolve(&self, reader: &mut Reader<'_>, image: usize, output: &mut [f32]) {
+        let (outputs, (left, repeats)) = (self.conv.outputs, reader.patches(image));
+        if self.skips_zeros {
+            return self.convolve_sparsely(left, output);
+        }
+        let (right, output_rows) = (Strided::dense(self.weight, outputs), &self.rows[..left.rows.len()]);
+        Product { left, right, output_rows, mode: self.mode }.write(self.conv.simd, output);
+        if let Some(repeats) = repeats {
+            repeats.spread(self.conv, output);
+        }
+    }
+
+    /// A row of a patch of a channels-last image is contiguous, so the depth is cut there, and again if that is long.
+    fn convolve_sparsely(&self, patches: Gathered<'_>, output: &mut [f32]) {
+        let conv = self.conv;
+        let patch_row = conv.kernel[1] * conv.channels;
+        let cuts = (patch_row * conv.outputs.min(SparseProduct::panel(conv.simd))).div_ceil(SPARSE_BLOCK_FLOATS);
+        let blocks = patches.depth.chunks(patch_row).flat_map(|taps| taps.chunks(patch_row.div_ceil(cuts)));
+        let (parts, mut first) = (blocks.clone().count(), 0);
+        for (part, taps) in blocks.enumerate() {
+            let product = SparseProduct {
+                left: Listed { values: &patches.values[taps[0]..], rows: patches.rows },
+                right: Listed { values: self.weight, rows: &self.rows[first..first + taps.len()] },
+                columns: conv.outputs,
+                output_rows: &self.rows[..patches.rows.len()],
+                mode: self.mode.of_part(part, parts),
+                ahead: Ahead::default(),
+            };
+            product.write(conv.simd, output);
+            first += taps.len();
+        }
     }
 }

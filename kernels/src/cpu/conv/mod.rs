@@ -5,6 +5,7 @@ mod forward;
 mod patches;
 mod repeats;
 
+use super::product::strided;
 use super::simd::Simd;
 use crate::{Activation, ConvOptions, Scaling};
 
@@ -86,6 +87,11 @@ impl Conv {
     fn padded_rows(&self) -> impl Iterator<Item = usize> {
         let (width, padding, channels) = (self.padded_size()[1], self.padding, self.channels);
         (0..self.size[0]).map(move |row| ((row + padding) * width + padding) * channels)
+    }
+
+    /// Offsets `0, outputs, …`, enough for each position and for each row of the weight.
+    fn rows_of_outputs(&self) -> Vec<usize> {
+        strided(self.positions().max(self.patch_len()), self.outputs)
     }
 
     fn cost(&self) -> usize {

@@ -3,6 +3,8 @@
 //! A game's screen is mostly flat background and straight walls, so most patches do. Their outputs are copies.
 
 use super::Conv;
+use crate::cpu::buffer::Buffer;
+use crate::cpu::elementwise;
 
 const DIFFERS_FROM_LEFT: u8 = 1;
 const DIFFERS_FROM_ABOVE: u8 = 2;
@@ -12,7 +14,7 @@ pub(super) struct Repeats {
     /// The positions of the patches that repeat no neighbour, rising.
     pub(super) distinct: Vec<usize>,
     /// For each position, the index in `distinct` of an equal patch.
-    pub(super) equal_to: Vec<usize>,
+    equal_to: Vec<usize>,
     /// For each pixel, how the window that starts there differs from those one stride away.
     flags: Vec<u8>,
     spare: Vec<u8>,
@@ -46,6 +48,37 @@ impl Repeats {
             }
         }
         true
+    }
+
+    /// Turns the outputs of the distinct patches, at the start of `output`, into those of all positions.
+    pub(super) fn spread(&self, conv: &Conv, output: &mut [f32]) {
+        let (mut buffer, len) = (Buffer::any(output.len()), self.distinct.len() * conv.outputs);
+        let distinct = &mut buffer[..len];
+        distinct.copy_from_slice(&output[..len]);
+        conv.simd.vectorize(
+            #[inline(always)]
+            || {
+                for (row, source) in output.chunks_exact_mut(conv.outputs).zip(&self.equal_to) {
+                    elementwise::copy(&distinct[source * conv.outputs..], row);
+                }
+            },
+        );
+    }
+
+    /// For each distinct patch, the sum of the rows of all positions that it stands for.
+    pub(super) fn merge(&self, conv: &Conv, rows: &[f32]) -> Buffer {
+        let mut buffer = Buffer::any(rows.len());
+        let merged = &mut buffer[..self.distinct.len() * conv.outputs];
+        merged.fill(0.0);
+        conv.simd.vectorize(
+            #[inline(always)]
+            || {
+                for (row, target) in rows.chunks_exact(conv.outputs).zip(&self.equal_to) {
+                    elementwise::add(&mut merged[target * conv.outputs..][..conv.outputs], row);
+                }
+            },
+        );
+        buffer
     }
 
     /// Every pass runs over whole planes. What it mixes across the ends of rows lands where no patch starts, or in the

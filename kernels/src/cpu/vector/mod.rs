@@ -26,6 +26,15 @@ pub(super) trait Vector: Copy {
     /// Keeps a NaN, so that it cannot hide.
     unsafe fn relu(self) -> Self;
 
+    /// One bit for each lane, set unless the lane is 0.
+    #[inline(always)]
+    unsafe fn nonzero(self) -> u64 {
+        let mut lanes = [0.0; 16];
+        // SAFETY: no vector has more lanes.
+        unsafe { self.store(lanes.as_mut_ptr()) };
+        (0..Self::LANES).fold(0, |mask, lane| mask | u64::from(lanes[lane] != 0.0) << lane)
+    }
+
     /// Asks for the cache line at `address`, which may be anywhere.
     #[inline(always)]
     unsafe fn prefetch(_address: *const f32) {}

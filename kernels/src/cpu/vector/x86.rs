@@ -9,7 +9,7 @@ pub(in crate::cpu) struct Avx2(__m256);
 
 impl Avx2 {
     pub(in crate::cpu) fn is_available() -> bool {
-        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("popcnt")
+        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("bmi1")
     }
 }
 
@@ -17,7 +17,7 @@ impl Vector for Avx2 {
     const LANES: usize = 8;
     const TILE_VECTORS: usize = 2;
 
-    #[target_feature(enable = "avx2,fma,popcnt")]
+    #[target_feature(enable = "avx2,fma,bmi1")]
     unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
         work()
     }
@@ -25,6 +25,12 @@ impl Vector for Avx2 {
     by_intrinsics!(_mm256_set1_ps, _mm256_loadu_ps, _mm256_storeu_ps, _mm256_add_ps, _mm256_max_ps, |a, b, sum| {
         _mm256_fmadd_ps(a, b, sum)
     });
+
+    #[inline(always)]
+    unsafe fn nonzero(self) -> u64 {
+        // SAFETY: the caller vouches for the instructions.
+        unsafe { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_NEQ_UQ>(self.0, _mm256_setzero_ps())) as u64 }
+    }
 
     #[inline(always)]
     unsafe fn prefetch(address: *const f32) {
@@ -68,7 +74,7 @@ impl Vector for Avx512 {
     const LANES: usize = 16;
     const TILE_VECTORS: usize = 4;
 
-    #[target_feature(enable = "avx512f,avx512bw,avx512vl,popcnt")]
+    #[target_feature(enable = "avx512f,avx512bw,avx512vl,bmi1")]
     unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
         work()
     }
@@ -76,6 +82,12 @@ impl Vector for Avx512 {
     by_intrinsics!(_mm512_set1_ps, _mm512_loadu_ps, _mm512_storeu_ps, _mm512_add_ps, _mm512_max_ps, |a, b, sum| {
         _mm512_fmadd_ps(a, b, sum)
     });
+
+    #[inline(always)]
+    unsafe fn nonzero(self) -> u64 {
+        // SAFETY: the caller vouches for the instructions.
+        unsafe { _mm512_cmp_ps_mask::<_CMP_NEQ_UQ>(self.0, _mm512_setzero_ps()).into() }
+    }
 
     #[inline(always)]
     unsafe fn prefetch(address: *const f32) {

@@ -1,21 +1,26 @@
 //! A dense layer: `[rows, inputs] · [inputs, outputs]`.
 
+mod sparse;
+mod tiled;
+
 use std::ops::Range;
 
 use super::buffer::Buffer;
-use super::product::{Gathered, Mode, Product, Strided, strided};
+use super::product::{Mode, pays_to_skip_zeros};
 use super::simd::Simd;
-use super::transpose::transpose;
 use super::{Gradients, Pass, elementwise, tasks};
 
 /// Rows of a batch in one task.
 const ROW_BLOCK: usize = 192;
 
-/// A task's columns are a multiple of this, the widest tile.
-const COLUMN_BLOCK: usize = 64;
+/// A task's columns are a multiple of this, the widest panel.
+const COLUMN_BLOCK: usize = 128;
 
 /// Rows of the weight's gradient in one task.
 const INPUT_BLOCK: usize = 96;
+
+/// With fewer weights than this, setting up to skip zeros costs more than it saves.
+const LEAST_SPARSE_WEIGHTS: usize = 1 << 15;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Dense {
@@ -31,18 +36,22 @@ impl Dense {
         self.rows * self.inputs * self.outputs
     }
 
+    fn skips_zeros_of(&self, left: &[f32], columns: usize) -> bool {
+        self.inputs * self.outputs >= LEAST_SPARSE_WEIGHTS && pays_to_skip_zeros(self.simd, left, columns)
+    }
+
     pub(crate) fn forward(&self, input: &[f32], weight: &[f32], bias: &[f32]) -> Buffer {
-        let depth = strided(self.inputs, 1);
+        let work = if self.skips_zeros_of(input, self.outputs) { sparse::output } else { tiled::output };
         let width = self.outputs.div_ceil(tasks::shares(self.cost())).next_multiple_of(COLUMN_BLOCK);
         self.by_blocks(self.outputs, width, |rows, columns, output| {
-            let values = &input[rows.start * self.inputs..];
-            let product = Product {
-                left: Gathered { values, rows: &strided(rows.len(), self.inputs), depth: &depth },
-                right: Strided { values: &weight[columns.start..], stride: self.outputs, columns: columns.len() },
-                output_rows: &strided(rows.len(), columns.len()),
-                mode: Mode::Layer { bias: &bias[columns], relu: self.relu },
-            };
-            product.write(self.simd, output);
+            let mode = Mode::layer(bias, self.relu).of_columns(columns.start);
+            work(
+                self,
+                &input[rows.start * self.inputs..rows.end * self.inputs],
+                &weight[columns.start..],
+                mode,
+                output,
+            );
         })
     }
 
@@ -52,9 +61,7 @@ impl Dense {
             #[inline(always)]
             || {
                 elementwise::mask(pass.output_gradient, pass.output, self.relu, &mut sums);
-                for row in sums.chunks_exact(self.outputs) {
-                    elementwise::add(&mut bias, row);
-                }
+                elementwise::add_rows(&mut bias, &sums);
             },
         );
         Gradients {
@@ -66,19 +73,10 @@ impl Dense {
 
     /// `sums · weightᵀ`, where `sums` is the gradient before the activation.
     fn input_gradient(&self, sums: &[f32], weight: &[f32]) -> Buffer {
-        let depth = strided(self.outputs, 1);
+        let work = if self.skips_zeros_of(sums, self.inputs) { sparse::input_gradient } else { tiled::input_gradient };
         self.by_blocks(self.inputs, COLUMN_BLOCK, |rows, columns, gradient| {
-            let weight = &weight[columns.start * self.outputs..columns.end * self.outputs];
-            let mut transposed = Buffer::any(weight.len());
-            transpose(self.simd, weight, columns.len(), &mut transposed);
-            let values = &sums[rows.start * self.outputs..];
-            let product = Product {
-                left: Gathered { values, rows: &strided(rows.len(), self.outputs), depth: &depth },
-                right: Strided::dense(&transposed, columns.len()),
-                output_rows: &strided(rows.len(), columns.len()),
-                mode: Mode::Store,
-            };
-            product.write(self.simd, gradient);
+            let sums = &sums[rows.start * self.outputs..rows.end * self.outputs];
+            work(self, sums, &weight[columns.start * self.outputs..columns.end * self.outputs], gradient);
         })
     }
 
@@ -87,18 +85,13 @@ impl Dense {
         if self.rows == 0 {
             return Buffer::zeros(self.inputs * self.outputs);
         }
+        let panels = self.skips_zeros_of(input, self.outputs).then(|| sparse::panels(self, sums));
         let mut gradient = Buffer::any(self.inputs * self.outputs);
-        let (rows, output_rows) = (strided(INPUT_BLOCK, 1), strided(INPUT_BLOCK, self.outputs));
-        let depth = strided(self.rows, self.inputs);
         tasks::run(self.cost(), gradient.chunks_mut(INPUT_BLOCK * self.outputs).enumerate(), |(block, gradient)| {
-            let count = gradient.len() / self.outputs;
-            let product = Product {
-                left: Gathered { values: &input[block * INPUT_BLOCK..], rows: &rows[..count], depth: &depth },
-                right: Strided::dense(sums, self.outputs),
-                output_rows: &output_rows[..count],
-                mode: Mode::Store,
-            };
-            product.write(self.simd, gradient);
+            match &panels {
+                Some(panels) => sparse::weight_gradient(self, &input[block * INPUT_BLOCK..], panels, gradient),
+                None => tiled::weight_gradient(self, &input[block * INPUT_BLOCK..], sums, gradient),
+            }
         });
         gradient
     }
@@ -116,15 +109,18 @@ impl Dense {
             if width >= columns {
                 return work(rows, 0..columns, band);
             }
-            let (mut blocks, block_len) = (Buffer::any(band.len()), rows.len() * width);
-            tasks::run(self.cost(), blocks.chunks_mut(block_len).enumerate(), |(index, block)| {
-                work(rows.clone(), index * width..columns.min((index + 1) * width), block);
-            });
-            for (index, block) in blocks.chunks(block_len).enumerate() {
-                for (row, part) in band.chunks_mut(columns).zip(block.chunks(block.len() / rows.len())) {
-                    row[index * width..][..part.len()].copy_from_slice(part);
-                }
+            // The blocks' parts of a row interleave, so each is handed its own.
+            let mut parts: Vec<Vec<&mut [f32]>> =
+                (0..columns.div_ceil(width)).map(|_| Vec::with_capacity(rows.len())).collect();
+            for row in band.chunks_mut(columns) {
+                parts.iter_mut().zip(row.chunks_mut(width)).for_each(|(parts, part)| parts.push(part));
             }
+            tasks::run(self.cost(), parts.into_iter().enumerate(), |(index, parts)| {
+                let columns = index * width..index * width + parts[0].len();
+                let mut block = Buffer::any(rows.len() * columns.len());
+                work(rows.clone(), columns.clone(), &mut block);
+                parts.into_iter().zip(block.chunks(columns.len())).for_each(|(part, row)| part.copy_from_slice(row));
+            });
         });
         matrix
     }

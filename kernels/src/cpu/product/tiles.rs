@@ -1,11 +1,9 @@
-//! The matrix product that every layer is made of, forwards and backwards.
-//!
-//! Its left factor is gathered through two lists of offsets, and its rows are scattered through a third. A convolution
-//! thus reads its patches where they lie, and swapping the two lists transposes the factor for nothing.
+//! The dense product, in tiles of sums that stay in registers.
 
-use super::buffer::Buffer;
-use super::simd::{Kernel, Simd};
-use super::vector::Vector;
+use super::{Finish, Mode, Start, greatest, strided};
+use crate::cpu::buffer::Buffer;
+use crate::cpu::simd::{Kernel, Simd};
+use crate::cpu::vector::Vector;
 
 /// Rows in a tile of sums. With `TILE_VECTORS` across, the tile fills the registers.
 const TILE_ROWS: usize = 6;
@@ -13,69 +11,45 @@ const TILE_ROWS: usize = 6;
 /// So many floats of the right factor are used for all rows before the next are touched: half a first-level cache.
 const BLOCK_FLOATS: usize = 6144;
 
-/// `0, stride, 2 · stride, …`
-pub(super) fn strided(count: usize, stride: usize) -> Vec<usize> {
-    (0..count).map(|index| index * stride).collect()
-}
-
 /// The matrix whose element `(r, k)` is `values[rows[r] + depth[k]]`.
 #[derive(Clone, Copy)]
-pub(super) struct Gathered<'a> {
-    pub(super) values: &'a [f32],
-    pub(super) rows: &'a [usize],
-    pub(super) depth: &'a [usize],
+pub(in crate::cpu) struct Gathered<'a> {
+    pub(in crate::cpu) values: &'a [f32],
+    pub(in crate::cpu) rows: &'a [usize],
+    pub(in crate::cpu) depth: &'a [usize],
 }
 
 /// The matrix whose element `(k, c)` is `values[k · stride + c]`.
 #[derive(Clone, Copy)]
-pub(super) struct Strided<'a> {
-    pub(super) values: &'a [f32],
-    pub(super) stride: usize,
-    pub(super) columns: usize,
+pub(in crate::cpu) struct Strided<'a> {
+    pub(in crate::cpu) values: &'a [f32],
+    pub(in crate::cpu) stride: usize,
+    pub(in crate::cpu) columns: usize,
 }
 
 impl<'a> Strided<'a> {
-    pub(super) fn dense(values: &'a [f32], columns: usize) -> Self {
+    pub(in crate::cpu) fn dense(values: &'a [f32], columns: usize) -> Self {
         Self { values, stride: columns, columns }
     }
 }
 
-/// What becomes of the sums.
-#[derive(Clone, Copy)]
-pub(super) enum Mode<'a> {
-    /// `output = sums`
-    Store,
-    /// `output += sums`. Rows of the output may overlap.
-    Add,
-    /// `output = bias + sums`, through a ReLU if asked.
-    Layer { bias: &'a [f32], relu: bool },
-}
-
 /// `left · right`, whose element `(r, c)` goes to `output[output_rows[r] + c]`.
-///
-/// Unless the mode is `Add`, each element is one chain of multiply-adds in the order of `depth`, whatever else is
-/// computed beside it.
 #[derive(Clone, Copy)]
-pub(super) struct Product<'a> {
-    pub(super) left: Gathered<'a>,
-    pub(super) right: Strided<'a>,
-    pub(super) output_rows: &'a [usize],
-    pub(super) mode: Mode<'a>,
+pub(in crate::cpu) struct Product<'a> {
+    pub(in crate::cpu) left: Gathered<'a>,
+    pub(in crate::cpu) right: Strided<'a>,
+    pub(in crate::cpu) output_rows: &'a [usize],
+    pub(in crate::cpu) mode: Mode<'a>,
 }
 
 impl Product<'_> {
     /// Panics if any element is out of bounds, or if there is no term to sum.
-    pub(super) fn write(self, simd: Simd, output: &mut [f32]) {
+    pub(in crate::cpu) fn write(self, simd: Simd, output: &mut [f32]) {
         let Self { left, right, output_rows, mode } = self;
-        let last = |offsets: &[usize]| offsets.iter().copied().fold(0, usize::max);
-        let (last_row, last_depth, last_output) = simd.vectorize(
-            #[inline(always)]
-            || (last(left.rows), last(left.depth), last(output_rows)),
-        );
+        let [last_row, last_depth, last_output] = greatest(simd, [left.rows, left.depth, output_rows]);
         assert!(last_row + last_depth < left.values.len() && left.rows.len() == output_rows.len());
         assert!(!left.depth.is_empty() && (left.depth.len() - 1) * right.stride + right.columns <= right.values.len());
-        assert!(last_output + right.columns <= output.len());
-        assert!(!matches!(mode, Mode::Layer { bias, .. } if bias.len() < right.columns));
+        assert!(last_output + right.columns <= output.len() && mode.covers(right.columns));
         simd.run(Checked { product: self, output });
     }
 }
@@ -114,21 +88,26 @@ unsafe fn last_columns<V: Vector>(product: &Product<'_>, first: usize, output: &
     for (row, padded) in padded_right.chunks_exact_mut(V::LANES).enumerate() {
         copy_few(&right.values[row * right.stride + first..][..width], padded);
     }
-    let padded_mode = match mode {
-        Mode::Layer { bias, relu } => {
-            copy_few(&bias[first..][..width], padded_bias);
-            Mode::Layer { bias: padded_bias, relu }
-        }
-        Mode::Store | Mode::Add => Mode::Store,
-    };
     let (mut sums, sum_rows) = (Buffer::any(left.rows.len() * V::LANES), strided(left.rows.len(), V::LANES));
-    let padded =
-        Product { left, right: Strided::dense(padded_right, V::LANES), output_rows: &sum_rows, mode: padded_mode };
+    let mut padded_mode = if mode.finish == Finish::Add { Mode::STORE } else { mode };
+    match mode.start {
+        Start::Zero => {}
+        Start::Bias(bias) => {
+            copy_few(&bias[first..][..width], padded_bias);
+            padded_mode.start = Start::Bias(padded_bias);
+        }
+        Start::Output => {
+            let rows = sums.chunks_exact_mut(V::LANES).zip(output_rows);
+            rows.for_each(|(sums, row)| copy_few(&output[row + first..][..width], sums));
+        }
+    }
+    let right = Strided::dense(padded_right, V::LANES);
+    let padded = Product { left, right, output_rows: &sum_rows, mode: padded_mode };
     // SAFETY: the copies were made to the sizes that this product needs.
     unsafe { whole_vectors::<V>(&padded, V::LANES, sums.as_mut_ptr()) };
     for (sums, row) in sums.chunks_exact(V::LANES).zip(output_rows) {
         for (output, sum) in output[row + first..][..width].iter_mut().zip(sums) {
-            *output = if matches!(mode, Mode::Add) { *output + sum } else { *sum };
+            *output = if mode.finish == Finish::Add { *output + sum } else { *sum };
         }
     }
 }
@@ -154,26 +133,14 @@ unsafe fn whole_vectors<V: Vector>(product: &Product<'_>, columns: usize, output
     let blocks = left.depth.len().div_ceil(BLOCK_FLOATS / panel.min(columns).max(1));
     let block_len = left.depth.len().div_ceil(blocks);
     for (block, depth) in left.depth.chunks(block_len).enumerate() {
-        let is_last = (block + 1) * block_len >= left.depth.len();
         for column in (0..columns).step_by(panel) {
-            let start = match mode {
-                Mode::Store | Mode::Layer { .. } if block > 0 => Start::Output,
-                Mode::Layer { bias, .. } => Start::Bias(bias[column..].as_ptr()),
-                Mode::Store | Mode::Add => Start::Zero,
-            };
-            let finish = match mode {
-                Mode::Add => Finish::Add,
-                Mode::Layer { relu: true, .. } if is_last => Finish::Relu,
-                Mode::Store | Mode::Layer { .. } => Finish::Store,
-            };
             let panel = Panel {
                 left: Gathered { depth, ..left },
                 right: right.values[block * block_len * right.stride + column..].as_ptr(),
                 right_stride: right.stride,
                 output: output.wrapping_add(column),
                 output_rows,
-                start,
-                finish,
+                mode: mode.of_part(block, left.depth.len().div_ceil(block_len)).of_columns(column),
             };
             // SAFETY: the panel is a part of the product.
             unsafe {
@@ -188,21 +155,6 @@ unsafe fn whole_vectors<V: Vector>(product: &Product<'_>, columns: usize, output
     }
 }
 
-#[derive(Clone, Copy)]
-enum Start {
-    Zero,
-    Bias(*const f32),
-    /// What an earlier block left.
-    Output,
-}
-
-#[derive(Clone, Copy)]
-enum Finish {
-    Store,
-    Relu,
-    Add,
-}
-
 /// One block of depth and a few vectors of columns, for all rows.
 struct Panel<'a> {
     left: Gathered<'a>,
@@ -210,8 +162,7 @@ struct Panel<'a> {
     right_stride: usize,
     output: *mut f32,
     output_rows: &'a [usize],
-    start: Start,
-    finish: Finish,
+    mode: Mode<'a>,
 }
 
 impl Panel<'_> {
@@ -257,20 +208,14 @@ impl Panel<'_> {
     #[allow(clippy::needless_range_loop)] // The indices are what the compiler unrolls into register names.
     unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(&self, first: usize) {
         let (left_rows, output_rows) = (&self.left.rows[first..][..ROWS], &self.output_rows[first..][..ROWS]);
+        let (output, mode) = (self.output, self.mode);
         // SAFETY: every address is that of an element of the panel.
         unsafe {
             let mut sums = [[V::splat(0.0); VECTORS]; ROWS];
             let mut lefts = [self.left.values.as_ptr(); ROWS];
             for row in 0..ROWS {
                 lefts[row] = lefts[row].add(left_rows[row]);
-                let start = match self.start {
-                    Start::Zero => continue,
-                    Start::Bias(bias) => bias,
-                    Start::Output => self.output.add(output_rows[row]),
-                };
-                for vector in 0..VECTORS {
-                    sums[row][vector] = V::load(start.add(vector * V::LANES));
-                }
+                sums[row] = mode.start(output.add(output_rows[row]));
             }
 
             let mut right = self.right;
@@ -288,17 +233,8 @@ impl Panel<'_> {
                 right = right.wrapping_add(self.right_stride);
             }
 
-            let (output, finish) = (self.output, self.finish);
             for row in 0..ROWS {
-                let output = output.add(output_rows[row]);
-                for vector in 0..VECTORS {
-                    let (sum, output) = (sums[row][vector], output.add(vector * V::LANES));
-                    match finish {
-                        Finish::Store => sum.store(output),
-                        Finish::Relu => sum.relu().store(output),
-                        Finish::Add => V::load(output).add(sum).store(output),
-                    }
-                }
+                mode.finish(sums[row], output.add(output_rows[row]));
             }
         }
     }
