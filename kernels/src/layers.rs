@@ -1,7 +1,7 @@
 //! Dense and convolution layers, with the bias and the activation fused.
 
 use burn::backend::Dispatch;
-use burn::tensor::{Tensor, activation, module, ops};
+use burn::tensor::{Device, Tensor, activation, module, ops};
 
 use crate::backend::{Layer, LayerOps, is_host};
 use crate::cpu::conv::Conv;
@@ -27,17 +27,58 @@ impl Activation {
     }
 }
 
+/// The numbers that a layer multiplies. Weights, sums and gradients are always f32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Precision {
+    /// 24 significant bits.
+    F32,
+    /// Both factors of each product are first rounded to 8 significant bits, forwards and backwards. Check with
+    /// [`Precision::is_available`] that this is fast.
+    Bf16,
+}
+
+impl Precision {
+    /// Whether the device has instructions for it. If not, a CPU imitates them slowly, and other devices use f32.
+    pub fn is_available(self, device: &Device) -> bool {
+        self == Self::F32 || is_host(device) && Simd::current().has_bf16()
+    }
+}
+
+/// How a dense layer computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DenseOptions {
+    /// Applied after the bias.
+    pub activation: Activation,
+    /// Of the factors.
+    pub precision: Precision,
+}
+
+/// In f32.
+impl From<Activation> for DenseOptions {
+    fn from(activation: Activation) -> Self {
+        Self { activation, precision: Precision::F32 }
+    }
+}
+
 /// `activation(input · weight + bias)`, for `input` `[N, in]`, `weight` `[in, out]` and `bias` `[out]`.
-pub fn dense(input: Tensor<2>, weight: Tensor<2>, bias: Option<Tensor<1>>, activation: Activation) -> Tensor<2> {
-    let device = weight.device();
+pub fn dense(
+    input: Tensor<2>,
+    weight: Tensor<2>,
+    bias: Option<Tensor<1>>,
+    options: impl Into<DenseOptions>,
+) -> Tensor<2> {
+    let (device, DenseOptions { activation, precision }) = (weight.device(), options.into());
     if !is_host(&device) {
         return activation.apply(module::linear(input, weight, bias));
     }
     let ([rows, width], [inputs, outputs]) = (input.dims(), weight.dims());
     let bias = bias.unwrap_or_else(|| Tensor::zeros([outputs], &device.without_autodiff()));
     assert_eq!((width, bias.dims()), (inputs, [outputs]), "the input and bias do not fit a {inputs}×{outputs} weight");
-    let relu = activation == Activation::Relu;
-    let layer = Layer::Dense(Dense { simd: Simd::current(), rows, inputs, outputs, relu });
+    let (relu, bf16) = (activation == Activation::Relu, precision == Precision::Bf16);
+    let layer = Layer::Dense(Dense { simd: Simd::current(), rows, inputs, outputs, relu, bf16 });
     Tensor::from_dispatch(Dispatch::layer(weight.into_dispatch(), bias.into_dispatch(), input.into_dispatch(), layer))
 }
 
@@ -53,12 +94,14 @@ pub struct ConvOptions {
     pub activation: Activation,
     /// Whether the output is `[N, out, height, width]`, as in PyTorch, rather than `[N, height, width, out]`.
     pub channels_first: bool,
+    /// Of the factors.
+    pub precision: Precision,
 }
 
 impl ConvOptions {
-    /// A convolution whose output is channels-last, ready for the next one.
+    /// A convolution in f32 whose output is channels-last, ready for the next one.
     pub fn new(stride: usize, padding: usize, activation: Activation) -> Self {
-        Self { stride, padding, activation, channels_first: false }
+        Self { stride, padding, activation, channels_first: false, precision: Precision::F32 }
     }
 }
 

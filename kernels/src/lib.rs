@@ -27,7 +27,7 @@ mod updates;
 pub use burn;
 pub use cpu::simd::Simd;
 pub use devices::{DeviceError, device};
-pub use layers::{Activation, ConvOptions, conv, conv_pixels, dense};
+pub use layers::{Activation, ConvOptions, DenseOptions, Precision, conv, conv_pixels, dense};
 pub use pixels::{Pixels, Scaling};
 pub use tensors::{AnyTensor, tensor, values};
 pub use updates::{AdamStep, Moments, blend, global_norm};

@@ -6,8 +6,8 @@ use burn::tensor::{Device, Tensor, ops};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use rlburn_kernels::{
-    Activation, AdamStep, AnyTensor, ConvOptions, Moments, Pixels, Scaling, Simd, blend, conv, conv_pixels, dense,
-    device, global_norm, tensor, values,
+    Activation, AdamStep, AnyTensor, ConvOptions, DenseOptions, Moments, Pixels, Precision, Scaling, Simd, blend, conv,
+    conv_pixels, dense, device, global_norm, tensor, values,
 };
 
 fn devices() -> Vec<Device> {
@@ -15,7 +15,7 @@ fn devices() -> Vec<Device> {
 }
 
 /// Multiples of 1/8, of which a share is 0. Their sums are exact in any order, so a ReLU cuts the same ones off in both
-/// implementations, and results can be compared for equality.
+/// implementations, and results can be compared for equality. They are exact in bf16 too.
 fn eighths(rng: &mut SmallRng, len: usize, zeros: f64) -> Vec<f32> {
     (0..len).map(|_| if rng.random_bool(zeros) { 0.0 } else { rng.random_range(-8..=8) as f32 / 8.0 }).collect()
 }
@@ -59,21 +59,40 @@ impl<const D: usize> Case<D> {
 
     fn check(
         &self,
-        ours: impl Fn(Tensor<D>, Tensor<D>, Tensor<1>) -> Tensor<D>,
+        ours: impl Fn(Tensor<D>, Tensor<D>, Tensor<1>, Precision) -> Tensor<D>,
         burns: impl Fn(Tensor<D>, Tensor<D>, Tensor<1>) -> Tensor<D>,
     ) {
         let expected = self.run(&Device::flex(), burns);
-        for (device, simd) in
-            devices().iter().flat_map(|device| Simd::available().into_iter().map(move |simd| (device, simd)))
+        let ways: Vec<_> = Simd::available().into_iter().map(|simd| (simd, Precision::F32)).chain(in_bf16()).collect();
+        for (device, &(simd, precision)) in
+            devices().iter().flat_map(|device| ways.iter().map(move |way| (device, way)))
         {
-            let found = simd.force(|| self.run(device, &ours));
+            let found = simd.force(|| self.run(device, |input, weight, bias| ours(input, weight, bias, precision)));
             assert_eq!(found.len(), expected.len());
             for (part, (found, expected)) in found.iter().zip(&expected).enumerate() {
                 let shapes = (self.input.1, self.weight.1);
-                assert!(found == expected, "result {part} differs for {shapes:?} with {simd} on {device:?}");
+                assert!(
+                    found == expected,
+                    "result {part} differs for {shapes:?} with {simd} in {precision:?} on {device:?}"
+                );
             }
         }
     }
+}
+
+fn in_bf16() -> impl Iterator<Item = (Simd, Precision)> {
+    Simd::available().into_iter().filter(|simd| simd.has_bf16()).map(|simd| (simd, Precision::Bf16))
+}
+
+fn dense_options(activation: Activation, precision: Precision) -> DenseOptions {
+    let mut options = DenseOptions::from(activation);
+    options.precision = precision;
+    options
+}
+
+fn with_precision(mut options: ConvOptions, precision: Precision) -> ConvOptions {
+    options.precision = precision;
+    options
 }
 
 fn activation(rng: &mut SmallRng) -> Activation {
@@ -100,7 +119,9 @@ fn dense_layers_match() {
     {
         let (activation, has_bias) = (activation(&mut rng), rng.random_bool(0.8));
         Case::new(&mut rng, [rows, inputs], [inputs, outputs]).check(
-            |input, weight, bias| dense(input, weight, has_bias.then_some(bias), activation),
+            |input, weight, bias, precision| {
+                dense(input, weight, has_bias.then_some(bias), dense_options(activation, precision))
+            },
             |input, weight, bias| activate(linear(input, weight, has_bias.then_some(bias)), activation),
         );
     }
@@ -133,7 +154,7 @@ fn convolutions_match() {
     let many_images = ([150, 4, 4, 3], [3, 3, 3, 16], ConvOptions::new(1, 1, Activation::Relu));
     for (input, weight, options) in random.into_iter().chain([nature, many_images]).chain([wide; 4]) {
         Case::new(&mut rng, input, weight).check(
-            |input, weight, bias| conv(input, weight, bias, options),
+            |input, weight, bias, precision| conv(input, weight, bias, with_precision(options, precision)),
             |input, weight, bias| burn_conv(input.permute([0, 3, 1, 2]), weight, bias, options),
         );
     }
@@ -165,8 +186,9 @@ fn first_layers_match_on_noise_and_on_screens() {
         let floats: Vec<f32> = bytes.iter().map(|&byte| (f32::from(byte) - f32::from(scaling.offset)) / 64.0).collect();
         assert_eq!(values(Pixels::new(&bytes, shape, &Device::flex()).to_floats(scaling)), floats);
         Case::new(&mut rng, [1; 4], weight).check(
-            |_, weight, bias| {
-                conv_pixels(&Pixels::new(&bytes, shape, &weight.device()), scaling, weight, bias, options)
+            |_, weight, bias, precision| {
+                let pixels = Pixels::new(&bytes, shape, &weight.device());
+                conv_pixels(&pixels, scaling, weight, bias, with_precision(options, precision))
             },
             |_, weight, bias| burn_conv(tensor(&floats, shape, &weight.device()), weight, bias, options),
         );
@@ -181,21 +203,41 @@ fn inexact<const D: usize>(input: [usize; D], weight: [usize; D]) -> Case<D> {
     case
 }
 
-fn inexact_results() -> Vec<Vec<f32>> {
-    let (cpu, options) = (Device::flex(), ConvOptions::new(1, 1, Activation::Relu));
+fn inexact_results(precision: Precision) -> Vec<Vec<f32>> {
+    let (cpu, options) = (Device::flex(), with_precision(ConvOptions::new(1, 1, Activation::Relu), precision));
     let mut results =
         inexact([19, 9, 9, 24], [3, 3, 24, 40]).run(&cpu, |x, weight, bias| conv(x, weight, bias, options));
     let case = inexact([33, 700], [700, 300]);
-    results.extend(case.run(&cpu, |input, weight, bias| dense(input, weight, Some(bias), Activation::Relu)));
+    let options = dense_options(Activation::Relu, precision);
+    results.extend(case.run(&cpu, |input, weight, bias| dense(input, weight, Some(bias), options)));
     results.push(values(global_norm([&AnyTensor::from_values(&case.weight.0, &[700, 300], &cpu)])));
     results
 }
 
 #[test]
 fn results_do_not_depend_on_the_number_of_threads() {
-    let with = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(inexact_results);
+    let both = || [Precision::F32, Precision::Bf16].map(inexact_results);
+    let with = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(both);
     let serial = with(1);
     assert!([2, 3, 7].into_iter().all(|threads| with(threads) == serial));
+}
+
+/// 257 rounds to 256, so f32 factors would give 66,050. The sum needs 17 bits, so a bf16 sum would give 65,536.
+#[test]
+fn bf16_rounds_both_factors_but_not_their_sum() {
+    let (cpu, factors) = (Device::flex(), [257.0, 1.0]);
+    for (simd, precision) in in_bf16() {
+        simd.force(|| {
+            let options = dense_options(Activation::Identity, precision);
+            assert_eq!(
+                values(dense(tensor(&factors, [1, 2], &cpu), tensor(&factors, [2, 1], &cpu), None, options)),
+                [65_537.0]
+            );
+            let (input, weight) = (tensor(&factors, [1, 1, 1, 2], &cpu), tensor(&factors, [1, 1, 2, 1], &cpu));
+            let options = with_precision(ConvOptions::new(1, 0, Activation::Identity), precision);
+            assert_eq!(values(conv(input, weight, tensor(&[0.0], [1], &cpu), options)), [65_537.0]);
+        });
+    }
 }
 
 #[test]

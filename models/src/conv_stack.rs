@@ -54,7 +54,7 @@ impl ConvStack {
             }
             let (weight, bias) = initializer.layer([kernel_size, kernel_size, inputs, channels], 1.0)?;
             let mut options = ConvOptions::new(stride, padding, Activation::Relu);
-            options.channels_first = index + 1 == shapes.len();
+            (options.channels_first, options.precision) = (index + 1 == shapes.len(), initializer.precision);
             conv.push(ConvLayer { weight, bias, options });
             [height, width] = [height, width].map(|side| (side + 2 * padding - kernel_size) / stride + 1);
             inputs = channels;

@@ -6,7 +6,7 @@ use rlburn_core::{Error, Result, Rng, Seed};
 use serde::{Deserialize, Serialize};
 
 use crate::burn::module::Param;
-use crate::{Device, Tensor, tensor};
+use crate::{Device, Precision, Simd, Tensor, tensor};
 
 /// The most weights in one network: a gigabyte of them.
 const MOST_WEIGHTS: usize = 1 << 28;
@@ -29,12 +29,23 @@ pub struct Initializer {
     rng: Rng,
     device: Device,
     drawn: usize,
+    pub(crate) precision: Precision,
 }
 
 impl Initializer {
     /// One seed gives the same weights on every device.
     pub fn new(init: Init, seed: Seed, device: &Device) -> Self {
-        Self { init, rng: seed.derive("weights").rng(), device: device.clone().without_autodiff(), drawn: 0 }
+        let (rng, device) = (seed.derive("weights").rng(), device.clone().without_autodiff());
+        Self { init, rng, device, drawn: 0, precision: Precision::F32 }
+    }
+
+    /// Has convolutions and hidden layers multiply in this precision, if the device can. Output layers keep to f32.
+    pub fn with_precision(self, precision: Precision) -> Result<Self> {
+        if precision.is_available(&self.device) {
+            return Ok(Self { precision, ..self });
+        }
+        let lack = format!("needs a processor with AVX512-BF16, which this device ({}) lacks", Simd::current());
+        Err(Error::setting("model.precision", format!("cannot be bf16: that {lack}; use f32")))
     }
 
     /// A weight whose last axis is the outputs, and its bias. Both are multiplied by `scale`.

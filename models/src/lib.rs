@@ -37,7 +37,7 @@ pub use observation::Observation;
 pub use parameters::soft_update;
 pub use q_model::{ModelConfig, QModel};
 pub use rlburn_kernels::burn::tensor::{Device, Tensor};
-pub use rlburn_kernels::{Activation, AnyTensor, Pixels, Scaling, Simd, burn, tensor, values};
+pub use rlburn_kernels::{Activation, AnyTensor, Pixels, Precision, Scaling, Simd, burn, tensor, values};
 pub use state_dict::{Entry, StateDict};
 pub use weights_file::{EnvDescription, Weights};
 

@@ -1,10 +1,10 @@
 //! Dense layers.
 
 use rlburn_core::Result;
-use rlburn_kernels::dense;
+use rlburn_kernels::{DenseOptions, dense};
 
 use crate::burn::module::{Module, Param};
-use crate::{Activation, Initializer, Tensor, burn};
+use crate::{Activation, Initializer, Precision, Tensor, burn};
 
 /// One dense layer, on the fast kernels.
 #[derive(Module, Debug)]
@@ -12,13 +12,15 @@ pub struct Linear {
     /// `[inputs, outputs]`
     weight: Param<Tensor<2>>,
     bias: Option<Param<Tensor<1>>>,
+    #[module(skip)]
+    precision: Precision,
 }
 
 impl Linear {
     /// Draws a layer, whose first weights are multiplied by `scale`.
     pub fn new(inputs: usize, outputs: usize, scale: f32, initializer: &mut Initializer) -> Result<Self> {
         let (weight, bias) = initializer.layer([inputs, outputs], scale)?;
-        Ok(Self { weight, bias: Some(bias) })
+        Ok(Self { weight, bias: Some(bias), precision: Precision::F32 })
     }
 
     /// The same layer with no bias.
@@ -29,7 +31,9 @@ impl Linear {
 
     /// `[N, inputs]` to `[N, outputs]`.
     pub fn forward(&self, input: Tensor<2>, activation: Activation) -> Tensor<2> {
-        dense(input, self.weight.val(), self.bias.as_ref().map(Param::val), activation)
+        let mut options = DenseOptions::from(activation);
+        options.precision = self.precision;
+        dense(input, self.weight.val(), self.bias.as_ref().map(Param::val), options)
     }
 }
 
@@ -49,6 +53,7 @@ impl Mlp {
         for &size in hidden_sizes {
             mlp = mlp.with_output(size, 1.0, initializer)?;
         }
+        mlp.model.iter_mut().for_each(|layer| layer.precision = initializer.precision);
         Ok(mlp)
     }
 

@@ -5,7 +5,9 @@ use rlburn_core::{EnvSpec, Error, Result, Seed, Space, StateReader, StateWriter,
 
 use crate::burn::module::Module;
 use crate::head::Head;
-use crate::{ConvShape, ConvStack, Device, Init, Initializer, Network, Observation, QNetwork, StateDict, Tensor, burn};
+use crate::{
+    ConvShape, ConvStack, Device, Init, Initializer, Network, Observation, Precision, QNetwork, StateDict, Tensor, burn,
+};
 
 const MOST_LAYERS: usize = 64;
 
@@ -31,6 +33,9 @@ settings! {
         init: Init = Init::Pytorch,
         /// A factor on the first weights of the output layer.
         output_scale: f64 = 1.0,
+        /// What convolutions and hidden layers multiply in. Weights and sums are f32 either way, and so is the network
+        /// that saved weights describe.
+        precision: Precision = Precision::F32,
     }
 }
 
@@ -45,7 +50,7 @@ impl ModelConfig {
         };
         check_list("model.hidden_sizes", &self.hidden_sizes, 1, 1 << 16)?;
         positive("model.output_scale", self.output_scale, 1000.0)?;
-        let mut initializer = Initializer::new(self.init, seed, device);
+        let mut initializer = Initializer::new(self.init, seed, device).with_precision(self.precision)?;
         let conv = match spec.observation {
             Space::Image { frames, channels, height, width } => {
                 let mut conv =
@@ -129,7 +134,7 @@ impl Network for QModel {
     }
 
     fn settings(&self) -> Table {
-        to_table(&ModelConfig::clone(&self.config).centre(false))
+        to_table(&ModelConfig::clone(&self.config).centre(false).precision(Precision::F32))
     }
 
     fn calibrate(&mut self, observations: Values<'_>) {

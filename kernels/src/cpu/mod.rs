@@ -7,6 +7,7 @@ pub(crate) mod buffer;
 pub(crate) mod conv;
 pub(crate) mod dense;
 pub(crate) mod elementwise;
+mod pairs;
 mod product;
 pub(crate) mod simd;
 mod tasks;

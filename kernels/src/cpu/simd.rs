@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 #[cfg(target_arch = "aarch64")]
 use super::vector::neon::Neon;
 #[cfg(target_arch = "x86_64")]
-use super::vector::x86::{Avx2, Avx512};
+use super::vector::x86::{Avx2, Avx512, Avx512Paired};
 use super::vector::{Portable, Vector};
 use crate::DeviceError;
 
@@ -31,6 +31,10 @@ enum Set {
     Portable4,
     Portable8,
     Portable16,
+    /// These two multiply pairs of bf16, and come only from `paired`.
+    #[cfg(target_arch = "x86_64")]
+    Avx512Paired,
+    Portable16Paired,
 }
 
 /// Work that is written once, for any vector type.
@@ -75,6 +79,21 @@ impl Simd {
         result
     }
 
+    /// Whether it can multiply in bf16: `avx512` on a processor that has AVX512-BF16, and `portable16`, which imitates
+    /// that slowly.
+    pub fn has_bf16(self) -> bool {
+        self == Self(Set::Portable16) || self.paired() != Self(Set::Portable16Paired)
+    }
+
+    /// The set for products of pairs of bf16.
+    pub(super) fn paired(self) -> Self {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 if Avx512Paired::is_available() => Self(Set::Avx512Paired),
+            _ => Self(Set::Portable16Paired),
+        }
+    }
+
     pub(crate) fn from_environment() -> Result<Self, DeviceError> {
         let available = Self::available();
         let Some(name) = std::env::var_os(VARIABLE).filter(|name| !name.is_empty()) else { return Ok(available[0]) };
@@ -86,7 +105,7 @@ impl Simd {
 
     #[inline(always)]
     pub(super) fn run<K: Kernel>(self, kernel: K) -> K::Output {
-        // SAFETY: a `Simd` is made only by `available`, which asks the processor.
+        // SAFETY: a `Simd` is made only by `available` and `paired`, which ask the processor.
         unsafe {
             match self.0 {
                 #[cfg(target_arch = "x86_64")]
@@ -98,6 +117,9 @@ impl Simd {
                 Set::Portable4 => kernel.run::<Portable<4>>(),
                 Set::Portable8 => kernel.run::<Portable<8>>(),
                 Set::Portable16 => kernel.run::<Portable<16>>(),
+                #[cfg(target_arch = "x86_64")]
+                Set::Avx512Paired => kernel.run::<Avx512Paired>(),
+                Set::Portable16Paired => kernel.run::<Portable<16, true>>(),
             }
         }
     }
@@ -122,7 +144,7 @@ impl Simd {
         unsafe {
             match self.0 {
                 #[cfg(target_arch = "x86_64")]
-                Set::Avx512 => Avx512::enable(work),
+                Set::Avx512 | Set::Avx512Paired => Avx512::enable(work),
                 #[cfg(target_arch = "x86_64")]
                 Set::Avx2 => Avx2::enable(work),
                 _ => Portable::<4>::enable(work),

@@ -1,13 +1,15 @@
 //! A convolution's gradients.
 
-use super::patches::{Layout, Reader};
+use std::ops::Range;
+
+use super::patches::{Layout, Pairing, Reader};
 use super::{Conv, Images};
 use crate::cpu::buffer::Buffer;
 use crate::cpu::product::{
     Ahead, Gathered, Listed, Mode, Product, SparseProduct, Strided, pays_to_skip_zeros, strided,
 };
 use crate::cpu::transpose::transpose;
-use crate::cpu::{Gradients, Pass, elementwise, tasks};
+use crate::cpu::{Gradients, Pass, elementwise, pairs, tasks};
 
 /// Each task sums the weight's gradient over its own images. These two fix how many, whatever the threads.
 const LEAST_IMAGES_PER_TASK: usize = 4;
@@ -20,7 +22,7 @@ struct Shared<'a> {
     layout: Layout,
     /// Whether to skip the gradients that the ReLU stopped. The tasks then sum the weight's gradient transposed.
     skips_zeros: bool,
-    /// `[kernel height, outputs, kernel width × channels]`, if the input's gradient is wanted.
+    /// `[kernel height, outputs, kernel width × channels]`, if the input's gradient is wanted. In bf16, outputs are paired.
     transposed_weight: Buffer,
     /// Offsets `0, outputs, …`, enough for each position and for each row of the weight.
     rows: Vec<usize>,
@@ -42,14 +44,13 @@ impl Conv {
             bias.fill(0.0);
             let (mut reader, first) = (Reader::new(self, images, &shared.layout), task * per_task);
             let mut inputs = inputs.into_iter().flat_map(|inputs| inputs.chunks_mut(self.image_len()));
-            for image in first..self.images.min(first + per_task) {
-                let sums = shared.gradient_of_sums(image, bias);
-                if let Some(input) = inputs.next() {
-                    shared.write_input_gradient(&sums, input);
-                }
+            let (end, together) = (self.images.min(first + per_task), if self.bf16 { 2 } else { 1 });
+            for images in (first..end).step_by(together).map(|start| start..end.min(start + together)) {
+                let sums: Vec<Buffer> = images.clone().map(|image| shared.gradient_of_sums(image, bias)).collect();
+                sums.iter().zip(&mut inputs).for_each(|(sums, input)| shared.write_input_gradient(sums, input));
                 if pass.wants_weight {
-                    let mode = if image == first { Mode::STORE } else { Mode::ADD };
-                    shared.weight_gradient(&mut reader, image, &sums, mode, weight);
+                    let mode = if images.start == first { Mode::STORE } else { Mode::ADD };
+                    shared.weight_gradient(&mut reader, images, sums, mode, weight);
                 }
             }
         });
@@ -71,13 +72,16 @@ impl<'a> Shared<'a> {
         for (transposed, weight) in transposed_weight.chunks_mut(kernel_row).zip(pass.weight.chunks(kernel_row)) {
             transpose(conv.simd, Strided::dense(weight, conv.outputs), transposed);
         }
-        let is_channels_last = matches!(images, Images::Floats(_));
-        let skips_zeros =
-            is_channels_last && conv.relu && pays_to_skip_zeros(conv.simd, pass.output, kernel_row / conv.outputs);
+        if conv.bf16 {
+            transposed_weight =
+                pairs::of_matrices(conv.simd, &transposed_weight, [conv.outputs, kernel_row / conv.outputs]);
+        }
+        let can_skip = matches!(images, Images::Floats(_)) && conv.relu && !conv.bf16;
+        let skips_zeros = can_skip && pays_to_skip_zeros(conv.simd, pass.output, kernel_row / conv.outputs);
         Self {
             conv,
             pass,
-            layout: Layout::new(conv, images),
+            layout: Layout::new(conv, images, Pairing::Images),
             skips_zeros,
             transposed_weight,
             rows: conv.rows_of_outputs(),
@@ -112,20 +116,26 @@ impl<'a> Shared<'a> {
     fn weight_gradient(
         &self,
         reader: &mut Reader<'_>,
-        image: usize,
-        sums: &[f32],
+        images: Range<usize>,
+        mut sums: Vec<Buffer>,
         mode: Mode<'_>,
         gradient: &mut [f32],
     ) {
-        let (conv, (patches, repeats)) = (self.conv, reader.patches(image));
-        if !self.skips_zeros {
-            let merged = repeats.map(|repeats| repeats.merge(conv, sums));
-            let left = Gathered { values: patches.values, rows: patches.depth, depth: patches.rows };
-            let right = Strided::dense(merged.as_deref().unwrap_or(sums), conv.outputs);
-            return Product { left, right, output_rows: &self.rows[..conv.patch_len()], mode }
-                .write(conv.simd, gradient);
+        let (conv, (patches, repeats)) = (self.conv, reader.patches(images));
+        if let Some(repeats) = repeats {
+            sums.iter_mut().for_each(|sums| *sums = repeats.merge(conv, sums));
         }
-        let (sums, patch_row) = (self.transposed(sums, conv.outputs), conv.kernel[1] * conv.channels);
+        if conv.bf16 {
+            let (mut words, len) = (Buffer::any(sums[0].len()), patches.rows.len() * conv.outputs);
+            pairs::of_rows(conv.simd, sums.iter().map(|sums| &sums[..]), len, &mut words[..len]);
+            sums[0] = words;
+        }
+        if !self.skips_zeros {
+            let left = Gathered { values: patches.values, rows: patches.depth, depth: patches.rows };
+            let (right, output_rows) = (Strided::dense(&sums[0], conv.outputs), &self.rows[..conv.patch_len()]);
+            return Product { left, right, output_rows, mode }.write(conv.multiplier(), gradient);
+        }
+        let (sums, patch_row) = (self.transposed(&sums[0], conv.outputs), conv.kernel[1] * conv.channels);
         let (sum_rows, output_rows) =
             (strided(conv.outputs, conv.positions()), strided(conv.outputs, conv.patch_len()));
         for column in (0..conv.patch_len()).step_by(patch_row) {
@@ -156,11 +166,14 @@ impl<'a> Shared<'a> {
 
     /// Adds `sums · weightᵀ` onto the patches of a padded image. One row of a patch is contiguous, and is one product.
     fn add_patch_gradients(&self, sums: &[f32], image: &mut [f32]) {
-        let (conv, rows, output_rows, mode) =
-            (self.conv, &self.rows[..self.conv.positions()], &self.layout.origins, Mode::ADD);
+        let (conv, output_rows, mode) = (self.conv, &self.layout.origins, Mode::ADD);
+        let words = conv.bf16.then(|| pairs::of_columns(conv.simd, sums, conv.outputs));
+        let sums = words.as_deref().unwrap_or(sums);
+        let terms = sums.len() / conv.positions();
+        let rows = &strided(conv.positions(), terms);
         let (columns, image_row) = (conv.kernel[1] * conv.channels, conv.padded_size()[1] * conv.channels);
-        let depth = strided(conv.outputs, if self.skips_zeros { columns } else { 1 });
-        for (row, weight) in self.transposed_weight.chunks(conv.outputs * columns).enumerate() {
+        let depth = strided(terms, if self.skips_zeros { columns } else { 1 });
+        for (row, weight) in self.transposed_weight.chunks(terms * columns).enumerate() {
             let image = &mut image[row * image_row..];
             if self.skips_zeros {
                 let (left, right) = (Listed { values: sums, rows }, Listed { values: weight, rows: &depth });
@@ -168,7 +181,7 @@ impl<'a> Shared<'a> {
                     .write(conv.simd, image);
             } else {
                 let (left, right) = (Gathered { values: sums, rows, depth: &depth }, Strided::dense(weight, columns));
-                Product { left, right, output_rows, mode }.write(conv.simd, image);
+                Product { left, right, output_rows, mode }.write(conv.multiplier(), image);
             }
         }
     }

@@ -1,11 +1,11 @@
 //! A convolution's output.
 
-use super::patches::{Layout, Reader};
+use super::patches::{Layout, Pairing, Reader};
 use super::{Conv, Images};
 use crate::cpu::buffer::Buffer;
 use crate::cpu::product::{Ahead, Gathered, Listed, Mode, Product, SparseProduct, Strided, pays_to_skip_zeros};
-use crate::cpu::tasks;
 use crate::cpu::transpose::transpose;
+use crate::cpu::{pairs, tasks};
 
 /// Short tasks let the threads finish together.
 const TASKS_PER_THREAD: usize = 16;
@@ -25,15 +25,17 @@ struct Shared<'a> {
 
 impl Conv {
     pub(crate) fn forward(&self, images: Images<'_>, weight: &[f32], bias: &[f32]) -> Buffer {
-        let skips_zeros = matches!(images, Images::Floats(input) if pays_to_skip_zeros(self.simd, input, self.outputs));
+        let skips_zeros =
+            !self.bf16 && matches!(images, Images::Floats(input) if pays_to_skip_zeros(self.simd, input, self.outputs));
+        let words = self.bf16.then(|| pairs::of_matrices(self.simd, weight, [self.channels, self.outputs]));
         let shared = Shared {
             conv: self,
-            weight,
+            weight: words.as_deref().unwrap_or(weight),
             mode: Mode::layer(bias, self.relu),
             rows: self.rows_of_outputs(),
             skips_zeros,
         };
-        let (layout, output_len) = (Layout::new(self, images), self.positions() * self.outputs);
+        let (layout, output_len) = (Layout::new(self, images, Pairing::Channels), self.positions() * self.outputs);
         let mut output = Buffer::any(self.images * output_len);
         let per_task = self.images.div_ceil(TASKS_PER_THREAD * tasks::shares(self.cost())).max(1);
         tasks::run(self.cost(), output.chunks_mut(per_task * output_len).enumerate(), |(task, outputs)| {
@@ -54,12 +56,12 @@ impl Conv {
 
 impl Shared<'_> {
     fn convolve(&self, reader: &mut Reader<'_>, image: usize, output: &mut [f32]) {
-        let (outputs, (left, repeats)) = (self.conv.outputs, reader.patches(image));
+        let (outputs, (left, repeats)) = (self.conv.outputs, reader.patches(image..image + 1));
         if self.skips_zeros {
             return self.convolve_sparsely(left, output);
         }
         let (right, output_rows) = (Strided::dense(self.weight, outputs), &self.rows[..left.rows.len()]);
-        Product { left, right, output_rows, mode: self.mode }.write(self.conv.simd, output);
+        Product { left, right, output_rows, mode: self.mode }.write(self.conv.multiplier(), output);
         if let Some(repeats) = repeats {
             repeats.spread(self.conv, output);
         }

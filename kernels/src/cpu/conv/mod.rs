@@ -7,7 +7,7 @@ mod repeats;
 
 use super::product::strided;
 use super::simd::Simd;
-use crate::{Activation, ConvOptions, Scaling};
+use crate::{Activation, ConvOptions, Precision, Scaling};
 
 /// The input of a convolution.
 #[derive(Clone, Copy)]
@@ -31,16 +31,17 @@ pub(crate) struct Conv {
     outputs: usize,
     relu: bool,
     channels_first: bool,
+    bf16: bool,
 }
 
 impl Conv {
     /// `input` is `[N, channels, height, width]`, whatever its layout.
     pub(crate) fn new(input: [usize; 4], weight: [usize; 4], bias: [usize; 1], options: ConvOptions) -> Self {
         let ([images, channels, height, width], [kernel_height, kernel_width, inputs, outputs]) = (input, weight);
-        let ConvOptions { stride, padding, activation, channels_first } = options;
+        let ConvOptions { stride, padding, activation, channels_first, precision } = options;
         let (size, kernel, relu) = ([height, width], [kernel_height, kernel_width], activation == Activation::Relu);
-        let simd = Simd::current();
-        let conv = Self { simd, images, channels, size, kernel, stride, padding, outputs, relu, channels_first };
+        let (simd, bf16) = (Simd::current(), precision == Precision::Bf16);
+        let conv = Self { simd, images, channels, size, kernel, stride, padding, outputs, relu, channels_first, bf16 };
         let fits = (0..2).all(|axis| size[axis] > 0 && kernel[axis] <= conv.padded_size()[axis]);
         let matches = channels == inputs && bias == [outputs] && stride > 0 && !weight.contains(&0);
         assert!(fits && matches, "the weight {weight:?} and bias {bias:?} do not fit {conv:?}");
@@ -92,6 +93,11 @@ impl Conv {
     /// Offsets `0, outputs, …`, enough for each position and for each row of the weight.
     fn rows_of_outputs(&self) -> Vec<usize> {
         strided(self.positions().max(self.patch_len()), self.outputs)
+    }
+
+    /// The instruction set of its products.
+    fn multiplier(&self) -> Simd {
+        if self.bf16 { self.simd.paired() } else { self.simd }
     }
 
     fn cost(&self) -> usize {

@@ -1,5 +1,6 @@
 //! A dense layer: `[rows, inputs] · [inputs, outputs]`.
 
+mod paired;
 mod sparse;
 mod tiled;
 
@@ -29,6 +30,15 @@ pub(crate) struct Dense {
     pub(crate) inputs: usize,
     pub(crate) outputs: usize,
     pub(crate) relu: bool,
+    pub(crate) bf16: bool,
+}
+
+/// The ways of computing a block, one module each.
+#[derive(Clone, Copy)]
+enum Method {
+    Tiled,
+    Sparse,
+    Paired,
 }
 
 impl Dense {
@@ -36,12 +46,23 @@ impl Dense {
         self.rows * self.inputs * self.outputs
     }
 
-    fn skips_zeros_of(&self, left: &[f32], columns: usize) -> bool {
-        self.inputs * self.outputs >= LEAST_SPARSE_WEIGHTS && pays_to_skip_zeros(self.simd, left, columns)
+    /// How to multiply, given the left factor and the width of the result.
+    fn method(&self, left: &[f32], columns: usize) -> Method {
+        if self.bf16 {
+            Method::Paired
+        } else if self.inputs * self.outputs >= LEAST_SPARSE_WEIGHTS && pays_to_skip_zeros(self.simd, left, columns) {
+            Method::Sparse
+        } else {
+            Method::Tiled
+        }
     }
 
     pub(crate) fn forward(&self, input: &[f32], weight: &[f32], bias: &[f32]) -> Buffer {
-        let work = if self.skips_zeros_of(input, self.outputs) { sparse::output } else { tiled::output };
+        let work = match self.method(input, self.outputs) {
+            Method::Tiled => tiled::output,
+            Method::Sparse => sparse::output,
+            Method::Paired => paired::output,
+        };
         let width = self.outputs.div_ceil(tasks::shares(self.cost())).next_multiple_of(COLUMN_BLOCK);
         self.by_blocks(self.outputs, width, |rows, columns, output| {
             let mode = Mode::layer(bias, self.relu).of_columns(columns.start);
@@ -73,7 +94,11 @@ impl Dense {
 
     /// `sums · weightᵀ`, where `sums` is the gradient before the activation.
     fn input_gradient(&self, sums: &[f32], weight: &[f32]) -> Buffer {
-        let work = if self.skips_zeros_of(sums, self.inputs) { sparse::input_gradient } else { tiled::input_gradient };
+        let work = match self.method(sums, self.inputs) {
+            Method::Tiled => tiled::input_gradient,
+            Method::Sparse => sparse::input_gradient,
+            Method::Paired => paired::input_gradient,
+        };
         self.by_blocks(self.inputs, COLUMN_BLOCK, |rows, columns, gradient| {
             let sums = &sums[rows.start * self.outputs..rows.end * self.outputs];
             work(self, sums, &weight[columns.start * self.outputs..columns.end * self.outputs], gradient);
@@ -85,13 +110,15 @@ impl Dense {
         if self.rows == 0 {
             return Buffer::zeros(self.inputs * self.outputs);
         }
-        let panels = self.skips_zeros_of(input, self.outputs).then(|| sparse::panels(self, sums));
+        type Work = fn(&Dense, &[f32], &[f32], &mut [f32]);
+        let (work, arranged): (Work, _) = match self.method(input, self.outputs) {
+            Method::Tiled => (tiled::weight_gradient, None),
+            Method::Sparse => (sparse::weight_gradient, Some(sparse::panels(self, sums))),
+            Method::Paired => (paired::weight_gradient, Some(paired::sums(self, sums))),
+        };
         let mut gradient = Buffer::any(self.inputs * self.outputs);
         tasks::run(self.cost(), gradient.chunks_mut(INPUT_BLOCK * self.outputs).enumerate(), |(block, gradient)| {
-            match &panels {
-                Some(panels) => sparse::weight_gradient(self, &input[block * INPUT_BLOCK..], panels, gradient),
-                None => tiled::weight_gradient(self, &input[block * INPUT_BLOCK..], sums, gradient),
-            }
+            work(self, &input[block * INPUT_BLOCK..], arranged.as_deref().unwrap_or(sums), gradient);
         });
         gradient
     }

@@ -51,10 +51,11 @@ pub(super) trait Vector: Copy {
     }
 }
 
+/// If `PAIRED`, factors are pairs of bf16.
 #[derive(Clone, Copy)]
-pub(super) struct Portable<const LANES: usize>([f32; LANES]);
+pub(super) struct Portable<const LANES: usize, const PAIRED: bool = false>([f32; LANES]);
 
-impl<const LANES: usize> Vector for Portable<LANES> {
+impl<const LANES: usize, const PAIRED: bool> Vector for Portable<LANES, PAIRED> {
     const LANES: usize = LANES;
     /// The widest runs AVX-512's tiles, so that their logic is tested on any machine.
     const TILE_VECTORS: usize = if LANES == 16 { 4 } else { 2 };
@@ -88,7 +89,14 @@ impl<const LANES: usize> Vector for Portable<LANES> {
 
     #[inline(always)]
     unsafe fn mul_add(self, factor: Self, sum: Self) -> Self {
-        Self(std::array::from_fn(|lane| self.0[lane] * factor.0[lane] + sum.0[lane]))
+        if !PAIRED {
+            return Self(std::array::from_fn(|lane| self.0[lane] * factor.0[lane] + sum.0[lane]));
+        }
+        let halves = |word: f32| [word.to_bits() << 16, word.to_bits() & 0xffff_0000].map(f32::from_bits);
+        Self(std::array::from_fn(|lane| {
+            let (left, right) = (halves(self.0[lane]), halves(factor.0[lane]));
+            left[0] * right[0] + (left[1] * right[1] + sum.0[lane])
+        }))
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! AVX2 and AVX-512.
 
 use std::arch::x86_64::*;
+use std::mem::transmute;
 
 use super::{Vector, by_intrinsics};
 
@@ -100,4 +101,28 @@ impl Vector for Avx512 {
         // SAFETY: as above.
         unsafe { Avx2::transpose_8x8(source, source_stride, target, target_stride) }
     }
+}
+
+/// AVX-512 whose factors are pairs of bf16.
+#[derive(Clone, Copy)]
+pub(in crate::cpu) struct Avx512Paired(__m512);
+
+impl Avx512Paired {
+    pub(in crate::cpu) fn is_available() -> bool {
+        is_x86_feature_detected!("avx512bf16") && Avx512::is_available()
+    }
+}
+
+impl Vector for Avx512Paired {
+    const LANES: usize = 16;
+    const TILE_VECTORS: usize = 4;
+
+    #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512bf16,bmi1")]
+    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    by_intrinsics!(_mm512_set1_ps, _mm512_loadu_ps, _mm512_storeu_ps, _mm512_add_ps, _mm512_max_ps, |a, b, sum| {
+        _mm512_dpbf16_ps(sum, transmute::<__m512, __m512bh>(a), transmute::<__m512, __m512bh>(b))
+    });
 }
