@@ -89,9 +89,8 @@ def main() -> None:
         rate, peer_rate = median(turn["rate"] for turn in ours), median(turn[line.peer] for turn in theirs)
         target = "" if line.target is None else f"{line.target:g}×" + (" MISSED" * (rate < line.target * peer_rate))
         workload, peer = f"`{line.workload}` {line.label}".strip(), " ".join([line.peer, *line.peer_flags])
-        print(
-            f"| {workload} | {rate:,.0f} {ours[0]['unit']} | {peer} | {peer_rate:,.0f} | {rate / peer_rate:.2f}× | {target} |"
-        )
+        rates = f"{rate:,.0f} {ours[0]['unit']} | {peer} | {peer_rate:,.0f} | {rate / peer_rate:.2f}×"
+        print(f"| {workload} | {rates} | {target} |")
     print(f"\nrlburn ran on {results[commands(lines[0])[0]][0]['machine']}.")
 
 
