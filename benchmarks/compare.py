@@ -74,7 +74,7 @@ def main() -> None:
     shared = ("--seconds", args.seconds, "--threads", args.threads)
 
     def commands(line: Line) -> tuple[tuple[str | Path, ...], ...]:
-        ours = (rlburn, "bench", line.workload, "--json", *shared, *line.flags)
+        ours: tuple[str | Path, ...] = (rlburn, "bench", line.workload, "--json", *shared, *line.flags)
         return ours, (python, ROOT / "benchmarks" / "peers.py", line.workload, *shared, *line.peer_flags)
 
     results = defaultdict(list)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draw the training scores of some runs against time, with one panel for each environment. Needs matplotlib."""
+"""Draw the training scores of some runs against steps, with one panel for each environment. Needs matplotlib."""
 
 import argparse
 import csv
@@ -20,15 +20,15 @@ def main() -> None:
     for run in args.runs:
         config = tomllib.loads((run / "config.toml").read_text(encoding="utf-8"))
         rows = list(csv.DictReader((run / "progress.csv").read_text(encoding="utf-8").splitlines()))
-        minutes = [float(row["Diagnostics/CumTime (s)"]) / 60 for row in rows]
+        steps = [float(row["Diagnostics/CumSteps"]) / 1000 for row in rows]
         scores = [float(row["GameScoreAverage"]) for row in rows]
-        curves[config["env"]["id"]].append((f"seed {config['run']['seed']}", minutes, scores))
+        curves[config["env"]["id"]].append((f"seed {config['run']['seed']}", steps, scores))
 
     figure = Figure(figsize=(3.6 * len(curves), 3), layout="constrained")
     for panel, (env, lines) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
-        for label, minutes, scores in lines:
-            panel.plot(minutes, scores, label=label)
-        panel.set(title=env, xlabel="minutes", ylabel="score in training", xlim=(0, None))
+        for label, steps, scores in lines:
+            panel.plot(steps, scores, label=label)
+        panel.set(title=env, xlabel="thousands of steps", ylabel="score in training", xlim=(0, None))
         panel.grid(alpha=0.3)
         panel.legend(frameon=False)
     figure.savefig(args.out, dpi=110)

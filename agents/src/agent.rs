@@ -17,6 +17,12 @@ pub enum Mode {
     EvalUntrained,
 }
 
+impl Mode {
+    pub(crate) fn is_evaluation(self) -> bool {
+        matches!(self, Self::Eval | Self::EvalUntrained)
+    }
+}
+
 /// A policy that has networks.
 pub trait Agent: Policy + Stateful + Sized {
     /// The environments that it is made for.
@@ -54,4 +60,7 @@ pub trait OffPolicyAgent: Agent {
 
     /// Has each network [calibrate](Network::calibrate) itself.
     fn calibrate(&mut self, observations: Values<'_>);
+
+    /// Is called after each update of the online network, to draw new noise and to keep running statistics.
+    fn finish_update(&mut self) {}
 }

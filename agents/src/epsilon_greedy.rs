@@ -74,7 +74,7 @@ impl EpsilonGreedy {
         if let Some(value) = q.iter().find(|value| !value.is_finite()) {
             return Err(Error::Failed(format!("a Q-value is not finite ({value}) at step {}", input.steps)));
         }
-        let purpose = usize::from(matches!(mode, Mode::Eval | Mode::EvalUntrained));
+        let purpose = usize::from(mode.is_evaluation());
         let (streams, seed) = (&mut self.streams[purpose], self.seed.nth(purpose));
         streams.extend((streams.len()..input.envs.end).map(|env| seed.nth(env).rng()));
         let pick = |(env, q): (usize, &[f32])| {

@@ -4,15 +4,42 @@ use rlburn_core::{Metrics, Result, Samples, Stateful};
 
 /// A rule that improves an agent of type `A` from experience.
 pub trait Algorithm<A>: Stateful + Send {
+    /// Refuses an agent that it cannot train. A runner asks before any work.
+    fn check(&self, _agent: &A) -> Result<()> {
+        Ok(())
+    }
+
     /// Takes a sampler's batch, and makes the updates that are then due. `steps` counts that batch too.
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()>;
 
     /// The updates made so far.
     fn updates(&self) -> u64;
 
-    /// The samples in all those updates together.
+    /// The environment steps in all those updates together.
     fn samples_trained_on(&self) -> u64;
 
     /// What it has measured since the last row of the log. The names must be there from the start.
     fn metrics(&mut self) -> &mut Metrics;
+}
+
+impl<A, T: Algorithm<A> + ?Sized> Algorithm<A> for Box<T> {
+    fn check(&self, agent: &A) -> Result<()> {
+        (**self).check(agent)
+    }
+
+    fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
+        (**self).optimize(agent, samples, steps)
+    }
+
+    fn updates(&self) -> u64 {
+        (**self).updates()
+    }
+
+    fn samples_trained_on(&self) -> u64 {
+        (**self).samples_trained_on()
+    }
+
+    fn metrics(&mut self) -> &mut Metrics {
+        (**self).metrics()
+    }
 }

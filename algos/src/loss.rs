@@ -1,38 +1,24 @@
-//! What an off-policy loss is given, and what it gives.
+//! What an off-policy loss is, and what it gives.
 
-use rlburn_core::{EnvSpec, Result};
-use rlburn_models::burn::tensor::{Int, TensorData};
-use rlburn_models::{Device, Observation, Tensor, tensor};
-use rlburn_replay::Batch;
+use rlburn_core::Result;
+use rlburn_models::Tensor;
 
-/// `N` samples from replay, on a device. The target of each is `reward + discount · value(next_observation)`.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Minibatch {
-    /// `[N, ...]`
-    pub observation: Observation,
-    /// `[N, 1]`: the index of each discrete action.
-    pub action: Tensor<2, Int>,
-    /// `[N, 1]`: the discounted sum of the rewards of up to n steps.
-    pub reward: Tensor<2>,
-    /// `[N, 1]`: 0 if the episode terminated within those steps, or else γ to their number.
-    pub discount: Tensor<2>,
-    /// `[N, ...]`
-    pub next_observation: Observation,
-}
+use crate::Minibatch;
 
-impl Minibatch {
-    /// Copies a batch to the device.
-    pub fn new(batch: &Batch, spec: &EnvSpec, device: &Device) -> Result<Self> {
-        let column = [batch.reward.len(), 1];
-        let action: Vec<i32> = batch.action.values().as_slice::<i64>()?.iter().map(|&index| index as i32).collect();
-        Ok(Self {
-            observation: Observation::new(&spec.observation, batch.observation.values(), device)?,
-            action: Tensor::from_data(TensorData::new(action, column), device),
-            reward: tensor(&batch.reward, column, device),
-            discount: tensor(&batch.discount, column, device),
-            next_observation: Observation::new(&spec.observation, batch.next_observation.values(), device)?,
-        })
+/// The part of an off-policy algorithm that is its own: from an agent of type `A` and a minibatch of type `B` to losses.
+/// [`OffPolicy`](crate::OffPolicy) does the rest.
+pub trait Loss<A, B = Minibatch>: Send {
+    /// Runs the agent's networks on the batch.
+    fn losses(&self, agent: &mut A, batch: &B) -> Losses;
+
+    /// Refuses an agent that it cannot train.
+    fn check(&self, _agent: &A) -> Result<()> {
+        Ok(())
+    }
+
+    /// The names that it gives to [`Losses::with_figure`], so that the log has their columns from its first row.
+    fn figures(&self) -> &[&str] {
+        &[]
     }
 }
 
@@ -40,23 +26,40 @@ impl Minibatch {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Losses {
-    /// `[N, 1]`, with gradients. Their mean is minimised.
+    /// `[N, 1]`, with gradients. Their mean is minimised, under the importance weights.
     pub losses: Tensor<2>,
-    /// `[N, 1]`: how wrong the agent was about each sample. It is logged as `tdAbsErr`.
+    /// How wrong the agent was. They are logged as `tdAbsErr`.
     pub errors: Tensor<2>,
+    /// `[N, 1]`, for prioritized replay.
+    pub priorities: Tensor<2>,
+    pub(crate) figures: Vec<(&'static str, Tensor<2>)>,
+    pub(crate) warning: Option<(Tensor<2>, f32, &'static str)>,
 }
 
 impl Losses {
-    /// Both are `[N, 1]`.
+    /// Both are `[N, 1]`. The errors are also the priorities.
     pub fn new(losses: Tensor<2>, errors: Tensor<2>) -> Self {
-        Self { losses, errors }
+        Self { losses, priorities: errors.clone(), errors, figures: Vec::new(), warning: None }
     }
-}
 
-/// The part of an off-policy algorithm that is its own. [`OffPolicy`](crate::OffPolicy) does the rest.
-pub trait Loss<A>: Send {
-    /// Runs the agent's networks on the batch.
-    fn losses(&self, agent: &mut A, batch: &Minibatch) -> Losses;
+    /// Sets priorities that are not the errors.
+    #[must_use]
+    pub fn with_priorities(self, priorities: Tensor<2>) -> Self {
+        Self { priorities, ..self }
+    }
+
+    /// Has `values` logged under `name`.
+    #[must_use]
+    pub fn with_figure(mut self, name: &'static str, values: Tensor<2>) -> Self {
+        self.figures.push((name, values));
+        self
+    }
+
+    /// Has the user told `text`, the first time in a run that one of `values` is above `limit`.
+    #[must_use]
+    pub fn warn_above(self, values: Tensor<2>, limit: f32, text: &'static str) -> Self {
+        Self { warning: Some((values, limit, text)), ..self }
+    }
 }
 
 /// `δ²/2` where `|δ| ≤ limit`, and `limit · (|δ| − limit/2)` beyond (Huber 1964). The errors are `min(|δ|, limit)`.
@@ -68,7 +71,7 @@ pub fn huber(delta: Tensor<2>, limit: f32) -> Losses {
 
 #[cfg(test)]
 mod tests {
-    use rlburn_models::values;
+    use rlburn_models::{Device, tensor, values};
 
     use super::*;
 
@@ -76,7 +79,7 @@ mod tests {
     fn huber_is_quadratic_then_linear_in_value_and_gradient() {
         let of = |limit| {
             let delta = tensor(&[-3.0, 0.5, 2.0], [3, 1], &Device::flex().autodiff()).require_grad();
-            let Losses { losses, errors } = huber(delta.clone(), limit);
+            let Losses { losses, errors, .. } = huber(delta.clone(), limit);
             [losses.clone(), delta.grad(&losses.sum().backward()).unwrap(), errors].map(values)
         };
         assert_eq!(of(1.0), [[2.5, 0.125, 1.5], [-1.0, 0.5, 1.0], [1.0, 0.5, 1.0]]);

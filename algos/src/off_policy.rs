@@ -4,9 +4,9 @@ use rlburn_agents::OffPolicyAgent;
 use rlburn_core::settings::{positive, within};
 use rlburn_core::{Error, Metrics, Result, Samples, StateReader, StateWriter, Stateful, settings};
 use rlburn_models::values;
-use rlburn_replay::{Batch, Replay};
+use rlburn_replay::Replay;
 
-use crate::{Algorithm, Loss, Losses, Minibatch, Optimizer};
+use crate::{Algorithm, Draw, Loss, Losses, Memory, Optimizer};
 
 /// One error in this many is logged, as in rlpyt.
 const LOGGED_ERROR_STRIDE: usize = 8;
@@ -14,12 +14,12 @@ const LOGGED_ERROR_STRIDE: usize = 8;
 settings! {
     /// When an off-policy algorithm updates. The defaults are those of rlpyt's DQN.
     pub struct OffPolicyConfig {
-        /// Samples in one update.
+        /// Samples in one update: transitions, or sequences.
         batch_size: usize = 32,
         /// Steps collected before learning starts.
         warmup_steps: u64 = 50_000,
-        /// Samples trained on for each step collected after that. An update is due every `batch_size / replay_ratio`
-        /// steps, however many environments there are.
+        /// Steps trained on for each step collected after that. An update of transitions is due every
+        /// `batch_size / replay_ratio` steps, however many environments there are.
         replay_ratio: f64 = 8.0,
         /// Updates between two moves of the target network.
         target_period_updates: u64 = 312,
@@ -29,62 +29,63 @@ settings! {
 }
 
 impl OffPolicyConfig {
-    /// Checks the settings, and joins the parts.
-    pub fn init<L>(&self, loss: L, optimizer: impl Optimizer + 'static, replay: Replay) -> Result<OffPolicy<L>> {
+    /// Checks the settings, and joins the parts. `memory` is a [`Replay`], or another [`Memory`].
+    pub fn init<L, M>(&self, loss: L, optimizer: impl Optimizer + 'static, memory: M) -> Result<OffPolicy<L, M>> {
         within("algo.batch_size", self.batch_size, 1..=1 << 16)?;
         positive("algo.replay_ratio", self.replay_ratio, 1e6)?;
         within("algo.target_period_updates", self.target_period_updates, 1..)?;
         positive("algo.target_tau", self.target_tau, 1.0)?;
         let (optimizer, metrics) = (Box::new(optimizer), Metrics::new(&["loss", "gradNorm", "tdAbsErr"]));
-        Ok(OffPolicy { config: self.clone(), loss, optimizer, replay, batch: None, updates: 0, metrics })
+        Ok(OffPolicy { config: self.clone(), loss, optimizer, memory, updates: 0, has_warned: false, metrics })
     }
 
-    /// The updates that `steps` steps call for.
-    fn updates_due(&self, steps: u64) -> u64 {
-        (self.replay_ratio * steps.saturating_sub(self.warmup_steps) as f64 / self.batch_size as f64) as u64
+    /// The updates that `steps` steps call for, if each trains on `size` steps.
+    fn updates_due(&self, steps: u64, size: usize) -> u64 {
+        (self.replay_ratio * steps.saturating_sub(self.warmup_steps) as f64 / size as f64) as u64
     }
 
     /// The step at which update number `update`, from 1, comes due.
-    fn due_at(&self, update: u64) -> u64 {
-        self.warmup_steps + (update as f64 * self.batch_size as f64 / self.replay_ratio).ceil() as u64
+    fn due_at(&self, update: u64, size: usize) -> u64 {
+        self.warmup_steps + (update as f64 * size as f64 / self.replay_ratio).ceil() as u64
     }
 }
 
-/// A [`Loss`] with replay and an optimizer, built by [`OffPolicyConfig::init`].
-pub struct OffPolicy<L> {
+/// A [`Loss`] with a [`Memory`] and an optimizer, built by [`OffPolicyConfig::init`].
+pub struct OffPolicy<L, M = Replay> {
     config: OffPolicyConfig,
     loss: L,
     optimizer: Box<dyn Optimizer>,
-    replay: Replay,
-    /// Memory that each update fills again.
-    batch: Option<Batch>,
+    memory: M,
     updates: u64,
+    has_warned: bool,
     metrics: Metrics,
 }
 
-impl<L> OffPolicy<L> {
+impl<L, M> OffPolicy<L, M> {
     /// Its replay.
-    pub fn replay(&self) -> &Replay {
-        &self.replay
+    pub fn memory(&self) -> &M {
+        &self.memory
     }
 
-    /// Makes one update from `batch`, whether or not one is due. `steps` is the clock for the optimizer's schedules.
-    pub fn update<A: OffPolicyAgent>(&mut self, agent: &mut A, batch: &Batch, steps: u64) -> Result<()>
+    /// Makes one update from `draw`, whether or not one is due. `steps` is the clock for the optimizer's schedules.
+    pub fn update<A: OffPolicyAgent>(&mut self, agent: &mut A, draw: Draw<M::Minibatch>, steps: u64) -> Result<()>
     where
-        L: Loss<A>,
+        M: Memory<A>,
+        L: Loss<A, M::Minibatch>,
     {
-        if self.updates == 0 {
-            agent.calibrate(batch.observation.values());
-        }
-        let Losses { losses, errors } = self.loss.losses(agent, &Minibatch::new(batch, agent.spec(), agent.device())?);
-        let loss = losses.mean();
+        let Losses { losses, errors, priorities, figures, warning } = self.loss.losses(agent, &draw.minibatch);
+        let loss = draw.weights.iter().fold(losses, |losses, (weights, _)| losses * weights.clone()).mean();
         let gradients = agent.online_mut().backward(&loss);
         let loss = values(loss)[0];
         if !loss.is_finite() {
             return Err(Error::Failed(format!("the loss is not finite ({loss}) at step {steps}")));
         }
         let norm = agent.online_mut().change_parameters(|own| self.optimizer.step(own, &gradients, steps))?;
+        if let Some((_, ids)) = draw.weights {
+            self.memory.set_priorities(&ids, &values(priorities))?;
+        }
 
+        agent.finish_update();
         self.updates += 1;
         if self.updates.is_multiple_of(self.config.target_period_updates) {
             agent.update_target(self.config.target_tau);
@@ -92,18 +93,37 @@ impl<L> OffPolicy<L> {
         self.metrics.record("loss", [loss]);
         self.metrics.record("gradNorm", [norm]);
         self.metrics.record("tdAbsErr", values(errors).into_iter().step_by(LOGGED_ERROR_STRIDE));
+        figures.into_iter().for_each(|(name, figure)| self.metrics.record(name, values(figure)));
+        if let Some((watched, limit, text)) = warning.filter(|_| !self.has_warned) {
+            self.has_warned = values(watched).iter().any(|&value| value > limit);
+            if self.has_warned {
+                self.metrics.warn(text);
+            }
+        }
         Ok(())
+    }
+
+    /// The environment steps in one update.
+    fn update_size<A>(&self) -> usize
+    where
+        M: Memory<A>,
+    {
+        self.config.batch_size * self.memory.steps_per_sample()
     }
 }
 
-impl<A: OffPolicyAgent, L: Loss<A>> Algorithm<A> for OffPolicy<L> {
+impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for OffPolicy<L, M> {
+    fn check(&self, agent: &A) -> Result<()> {
+        self.loss.check(agent).and_then(|()| self.memory.check(agent))
+    }
+
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
-        self.replay.append(samples)?;
-        while self.updates < self.config.updates_due(steps) && self.replay.can_sample() {
-            let mut batch = self.batch.take().unwrap_or_else(|| self.replay.batch(self.config.batch_size));
-            self.replay.sample(&mut batch)?;
-            self.update(agent, &batch, self.config.due_at(self.updates + 1))?;
-            self.batch = Some(batch);
+        self.memory.append(agent, samples)?;
+        let size = self.update_size();
+        while self.updates < self.config.updates_due(steps, size) && self.memory.can_draw() {
+            let due_at = self.config.due_at(self.updates + 1, size);
+            let draw = self.memory.draw(agent, self.config.batch_size, due_at, self.updates == 0)?;
+            self.update(agent, draw, due_at)?;
         }
         Ok(())
     }
@@ -113,28 +133,29 @@ impl<A: OffPolicyAgent, L: Loss<A>> Algorithm<A> for OffPolicy<L> {
     }
 
     fn samples_trained_on(&self) -> u64 {
-        self.updates * self.config.batch_size as u64
+        self.updates * self.update_size() as u64
     }
 
     fn metrics(&mut self) -> &mut Metrics {
+        self.loss.figures().iter().for_each(|name| self.metrics.record(name, []));
         &mut self.metrics
     }
 }
 
-impl<L> Stateful for OffPolicy<L> {
+impl<L, M: Stateful> Stateful for OffPolicy<L, M> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("off_policy", 1)?;
-        state.value(&self.updates)?;
+        state.value(&(self.updates, self.has_warned))?;
         self.metrics.save(state)?;
         self.optimizer.save(state)?;
-        self.replay.save(state)
+        self.memory.save(state)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("off_policy", 1)?;
-        self.updates = state.value()?;
+        (self.updates, self.has_warned) = state.value()?;
         self.metrics.restore(state)?;
         self.optimizer.restore(state)?;
-        self.replay.restore(state)
+        self.memory.restore(state)
     }
 }

@@ -23,6 +23,8 @@ pub(crate) enum Command {
     Train(Train),
     /// Score saved weights on fresh games.
     Eval(Eval),
+    /// Print what saved weights make of some observations.
+    Predict(Predict),
     /// Time a fixed workload, through the code that `train` runs.
     Bench(Bench),
     /// List the presets, or print one as TOML.
@@ -53,6 +55,15 @@ pub(crate) struct Train {
     /// The most threads that step environments at once. 1 is the serial sampler, and 0 means all threads.
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) workers: Option<i64>,
+    /// Start from the convolutions of this file or run, with a fresh head.
+    #[arg(long, value_name = "FILE", conflicts_with = "load_all")]
+    pub(crate) load_conv: Option<String>,
+    /// What the keys of those convolutions start with, such as q_net.features_extractor.cnn.
+    #[arg(long, value_name = "PREFIX")]
+    pub(crate) conv_prefix: Option<String>,
+    /// Start from the whole network of this file or run.
+    #[arg(long, value_name = "FILE")]
+    pub(crate) load_all: Option<String>,
     #[command(flatten)]
     pub(crate) common: Common,
 }
@@ -60,7 +71,7 @@ pub(crate) struct Train {
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Eval {
-    /// A run's folder, or a model.safetensors file.
+    /// A run's folder, or a file of weights: ours, or a snapshot of rlpyt's.
     #[arg(value_name = "DIR|WEIGHTS")]
     pub(crate) weights: PathBuf,
     /// The environment. [default: the one that the weights were trained in]
@@ -80,9 +91,21 @@ pub(crate) struct Eval {
 }
 
 #[derive(Debug, Args)]
+pub(crate) struct Predict {
+    /// A run's folder, or a file of weights: ours, or a snapshot of rlpyt's.
+    #[arg(value_name = "DIR|WEIGHTS")]
+    pub(crate) weights: PathBuf,
+    /// A batch of observations. Images are uint8, as [N, frames, height, width].
+    #[arg(long, value_name = "FILE.npy")]
+    pub(crate) obs: PathBuf,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+#[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Bench {
-    /// update, emulate, pong or cartpole.
+    /// update, emulate, pong, cartpole or replay.
     pub(crate) workload: String,
     /// How long to time it for, after a warm-up.
     #[arg(long, value_name = "S", default_value_t = 10.0)]

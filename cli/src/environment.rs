@@ -3,6 +3,7 @@
 #[cfg(feature = "atari")]
 use rlburn_atari::{AtariConfig, Preprocessing};
 use rlburn_core::{Env, Error, Result};
+use rlburn_envs::HiddenVelocities;
 
 use crate::settings::Settings;
 
@@ -43,11 +44,18 @@ pub(crate) fn switch(settings: &mut Settings, id: Option<&str>) -> Result<()> {
     Ok(())
 }
 
+/// Whether `settings` name an Atari game.
+pub(crate) fn is_game(settings: &Settings) -> Result<bool> {
+    let id = settings.peek::<String>("env.id")?.unwrap_or_default();
+    Ok(matches!(Name::of(&id.trim().to_lowercase()), Name::Game(..)))
+}
+
 /// An environment's settings.
 pub(crate) enum Environment {
     Small {
         id: String,
         step_limit: Option<u64>,
+        hide_velocities: bool,
     },
     #[cfg(feature = "atari")]
     Atari {
@@ -64,7 +72,11 @@ impl Environment {
         settings.resolve("env", "id", "");
         let environment = match Name::of(&typed.trim().to_lowercase()) {
             Name::Small(id) if rlburn_envs::make(id).is_err() => return Err(unknown(&typed)),
-            Name::Small(id) => Self::Small { id: id.into(), step_limit: settings.peek("env.step_limit")? },
+            Name::Small(id) => {
+                let hide_velocities = settings.peek("env.hide_velocities")?.unwrap_or(false);
+                settings.resolve("env", "hide_velocities", hide_velocities);
+                Self::Small { id: id.into(), step_limit: settings.peek("env.step_limit")?, hide_velocities }
+            }
             Name::Game(game, sticky) => Self::take_game(settings, game, sticky)?,
         };
         let spec = environment.make()?.spec();
@@ -89,8 +101,10 @@ impl Environment {
 
     pub(crate) fn make(&self) -> Result<Box<dyn Env>> {
         Ok(match self {
-            Self::Small { id, step_limit: None } => Box::new(rlburn_envs::make(id)?),
-            Self::Small { id, step_limit: Some(limit) } => Box::new(rlburn_envs::make(id)?.with_limit(*limit)?),
+            Self::Small { id, step_limit, hide_velocities } => {
+                let env = step_limit.iter().try_fold(rlburn_envs::make(id)?, |env, &limit| env.with_limit(limit))?;
+                if *hide_velocities { Box::new(HiddenVelocities::new(env)?) } else { Box::new(env) }
+            }
             #[cfg(feature = "atari")]
             Self::Atari { game, config } => Box::new(config.init(game)?),
         })

@@ -12,9 +12,12 @@
 mod arguments;
 mod commands;
 mod environment;
+mod implied;
+mod npy;
 mod presets;
 mod recipe;
 mod settings;
+mod start;
 
 use std::io::{Write, stderr};
 use std::process::ExitCode;

@@ -10,10 +10,12 @@ macro_rules! built_in {
 }
 
 /// The first line of each is a comment that says what it is.
-pub(crate) const PRESETS: &[(&str, &str)] =
-    built_in!("presets": "pong", "atari-dqn", "cartpole-dqn", "acrobot-dqn", "mountaincar-dqn");
+pub(crate) const PRESETS: &[(&str, &str)] = built_in!("presets":
+    "pong", "atari-dqn", "atari-rainbow", "atari-der", "atari-r2d1",
+    "cartpole-dqn", "cartpole-c51", "cartpole-r2d1", "acrobot-dqn", "mountaincar-dqn"
+);
 
-pub(crate) const WORKLOADS: &[(&str, &str)] = built_in!("workloads": "update", "emulate", "pong", "cartpole");
+pub(crate) const WORKLOADS: &[(&str, &str)] = built_in!("workloads": "update", "emulate", "pong", "cartpole", "replay");
 
 /// The name and the text of the one of `files` that is called `name`, in any letter case.
 pub(crate) fn find(

@@ -15,16 +15,19 @@ use toml::{Table, Value};
 const MOST_BYTES: u64 = 1 << 20;
 
 /// One value that was given.
+#[derive(Clone)]
 struct Given {
     /// `table.key`
     name: String,
     value: Value,
     /// Such as `run.toml, line 3`.
     origin: String,
+    /// Whether it is a preset's, which the user never typed.
+    is_preset: bool,
 }
 
 /// Given values, and what the parts have made of them so far.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Settings {
     /// No two have one name.
     given: Vec<Given>,
@@ -66,10 +69,23 @@ impl Settings {
         Ok(settings)
     }
 
+    /// Reads settings that are built in.
+    pub(crate) fn preset(text: &str, source: &str) -> Result<Self> {
+        let mut settings = Self::parse(text, source)?;
+        settings.given.iter_mut().for_each(|given| given.is_preset = true);
+        Ok(settings)
+    }
+
+    /// Only what the user gave.
+    pub(crate) fn without_preset(&self) -> Self {
+        Self { given: self.given.iter().filter(|given| !given.is_preset).cloned().collect(), ..Self::default() }
+    }
+
     /// Gives a value, in place of any earlier one.
     pub(crate) fn set(&mut self, name: &str, value: impl Into<Value>, origin: &str) {
         self.remove(|given| given == name);
-        self.given.push(Given { name: name.into(), value: whole_numbers(value.into()), origin: origin.into() });
+        let value = whole_numbers(value.into());
+        self.given.push(Given { name: name.into(), value, origin: origin.into(), is_preset: false });
     }
 
     /// Gives the value of a flag, if it was used.
@@ -77,12 +93,12 @@ impl Settings {
         value.into_iter().for_each(|value| self.set(name, value, flag));
     }
 
-    /// Gives all that a file of weights records of one table.
-    pub(crate) fn set_table(&mut self, table: &str, values: &rlburn_core::settings::Table, origin: &str) {
-        // JSON's null, which TOML lacks, is a setting that was left unset.
-        values
-            .iter()
-            .for_each(|(key, value)| self.set_flag(&format!("{table}.{key}"), Value::try_from(value).ok(), origin));
+    /// Gives a value from a file of weights, unless the user has given one.
+    pub(crate) fn suggest(&mut self, name: &str, value: &serde_json::Value, origin: &str) {
+        if !self.without_preset().has(name) {
+            // JSON's null, which TOML lacks, is a setting that was left unset.
+            self.set_flag(name, Value::try_from(value).ok(), origin);
+        }
     }
 
     /// Gives the value of each `table.key=value`.
@@ -99,6 +115,11 @@ impl Settings {
     /// Forgets the given values whose names match.
     pub(crate) fn remove(&mut self, matches: impl Fn(&str) -> bool) {
         self.given.retain(|given| !matches(&given.name));
+    }
+
+    /// Whether a value was given for this setting.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.given.iter().any(|given| given.name == name)
     }
 
     /// The value that was given for one setting, which this does not make a known one.

@@ -2,16 +2,17 @@
 
 use crate::{Result, StateReader, StateWriter, Stateful};
 
-/// Named lists of values, such as the loss of each update.
+/// Named lists of values, such as the loss of each update, and warnings for the user.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metrics {
     lists: Vec<(String, Vec<f32>)>,
+    warnings: Vec<String>,
 }
 
 impl Metrics {
     /// Empty lists under these names, in this order.
     pub fn new(names: &[&str]) -> Self {
-        Self { lists: names.iter().map(|&name| (name.into(), Vec::new())).collect() }
+        Self { lists: names.iter().map(|&name| (name.into(), Vec::new())).collect(), warnings: Vec::new() }
     }
 
     /// Adds values to the list `name`, which is made if it is new.
@@ -20,6 +21,16 @@ impl Metrics {
             Some((_, list)) => list.extend(values),
             None => self.lists.push((name.into(), values.into_iter().collect())),
         }
+    }
+
+    /// Adds a sentence for the user to read.
+    pub fn warn(&mut self, text: &str) {
+        self.warnings.push(text.into());
+    }
+
+    /// The warnings since the last call. A runner takes them after every batch, so they are not saved.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
     }
 
     /// Summarises each list and empties it.

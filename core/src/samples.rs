@@ -14,6 +14,8 @@ pub struct Samples {
     pub reward: Vec<f32>,
     /// `[T, B]`: whether the episode ended with this step. If so, the next row starts another.
     pub end: Vec<Option<End>>,
+    /// `[T, B]`: whether the environment stood still, waiting for the batch to end. Such an item is blank, and terminated.
+    pub idle: Vec<bool>,
     /// `[T, B]` for each of the policy's columns, in its order. [`Samples::column`] finds one by name.
     pub columns: Vec<Array>,
     /// The games that were finished during this batch.
@@ -49,6 +51,7 @@ impl Samples {
             action: spec.action.zeros(len),
             reward: vec![0.0; len],
             end: vec![None; len],
+            idle: vec![false; len],
             columns: columns.iter().map(|column| column.zeros(len)).collect(),
             episodes: Vec::new(),
             envs,

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::{Error, Result};
 
 const DECLINED: &str = "declined";
+const ITEMS_PER_BLOCK: usize = 1 << 14;
 
 /// A part that can save everything that changes as it runs.
 ///
@@ -69,6 +70,12 @@ impl<'a> StateWriter<'a> {
         self.bytes(&postcard::to_stdvec(value).map_err(failure)?)
     }
 
+    /// Writes a long list, block by block, so that there is never a second copy of it.
+    pub fn list<T: Serialize>(&mut self, items: &[T]) -> Result<()> {
+        self.value(&items.len().div_ceil(ITEMS_PER_BLOCK))?;
+        items.chunks(ITEMS_PER_BLOCK).try_for_each(|block| self.value(block))
+    }
+
     /// Writes memory as it is, with no copy.
     pub fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
         self.sink.write_all(&(bytes.len() as u64).to_le_bytes()).map_err(failure)?;
@@ -102,6 +109,15 @@ impl<'a> StateReader<'a> {
     /// Reads a small value.
     pub fn value<T: DeserializeOwned>(&mut self) -> Result<T> {
         postcard::from_bytes(&self.bytes()?).map_err(failure)
+    }
+
+    /// Reads a long list.
+    pub fn list<T: DeserializeOwned>(&mut self) -> Result<Vec<T>> {
+        let mut items = Vec::new();
+        for _ in 0..self.value::<usize>()? {
+            items.extend(self.value::<Vec<T>>()?);
+        }
+        Ok(items)
     }
 
     /// Reads a value that must equal the restoring part's `own`, such as a size.

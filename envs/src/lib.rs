@@ -16,6 +16,7 @@
 
 mod acrobot;
 mod cartpole;
+mod hidden_velocities;
 mod mountain_car;
 mod pendulum;
 #[cfg(test)]
@@ -24,6 +25,7 @@ mod time_limit;
 
 pub use acrobot::Acrobot;
 pub use cartpole::CartPole;
+pub use hidden_velocities::HiddenVelocities;
 pub use mountain_car::MountainCar;
 pub use pendulum::Pendulum;
 use rlburn_core::{Env, Error, Result};
@@ -34,20 +36,52 @@ struct Entry {
     id: &'static str,
     gymnasium_id: &'static str,
     step_limit: u64,
+    /// The elements of its observation that are not velocities.
+    positions: &'static [usize],
     build: fn() -> Box<dyn Env>,
 }
 
-const ENTRIES: [Entry; 4] = [
-    Entry { id: "acrobot", gymnasium_id: "Acrobot-v1", step_limit: 500, build: || Box::new(Acrobot::default()) },
-    Entry { id: "cartpole", gymnasium_id: "CartPole-v1", step_limit: 500, build: || Box::new(CartPole::default()) },
+fn boxed<E: Env + Default + 'static>() -> Box<dyn Env> {
+    Box::new(E::default())
+}
+
+static ENTRIES: [Entry; 4] = [
+    Entry {
+        id: "acrobot",
+        gymnasium_id: "Acrobot-v1",
+        step_limit: 500,
+        positions: &[0, 1, 2, 3],
+        build: boxed::<Acrobot>,
+    },
+    Entry {
+        id: "cartpole",
+        gymnasium_id: "CartPole-v1",
+        step_limit: 500,
+        positions: &[0, 2],
+        build: boxed::<CartPole>,
+    },
     Entry {
         id: "mountaincar",
         gymnasium_id: "MountainCar-v0",
         step_limit: 200,
-        build: || Box::new(MountainCar::default()),
+        positions: &[0],
+        build: boxed::<MountainCar>,
     },
-    Entry { id: "pendulum", gymnasium_id: "Pendulum-v1", step_limit: 200, build: || Box::new(Pendulum::default()) },
+    Entry {
+        id: "pendulum",
+        gymnasium_id: "Pendulum-v1",
+        step_limit: 200,
+        positions: &[0, 1],
+        build: boxed::<Pendulum>,
+    },
 ];
+
+impl Entry {
+    fn named(id: &str) -> Result<&'static Self> {
+        let named = |entry: &&Self| id.eq_ignore_ascii_case(entry.id) || id.eq_ignore_ascii_case(entry.gymnasium_id);
+        ENTRIES.iter().find(named).ok_or_else(|| Error::unknown("environment", id, ids()))
+    }
+}
 
 /// The ids that [`make`] knows.
 pub fn ids() -> impl Iterator<Item = &'static str> {
@@ -56,7 +90,6 @@ pub fn ids() -> impl Iterator<Item = &'static str> {
 
 /// Builds an environment with its usual time limit. `id` is ours or Gymnasium's, in any letter case.
 pub fn make(id: &str) -> Result<TimeLimit<Box<dyn Env>>> {
-    let named = |entry: &&Entry| id.eq_ignore_ascii_case(entry.id) || id.eq_ignore_ascii_case(entry.gymnasium_id);
-    let entry = ENTRIES.iter().find(named).ok_or_else(|| Error::unknown("environment", id, ids()))?;
+    let entry = Entry::named(id)?;
     TimeLimit::new((entry.build)(), entry.step_limit)
 }

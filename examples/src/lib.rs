@@ -2,6 +2,9 @@
 //!
 //! ```text
 //! cargo run --release --example atari_dqn
+//! cargo run --release --example atari_pretrained_conv -- FILE
+//! cargo run --release --example atari_r2d1
+//! cargo run --release --example atari_rainbow
 //! cargo run --release --example cartpole_dqn
 //! ```
 #![forbid(unsafe_code)]

@@ -21,6 +21,7 @@ mod cpu;
 mod devices;
 mod layers;
 mod pixels;
+mod recurrent;
 mod tensors;
 mod updates;
 
@@ -29,5 +30,6 @@ pub use cpu::simd::Simd;
 pub use devices::{DeviceError, device};
 pub use layers::{Activation, ConvOptions, DenseOptions, Precision, conv, conv_pixels, dense};
 pub use pixels::{Pixels, Scaling};
+pub use recurrent::lstm;
 pub use tensors::{AnyTensor, tensor, values};
 pub use updates::{AdamStep, Moments, blend, global_norm};

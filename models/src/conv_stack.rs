@@ -1,10 +1,10 @@
 //! The torso of a network that sees images.
 
-use rlburn_core::{Error, Result};
+use rlburn_core::{Error, Result, StateReader, StateWriter, Values};
 use rlburn_kernels::{ConvOptions, conv, conv_pixels};
 
 use crate::burn::module::{Module, Param};
-use crate::{Activation, Entry, Initializer, Pixels, Scaling, Tensor, burn};
+use crate::{Activation, Initializer, Network, Pixels, Scaling, StateDict, Tensor, burn};
 
 /// A centred pixel is this many times as large as a plain one, because most are then 0.
 const CENTRED_GAIN: f32 = 4.0;
@@ -22,6 +22,15 @@ pub struct ConvShape {
     pub padding: usize,
 }
 
+impl ConvShape {
+    /// The height and width of its output, unless it does not fit an input of this `size`.
+    pub(crate) fn output_size(self, size: [usize; 2]) -> Option<[usize; 2]> {
+        let side =
+            |side: usize| Some((side + 2 * self.padding).checked_sub(self.kernel_size)?.checked_div(self.stride)? + 1);
+        Some([side(size[0])?, side(size[1])?])
+    }
+}
+
 #[derive(Module, Debug)]
 struct ConvLayer {
     /// `[kernel height, kernel width, inputs, outputs]`
@@ -36,7 +45,10 @@ struct ConvLayer {
 pub struct ConvStack {
     /// Never empty. Named as in rlpyt's `Conv2dModel`.
     conv: Vec<ConvLayer>,
-    width: usize,
+    #[module(skip)]
+    output_shape: [usize; 3],
+    /// Whether its weights get no gradient.
+    pub(crate) frozen: bool,
     /// The grey level that is shown as 0, if the input is centred.
     #[module(skip)]
     pub(crate) centre: Option<u8>,
@@ -46,55 +58,92 @@ impl ConvStack {
     /// Draws the layers for images of shape `[channels, height, width]`.
     pub fn new(image: [usize; 3], shapes: &[ConvShape], initializer: &mut Initializer) -> Result<Self> {
         let (mut conv, [mut inputs, mut height, mut width]) = (Vec::new(), image);
-        for (index, &ConvShape { channels, kernel_size, stride, padding }) in shapes.iter().enumerate() {
-            if stride == 0 || kernel_size > height.min(width) + 2 * padding {
+        for (index, &shape @ ConvShape { channels, kernel_size, stride, padding }) in shapes.iter().enumerate() {
+            let Some(output_size) = shape.output_size([height, width]) else {
                 let layer = format!("convolution {} (kernel {kernel_size}, stride {stride})", index + 1);
                 let advice = "change `model.kernel_sizes`, `model.strides` or `model.paddings`";
                 return Err(Error::Invalid(format!("{layer} does not fit its input of {height}×{width}: {advice}")));
-            }
+            };
             let (weight, bias) = initializer.layer([kernel_size, kernel_size, inputs, channels], 1.0)?;
             let mut options = ConvOptions::new(stride, padding, Activation::Relu);
             (options.channels_first, options.precision) = (index + 1 == shapes.len(), initializer.precision);
             conv.push(ConvLayer { weight, bias, options });
-            [height, width] = [height, width].map(|side| (side + 2 * padding - kernel_size) / stride + 1);
-            inputs = channels;
+            (inputs, [height, width]) = (channels, output_size);
         }
         if conv.is_empty() {
             return Err(Error::Invalid("a stack of convolutions needs at least one".into()));
         }
-        Ok(Self { conv, width: inputs * height * width, centre: None })
+        Ok(Self { conv, output_shape: [inputs, height, width], frozen: false, centre: None })
     }
 
     /// The number of features.
     pub fn width(&self) -> usize {
-        self.width
+        self.output_shape.iter().product()
+    }
+
+    /// `[channels, height, width]` of the features before they are flattened.
+    pub fn output_shape(&self) -> [usize; 3] {
+        self.output_shape
     }
 
     /// `[N, width]`, flattened in PyTorch's order: channel, row, column.
     pub fn forward(&self, pixels: &Pixels) -> Tensor<2> {
         let centred = |offset| Scaling { offset, scale: CENTRED_GAIN * Scaling::UNIT.scale };
-        let (first, scaling) = (&self.conv[0], self.centre.map_or(Scaling::UNIT, centred));
-        let mut features = conv_pixels(pixels, scaling, first.weight.val(), first.bias.val(), first.options);
+        let operands = |layer: &ConvLayer| match (layer.weight.val(), layer.bias.val()) {
+            (weight, bias) if self.frozen => (weight.without_autodiff(), bias.without_autodiff()),
+            operands => operands,
+        };
+        let ((weight, bias), scaling) = (operands(&self.conv[0]), self.centre.map_or(Scaling::UNIT, centred));
+        let mut features = conv_pixels(pixels, scaling, weight, bias, self.conv[0].options);
         for layer in &self.conv[1..] {
-            features = conv(features, layer.weight.val(), layer.bias.val(), layer.options);
+            let (weight, bias) = operands(layer);
+            features = conv(features, weight, bias, layer.options);
         }
         features.flatten(1, 3)
     }
 
-    /// If the input is centred, centres it on the median of these pixels. In a game, that is the background.
-    pub(crate) fn calibrate(&mut self, pixels: &[u8]) {
-        if let (Some(centre), false) = (&mut self.centre, pixels.is_empty()) {
-            *centre = *pixels.to_vec().select_nth_unstable(pixels.len() / 2).1;
-        }
-    }
-
-    /// Rewrites the first layer, in PyTorch's layout, so that it gives the same output for plain pixels:
+    /// Rewrites the first layer, with which `tensors` start, so that it gives the same output for plain pixels:
     /// `w · g(x − m) + b = (g w) · x + (b − g m Σw)`. That needs a first layer without padding.
-    pub(crate) fn fold_centre(&self, weight: &mut Entry, bias: &mut Entry) {
-        let Some(centre) = self.centre else { return };
+    pub(crate) fn fold_centre(&self, tensors: &mut StateDict) {
+        let (Some(centre), [weight, bias, ..]) = (self.centre, &mut tensors.entries[..]) else { return };
         weight.values.iter_mut().for_each(|weight| *weight *= CENTRED_GAIN);
         for (filter, bias) in weight.values.chunks(weight.values.len() / bias.values.len()).zip(&mut bias.values) {
             *bias -= (f64::from(centre) / 255.0 * filter.iter().copied().map(f64::from).sum::<f64>()) as f32;
         }
+    }
+}
+
+/// By itself, it has the keys that it has in rlpyt's DQN.
+impl Network for ConvStack {
+    fn key(&self, path: &str) -> String {
+        let renumber = |part: &str| part.parse::<usize>().map_or(part.into(), |layer| (2 * layer).to_string());
+        format!("conv.{}", path.split('.').map(renumber).collect::<Vec<_>>().join("."))
+    }
+
+    /// If the input is centred, centres it on the median pixel. In a game, that is the background.
+    fn calibrate(&mut self, observations: Values<'_>) {
+        let pixels = observations.as_bytes();
+        if let (Some(centre), false) = (&mut self.centre, pixels.is_empty() || self.frozen) {
+            *centre = *pixels.to_vec().select_nth_unstable(pixels.len() / 2).1;
+        }
+    }
+
+    fn export(&self) -> StateDict {
+        let mut tensors = StateDict::of(self);
+        self.fold_centre(&mut tensors);
+        tensors
+    }
+
+    /// Such weights are for plain pixels, so the input is no longer centred.
+    fn import(&mut self, tensors: &StateDict) -> Result<()> {
+        tensors.load_into(self).map(|()| self.centre = None)
+    }
+
+    fn save_constants(&self, state: &mut StateWriter) -> Result<()> {
+        state.value(&self.centre)
+    }
+
+    fn restore_constants(&mut self, state: &mut StateReader) -> Result<()> {
+        state.value().map(|centre| self.centre = centre)
     }
 }

@@ -1,8 +1,8 @@
-//! From features to one value for each action.
+//! From features to one value for each action, or for each atom of each action.
 
 use std::f32::consts::FRAC_1_SQRT_2;
 
-use rlburn_core::Result;
+use rlburn_core::{Result, Rng};
 
 use crate::burn::module::{Module, Param};
 use crate::{Activation, Initializer, Linear, Mlp, ModelConfig, Tensor, burn};
@@ -18,25 +18,26 @@ impl Head {
     pub(crate) fn new(
         config: &ModelConfig,
         inputs: usize,
-        actions: usize,
+        [actions, atoms]: [usize; 2],
         initializer: &mut Initializer,
     ) -> Result<Self> {
         let (hidden, scale) = (Mlp::new(inputs, &config.hidden_sizes, initializer)?, config.output_scale as f32);
         if !config.dueling {
-            return hidden.with_output(actions, scale, initializer).map(Self::Plain);
+            return hidden.with_output(actions * atoms, scale, initializer).map(Self::Plain);
         }
         Ok(Self::Dueling(Dueling {
-            advantage_out: Linear::new(hidden.width(), actions, scale, initializer)?.without_bias(),
+            advantage_out: Linear::new(hidden.width(), actions * atoms, scale, initializer)?.without_bias(),
             advantage_hidden: hidden,
-            advantage_bias: initializer.zeros(1),
-            value: Mlp::new(inputs, &config.hidden_sizes, initializer)?.with_output(1, scale, initializer)?,
+            advantage_bias: initializer.filled([atoms], 0.0),
+            value: Mlp::new(inputs, &config.hidden_sizes, initializer)?.with_output(atoms, scale, initializer)?,
         }))
     }
 
-    pub(crate) fn forward(&self, features: Tensor<2>) -> Tensor<2> {
+    /// `[N, A × atoms]`
+    pub(crate) fn forward(&self, features: Tensor<2>, noise: &mut Option<Rng>) -> Tensor<2> {
         match self {
-            Self::Plain(mlp) => mlp.forward(features),
-            Self::Dueling(dueling) => dueling.forward(features),
+            Self::Plain(mlp) => mlp.forward_noisy(features, noise),
+            Self::Dueling(dueling) => dueling.forward(features, noise),
         }
     }
 }
@@ -52,17 +53,20 @@ pub(crate) struct Dueling {
 }
 
 impl Dueling {
-    fn forward(&self, features: Tensor<2>) -> Tensor<2> {
+    fn forward(&self, features: Tensor<2>, noise: &mut Option<Rng>) -> Tensor<2> {
         // Two streams send gradients into the torso, so each is scaled down.
         let features = scale_gradient(features, FRAC_1_SQRT_2);
-        let advantage =
-            self.advantage_out.forward(self.advantage_hidden.forward(features.clone()), Activation::Identity);
-        combine(self.value.forward(features), advantage + self.advantage_bias.val().unsqueeze())
+        let hidden = self.advantage_hidden.forward_noisy(features.clone(), noise);
+        let advantage = self.advantage_out.forward_noisy(hidden, Activation::Identity, noise);
+        let value = self.value.forward_noisy(features, noise);
+        let ([rows, atoms], [_, width]) = (value.dims(), advantage.dims());
+        let advantage = advantage.reshape([rows, width / atoms, atoms]) + self.advantage_bias.val().unsqueeze();
+        combine(value.reshape([rows, 1, atoms]), advantage).reshape([rows, width])
     }
 }
 
-/// `Q = V + A − mean(A)`, for `value` `[N, 1]` and `advantage` `[N, A]`.
-fn combine(value: Tensor<2>, advantage: Tensor<2>) -> Tensor<2> {
+/// `Q = V + A − mean(A)`, for `value` `[N, 1, atoms]` and `advantage` `[N, A, atoms]`.
+fn combine(value: Tensor<3>, advantage: Tensor<3>) -> Tensor<3> {
     advantage.clone() + (value - advantage.mean_dim(1))
 }
 
@@ -84,7 +88,7 @@ mod tests {
     #[test]
     fn the_mean_advantage_is_subtracted() {
         let cpu = Device::flex();
-        let q = combine(tensor(&[1.0], [1, 1], &cpu), tensor(&[1.0, 2.0, 6.0], [1, 3], &cpu));
+        let q = combine(tensor(&[1.0], [1, 1, 1], &cpu), tensor(&[1.0, 2.0, 6.0], [1, 3, 1], &cpu));
         assert_eq!(values(q), [-1.0, 0.0, 4.0]);
     }
 

@@ -30,13 +30,15 @@ pub struct Initializer {
     device: Device,
     drawn: usize,
     pub(crate) precision: Precision,
+    /// σ₀, while dense layers are to be noisy.
+    pub(crate) noise_scale: Option<f32>,
 }
 
 impl Initializer {
     /// One seed gives the same weights on every device.
     pub fn new(init: Init, seed: Seed, device: &Device) -> Self {
         let (rng, device) = (seed.derive("weights").rng(), device.clone().without_autodiff());
-        Self { init, rng, device, drawn: 0, precision: Precision::F32 }
+        Self { init, rng, device, drawn: 0, precision: Precision::F32, noise_scale: None }
     }
 
     /// Has convolutions and hidden layers multiply in this precision, if the device can. Output layers keep to f32.
@@ -54,12 +56,7 @@ impl Initializer {
         shape: [usize; D],
         scale: f32,
     ) -> Result<(Param<Tensor<D>>, Param<Tensor<1>>)> {
-        let len = shape.iter().fold(1, |len: usize, side| len.saturating_mul(*side));
-        self.drawn = self.drawn.saturating_add(len);
-        if len == 0 || self.drawn > MOST_WEIGHTS {
-            let problem = if len == 0 { "is empty".into() } else { format!("takes it past {MOST_WEIGHTS} weights") };
-            return Err(Error::Invalid(format!("the model cannot be built: a layer of shape {shape:?} {problem}")));
-        }
+        let len = self.count(&shape)?;
         let (outputs, fan_in) = (shape[D - 1], (len / shape[D - 1]) as f32);
         let mut draw = |is_bias: bool| match self.init {
             Init::Pytorch => scale * self.rng.random_range(-1.0..1.0) / fan_in.sqrt(),
@@ -72,8 +69,25 @@ impl Initializer {
         Ok((Param::from_tensor(weight), Param::from_tensor(bias)))
     }
 
-    /// A parameter that starts at 0.
-    pub fn zeros(&self, len: usize) -> Param<Tensor<1>> {
-        Param::from_tensor(tensor(&vec![0.0; len], [len], &self.device))
+    /// A parameter that is uniform within ±`bound`, whatever the scheme.
+    pub fn uniform<const D: usize>(&mut self, shape: [usize; D], bound: f32) -> Result<Param<Tensor<D>>> {
+        let values: Vec<f32> = (0..self.count(&shape)?).map(|_| bound * self.rng.random_range(-1.0..1.0)).collect();
+        Ok(Param::from_tensor(tensor(&values, shape, &self.device)))
+    }
+
+    /// A parameter that starts at `value`.
+    pub fn filled<const D: usize>(&self, shape: [usize; D], value: f32) -> Param<Tensor<D>> {
+        Param::from_tensor(tensor(&vec![value; shape.iter().product()], shape, &self.device))
+    }
+
+    /// The number of weights in one more tensor, unless that makes the network too large.
+    fn count(&mut self, shape: &[usize]) -> Result<usize> {
+        let len = shape.iter().fold(1, |len: usize, side| len.saturating_mul(*side));
+        self.drawn = self.drawn.saturating_add(len);
+        if len == 0 || self.drawn > MOST_WEIGHTS {
+            let problem = if len == 0 { "is empty".into() } else { format!("takes it past {MOST_WEIGHTS} weights") };
+            return Err(Error::Invalid(format!("the model cannot be built: a layer of shape {shape:?} {problem}")));
+        }
+        Ok(len)
     }
 }

@@ -11,35 +11,46 @@
 //! let spec = EnvSpec::new("robot", sensors, Space::Discrete { count: 2 });
 //! let model = ModelConfig::default().hidden_sizes(vec![16]).dueling(true).init_q(&spec, Seed::new(0), &cpu)?;
 //! let observation = Observation::new(&spec.observation, Values::new(&[0.1f32, 0.2, 0.3]), &cpu)?;
-//! assert_eq!(model.forward(&observation).dims(), [1, 2]);
+//! assert_eq!(model.forward((&observation).into()).q.dims(), [1, 2]);
 //! # Ok::<(), rlburn_core::Error>(())
 //! ```
 #![forbid(unsafe_code)]
 
+mod config;
 mod conv_stack;
+mod files;
 mod head;
 mod init;
 mod learnable;
+mod linear;
+mod lstm;
 mod mlp;
 mod network;
+mod normalizer;
 mod observation;
 mod parameters;
 mod q_model;
+mod q_network;
 mod state_dict;
-mod weights_file;
+mod support;
 
+pub use config::ModelConfig;
 pub use conv_stack::{ConvShape, ConvStack};
+pub use files::{Clues, EnvDescription, Recognition, Weights, WeightsFile};
 pub use init::{Init, Initializer};
 pub use learnable::{Gradients, Learnable};
-pub use mlp::{Linear, Mlp};
-pub use network::{Network, QNetwork};
+pub use linear::Linear;
+pub use lstm::Lstm;
+pub use mlp::Mlp;
+pub use network::Network;
 pub use observation::Observation;
 pub use parameters::soft_update;
-pub use q_model::{ModelConfig, QModel};
+pub use q_model::QModel;
+pub use q_network::{History, QInput, QNetwork, QOutput};
 pub use rlburn_kernels::burn::tensor::{Device, Tensor};
 pub use rlburn_kernels::{Activation, AnyTensor, Pixels, Precision, Scaling, Simd, burn, tensor, values};
 pub use state_dict::{Entry, StateDict};
-pub use weights_file::{EnvDescription, Weights};
+pub use support::Support;
 
 /// The device with this name: `cpu` (burn's Flex backend) or `ndarray`. There is no fallback.
 pub fn device(name: &str) -> rlburn_core::Result<Device> {

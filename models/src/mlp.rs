@@ -1,41 +1,9 @@
-//! Dense layers.
+//! A stack of dense layers.
 
-use rlburn_core::Result;
-use rlburn_kernels::{DenseOptions, dense};
+use rlburn_core::{Result, Rng};
 
-use crate::burn::module::{Module, Param};
-use crate::{Activation, Initializer, Precision, Tensor, burn};
-
-/// One dense layer, on the fast kernels.
-#[derive(Module, Debug)]
-pub struct Linear {
-    /// `[inputs, outputs]`
-    weight: Param<Tensor<2>>,
-    bias: Option<Param<Tensor<1>>>,
-    #[module(skip)]
-    precision: Precision,
-}
-
-impl Linear {
-    /// Draws a layer, whose first weights are multiplied by `scale`.
-    pub fn new(inputs: usize, outputs: usize, scale: f32, initializer: &mut Initializer) -> Result<Self> {
-        let (weight, bias) = initializer.layer([inputs, outputs], scale)?;
-        Ok(Self { weight, bias: Some(bias), precision: Precision::F32 })
-    }
-
-    /// The same layer with no bias.
-    #[must_use]
-    pub fn without_bias(self) -> Self {
-        Self { bias: None, ..self }
-    }
-
-    /// `[N, inputs]` to `[N, outputs]`.
-    pub fn forward(&self, input: Tensor<2>, activation: Activation) -> Tensor<2> {
-        let mut options = DenseOptions::from(activation);
-        options.precision = self.precision;
-        dense(input, self.weight.val(), self.bias.as_ref().map(Param::val), options)
-    }
-}
+use crate::burn::module::Module;
+use crate::{Activation, Initializer, Linear, Tensor, burn};
 
 /// Dense layers with a ReLU after each, and perhaps an output layer without one.
 #[derive(Module, Debug)]
@@ -70,8 +38,13 @@ impl Mlp {
 
     /// `[N, inputs]` to `[N, width]`.
     pub fn forward(&self, input: Tensor<2>) -> Tensor<2> {
+        self.forward_noisy(input, &mut None)
+    }
+
+    pub(crate) fn forward_noisy(&self, input: Tensor<2>, noise: &mut Option<Rng>) -> Tensor<2> {
         self.model.iter().enumerate().fold(input, |input, (index, layer)| {
-            layer.forward(input, if index < self.hidden_layers { Activation::Relu } else { Activation::Identity })
+            let activation = if index < self.hidden_layers { Activation::Relu } else { Activation::Identity };
+            layer.forward_noisy(input, activation, noise)
         })
     }
 }

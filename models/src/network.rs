@@ -3,8 +3,8 @@
 use rlburn_core::settings::Table;
 use rlburn_core::{Result, StateReader, StateWriter, Values};
 
+use crate::StateDict;
 use crate::burn::module::Module;
-use crate::{Observation, StateDict, Tensor};
 
 /// A burn module that can be saved and exported. Every method has a default, so `impl Network for MyNet {}` is enough.
 pub trait Network: Module + 'static {
@@ -54,10 +54,4 @@ pub trait Network: Module + 'static {
         StateDict::read(state)?.load_into(self)?;
         self.restore_constants(state)
     }
-}
-
-/// A network that values each discrete action.
-pub trait QNetwork: Network {
-    /// `[N, A]`
-    fn forward(&self, observation: &Observation) -> Tensor<2>;
 }

@@ -13,6 +13,8 @@ pub enum Observation {
     Pixels(Pixels),
     /// `[N, width]`. A discrete observation is one-hot.
     Vectors(Tensor<2>),
+    /// `[N, F]`: what a network's torso made of them, so that a pass can skip it.
+    Latent(Tensor<2>),
 }
 
 impl Observation {
@@ -42,7 +44,7 @@ impl Observation {
     pub fn vectors(&self) -> Tensor<2> {
         match self {
             Self::Pixels(pixels) => pixels.to_floats(Scaling::UNIT).flatten(1, 3),
-            Self::Vectors(vectors) => vectors.clone(),
+            Self::Vectors(vectors) | Self::Latent(vectors) => vectors.clone(),
         }
     }
 

@@ -1,136 +1,143 @@
-//! The Q-network: convolutions if it sees images, then a plain or dueling head.
+//! The Q-network: convolutions if it sees images, an LSTM if it is recurrent, and a head.
 
-use rlburn_core::settings::{Table, positive, to_table, within};
-use rlburn_core::{EnvSpec, Error, Result, Seed, Space, StateReader, StateWriter, Values, settings};
+use std::sync::Arc;
+
+use rlburn_core::settings::{Table, to_table};
+use rlburn_core::{EnvSpec, Error, Result, Seed, Space, StateReader, StateWriter, Values};
 
 use crate::burn::module::Module;
 use crate::head::Head;
+use crate::normalizer::Normalizer;
 use crate::{
-    ConvShape, ConvStack, Device, Init, Initializer, Network, Observation, Precision, QNetwork, StateDict, Tensor, burn,
+    ConvStack, Device, History, Initializer, Lstm, Mlp, ModelConfig, Network, Observation, Precision, QInput, QNetwork,
+    QOutput, StateDict, Support, Tensor, burn,
 };
-
-const MOST_LAYERS: usize = 64;
-
-settings! {
-    /// The shape of a network. The defaults are the Nature DQN's (Mnih et al. 2015).
-    pub struct ModelConfig {
-        /// The output channels of each convolution. The four lists of convolutions apply only to images.
-        channels: Vec<usize> = vec![32, 64, 64],
-        /// The side of each convolution's patch.
-        kernel_sizes: Vec<usize> = vec![8, 4, 3],
-        /// The stride of each convolution.
-        strides: Vec<usize> = vec![4, 2, 1],
-        /// The zeros on each side of each convolution's input.
-        paddings: Vec<usize> = vec![0, 0, 0],
-        /// The widths of the dense layers before the output.
-        hidden_sizes: Vec<usize> = vec![512],
-        /// Whether value and advantage have separate streams, each with those dense layers.
-        dueling: bool = false,
-        /// Whether pixels are shown as 4 × (pixel − m) / 255 rather than pixel / 255, where m is the median pixel when
-        /// learning starts. Saved weights have this folded in.
-        centre: bool = false,
-        /// How the first weights are drawn.
-        init: Init = Init::Pytorch,
-        /// A factor on the first weights of the output layer.
-        output_scale: f64 = 1.0,
-        /// What convolutions and hidden layers multiply in. Weights and sums are f32 either way, and so is the network
-        /// that saved weights describe.
-        precision: Precision = Precision::F32,
-    }
-}
 
 impl ModelConfig {
     /// Checks the settings, and draws a network for environments like `spec`.
     pub fn init_q(&self, spec: &EnvSpec, seed: Seed, device: &Device) -> Result<QModel> {
         let Space::Discrete { count: actions } = spec.action else {
-            return Err(Error::Invalid(format!(
-                "a Q-network needs discrete actions, but {} takes {}",
-                spec.id, spec.action
-            )));
+            let problem = format!("a Q-network needs discrete actions, but {} takes {}", spec.id, spec.action);
+            return Err(Error::Invalid(problem));
         };
-        check_list("model.hidden_sizes", &self.hidden_sizes, 1, 1 << 16)?;
-        positive("model.output_scale", self.output_scale, 1000.0)?;
-        let mut initializer = Initializer::new(self.init, seed, device).with_precision(self.precision)?;
-        let conv = match spec.observation {
-            Space::Image { frames, channels, height, width } => {
-                let mut conv =
-                    ConvStack::new([frames * channels, height, width], &self.conv_shapes()?, &mut initializer)?;
-                conv.centre = self.centre.then_some(0);
-                Some(conv)
-            }
-            _ => None,
-        };
-        let features = conv.as_ref().map_or(Observation::width(&spec.observation), ConvStack::width);
-        Ok(QModel { conv, head: Head::new(self, features, actions, &mut initializer)?, config: self.clone().into() })
-    }
-
-    fn conv_shapes(&self) -> Result<Vec<ConvShape>> {
-        let layers = self.channels.len();
-        let lists = [
-            ("model.channels", &self.channels, 1, 4096),
-            ("model.kernel_sizes", &self.kernel_sizes, 1, 64),
-            ("model.strides", &self.strides, 1, 64),
-            ("model.paddings", &self.paddings, 0, 64),
-        ];
-        for (name, list, least, most) in lists {
-            check_list(name, list, least, most)?;
-            if list.len() != layers {
-                return Err(Error::setting(
-                    name,
-                    format!("has {} entries, but `model.channels` has {layers}", list.len()),
-                ));
-            }
+        self.check()?;
+        let support = self.categorical.then(|| Support::new(self.atoms, self.v_min, self.v_max)).transpose()?;
+        let initializer = &mut Initializer::new(self.init, seed, device).with_precision(self.precision)?;
+        let conv = self.init_conv(&spec.observation, initializer)?;
+        let conv_rms = self.normalize_conv_out.then(|| Normalizer::new(initializer));
+        let mut width = conv.as_ref().map_or(Observation::width(&spec.observation), ConvStack::width);
+        let (mut fc, mut lstm) = (None, None);
+        if self.recurrent {
+            fc = Some(Mlp::new(width, &[self.fc_size], initializer)?);
+            lstm = Some(Lstm::new(self.fc_size + actions + 1, self.lstm_size, initializer)?);
+            width = self.lstm_size;
         }
-        if layers == 0 {
-            return Err(Error::setting(
-                "model.channels",
-                "needs at least one convolution, since the observations are images",
-            ));
-        }
-        if self.centre && self.paddings[0] > 0 {
-            return Err(Error::setting("model.centre", "needs a first convolution without padding"));
-        }
-        let shape = |layer: usize| ConvShape {
-            channels: self.channels[layer],
-            kernel_size: self.kernel_sizes[layer],
-            stride: self.strides[layer],
-            padding: self.paddings[layer],
-        };
-        Ok((0..layers).map(shape).collect())
+        initializer.noise_scale = self.noisy.then_some(self.noise_scale as f32);
+        let head = Head::new(self, width, [actions, support.map_or(1, |support| support.atoms)], initializer)?;
+        Ok(QModel { conv, conv_rms, fc, lstm, head, actions, support, config: self.clone().into() })
     }
 }
 
-fn check_list(name: &str, list: &[usize], least: usize, most: usize) -> Result<()> {
-    if list.len() > MOST_LAYERS {
-        return Err(Error::setting(name, format!("may have up to {MOST_LAYERS} entries, but has {}", list.len())));
-    }
-    list.iter().try_for_each(|&size| within(name, size, least..=most))
-}
-
-/// rlpyt's `AtariDqnModel` for images, and its `MlpModel` for vectors. Built by [`ModelConfig::init_q`].
+/// rlpyt's Atari DQN, categorical DQN and R2D1 models, and their like for vectors. Built by [`ModelConfig::init_q`].
 #[derive(Module, Debug)]
 pub struct QModel {
     conv: Option<ConvStack>,
+    conv_rms: Option<Normalizer>,
+    /// The dense layer before the LSTM.
+    fc: Option<Mlp>,
+    lstm: Option<Lstm>,
     head: Head,
+    actions: usize,
     #[module(skip)]
-    config: std::sync::Arc<ModelConfig>,
+    support: Option<Support>,
+    #[module(skip)]
+    config: Arc<ModelConfig>,
+}
+
+impl QModel {
+    /// Its convolutions, to be loaded.
+    pub fn conv_mut(&mut self) -> Result<&mut ConvStack> {
+        self.conv
+            .as_mut()
+            .ok_or_else(|| Error::Invalid("this network sees no images, so it has no convolutions".into()))
+    }
+
+    /// The LSTM's output at each step, and its last state.
+    fn remember(&self, lstm: &Lstm, features: Tensor<2>, history: Option<&History>) -> (Tensor<2>, Tensor<2>) {
+        let device = features.device().without_autodiff();
+        let start = || History::start(features.dims()[0], self.actions, lstm.state_size(), &device);
+        let History { previous, state } = history.cloned().unwrap_or_else(start);
+        let features = self.fc.iter().fold(features, |features, fc| fc.forward(features));
+        lstm.forward(Tensor::cat(vec![features, previous], 1), state)
+    }
+
+    /// The name of the parameter at `path` in rlpyt or, if `as_ul`, in rlpyt/ul, which calls a plain head `q_mlp`.
+    fn rlpyt_key(&self, path: &str, as_ul: bool) -> String {
+        let (sees_images, is_recurrent) = (self.conv.is_some(), self.lstm.is_some());
+        let rename = |(depth, part): (usize, &str)| match (depth, part) {
+            (0, "conv") if is_recurrent => Some("conv.conv".into()),
+            (0, "fc") if sees_images => Some("conv.head".into()),
+            // Its MLP is a head with nothing around it.
+            (0, "head") if !sees_images && !is_recurrent => None,
+            (0, "head") if as_ul => Some("q_mlp".into()),
+            (1, "Plain") if self.support.is_some() => Some("mlp".into()),
+            (1, "Plain" | "Dueling") => None,
+            // It counts each ReLU as a layer.
+            _ => Some(part.parse::<usize>().map_or(part.into(), |layer| (2 * layer).to_string())),
+        };
+        path.split('.').enumerate().filter_map(rename).collect::<Vec<String>>().join(".")
+    }
 }
 
 impl QNetwork for QModel {
-    fn forward(&self, observation: &Observation) -> Tensor<2> {
-        self.head.forward(match (&self.conv, observation) {
-            (Some(conv), Observation::Pixels(pixels)) => conv.forward(pixels),
-            _ => observation.vectors(),
-        })
+    fn forward(&self, input: QInput<'_>) -> QOutput {
+        let latent = self.conv.as_ref().map(|conv| match input.observation {
+            Observation::Pixels(pixels) => conv.forward(pixels),
+            other => other.vectors(),
+        });
+        let features = latent.clone().unwrap_or_else(|| input.observation.vectors());
+        let features = self.conv_rms.iter().fold(features, |features, normalizer| normalizer.forward(features));
+        let (features, state) = match &self.lstm {
+            Some(lstm) => {
+                let (features, state) = self.remember(lstm, features, input.history);
+                (features, Some(state))
+            }
+            None => (features, None),
+        };
+        let outputs = self.head.forward(features, &mut input.noise.filter(|_| self.config.noisy).map(Seed::rng));
+        let output = match self.support {
+            Some(support) => support.output(outputs),
+            None => outputs.into(),
+        };
+        QOutput { state, latent, ..output }
+    }
+
+    fn support(&self) -> Option<Support> {
+        self.support
+    }
+
+    fn state_size(&self) -> usize {
+        self.lstm.as_ref().map_or(0, Lstm::state_size)
+    }
+
+    fn latent_shape(&self) -> Option<Vec<usize>> {
+        self.conv.as_ref().map(|conv| conv.output_shape().to_vec())
+    }
+
+    fn has_frozen_torso(&self) -> bool {
+        self.config.stop_conv_grad
+    }
+
+    fn note_latents(&mut self, latents: Tensor<2>) {
+        self.conv_rms.iter_mut().for_each(|normalizer| normalizer.note(latents.clone()));
     }
 }
 
 impl Network for QModel {
-    /// rlpyt counts each ReLU as a layer, and its MLP is a head with nothing around it.
+    /// Only rlpyt/ul has a network that normalises.
     fn key(&self, path: &str) -> String {
-        let is_named = |part: &&str| !matches!(*part, "Plain" | "Dueling") && (self.conv.is_some() || *part != "head");
-        let renumber = |part: &str| part.parse::<usize>().map_or(part.into(), |layer| (2 * layer).to_string());
-        path.split('.').filter(is_named).map(renumber).collect::<Vec<_>>().join(".")
+        let ModelConfig { normalize_conv_out, dueling, categorical, recurrent, .. } = *self.config;
+        self.rlpyt_key(path, normalize_conv_out && !(dueling || categorical || recurrent))
     }
 
     fn settings(&self) -> Table {
@@ -138,30 +145,27 @@ impl Network for QModel {
     }
 
     fn calibrate(&mut self, observations: Values<'_>) {
-        self.conv.iter_mut().for_each(|conv| conv.calibrate(observations.as_bytes()));
+        self.conv.iter_mut().for_each(|conv| conv.calibrate(observations));
     }
 
     fn export(&self) -> StateDict {
         let mut tensors = StateDict::of(self);
-        if let (Some(conv), [weight, bias, ..]) = (&self.conv, &mut tensors.entries[..]) {
-            conv.fold_centre(weight, bias);
-        }
+        self.conv.iter().for_each(|conv| conv.fold_centre(&mut tensors));
         tensors
     }
 
     fn import(&mut self, tensors: &StateDict) -> Result<()> {
-        tensors.load_into(self)?;
+        let as_ul = tensors.entries.iter().any(|entry| entry.key.starts_with("q_mlp."));
+        tensors.load_by(self, |network, path| network.rlpyt_key(path, as_ul))?;
         self.conv.iter_mut().for_each(|conv| conv.centre = None);
         Ok(())
     }
 
     fn save_constants(&self, state: &mut StateWriter) -> Result<()> {
-        state.value(&self.conv.as_ref().and_then(|conv| conv.centre))
+        self.conv.iter().try_for_each(|conv| conv.save_constants(state))
     }
 
     fn restore_constants(&mut self, state: &mut StateReader) -> Result<()> {
-        let centre = state.value()?;
-        self.conv.iter_mut().for_each(|conv| conv.centre = centre);
-        Ok(())
+        self.conv.iter_mut().try_for_each(|conv| conv.restore_constants(state))
     }
 }

@@ -48,7 +48,7 @@ impl Slot {
     }
 }
 
-fn slots(network: &impl Network) -> Vec<Slot> {
+fn slots<N: Network>(network: &N, key: impl Fn(&N, &str) -> String) -> Vec<Slot> {
     #[derive(Default)]
     struct Walk {
         /// The name of each field on the way down, and the type that it is a field of.
@@ -65,10 +65,12 @@ fn slots(network: &impl Network) -> Vec<Slot> {
         }
 
         fn visit_float<const D: usize>(&mut self, parameter: &Param<Tensor<D>>) {
-            let axes = match (self.path.last().map(|(_, owner)| owner.as_str()), D) {
+            let axes = match (self.path.last().map(|(name, owner)| (owner.as_str(), name.as_str())), D) {
                 // burn's own `Linear` has the layout of ours.
-                (Some("Struct:Linear"), 2) => vec![1, 0],
-                (Some("Struct:ConvLayer"), 4) => vec![3, 2, 0, 1],
+                (Some(("Struct:Linear" | "Struct:Lstm", _)), 2) => vec![1, 0],
+                (Some(("Struct:ConvLayer", _)), 4) => vec![3, 2, 0, 1],
+                // A scalar, which burn does not have.
+                (Some(("Struct:Normalizer", "count")), _) => vec![],
                 _ => (0..D).collect(),
             };
             let key = self.path.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(".");
@@ -77,7 +79,7 @@ fn slots(network: &impl Network) -> Vec<Slot> {
     }
     let mut walk = Walk::default();
     network.visit(&mut walk);
-    walk.slots.into_iter().map(|slot| Slot { key: network.key(&slot.key), ..slot }).collect()
+    walk.slots.into_iter().map(|slot| Slot { key: key(network, &slot.key), ..slot }).collect()
 }
 
 impl StateDict {
@@ -88,7 +90,7 @@ impl StateDict {
             let values = slot.order().into_iter().map(|index| ours[index]).collect();
             Entry { shape: slot.pytorch_shape(), key: slot.key, values }
         };
-        Self { entries: slots(network).into_iter().map(entry).collect() }
+        Self { entries: slots(network, Network::key).into_iter().map(entry).collect() }
     }
 
     /// The tensor with this key.
@@ -96,9 +98,20 @@ impl StateDict {
         self.entries.iter().find(|entry| entry.key == key)
     }
 
+    /// The tensors whose keys start with `prefix`, without it.
+    pub fn under(&self, prefix: &str) -> Self {
+        let member = |entry: &Entry| Some(Entry { key: entry.key.strip_prefix(prefix)?.into(), ..entry.clone() });
+        Self { entries: self.entries.iter().filter_map(member).collect() }
+    }
+
     /// Sets the network's parameters. If any tensor is missing, left over or of another shape, nothing changes.
     pub fn load_into(&self, network: &mut impl Network) -> Result<()> {
-        let slots = slots(network);
+        self.load_by(network, Network::key)
+    }
+
+    /// As `load_into`, with other keys than the network's own.
+    pub(crate) fn load_by<N: Network>(&self, network: &mut N, key: impl Fn(&N, &str) -> String) -> Result<()> {
+        let slots = slots(network, key);
         let tensors = slots.iter().map(|slot| self.tensor_for(slot)).collect::<Result<Vec<_>>>()?;
         if let Some(extra) = self.entries.iter().find(|entry| slots.iter().all(|slot| slot.key != entry.key)) {
             return Err(Error::Invalid(format!(

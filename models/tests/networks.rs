@@ -17,7 +17,7 @@ fn build(config: &ModelConfig, spec: &EnvSpec, seed: u64) -> QModel {
 }
 
 fn q(model: &QModel, spec: &EnvSpec, observations: Values<'_>) -> Vec<f32> {
-    values(model.forward(&Observation::new(&spec.observation, observations, &Device::flex()).unwrap()))
+    values(model.forward((&Observation::new(&spec.observation, observations, &Device::flex()).unwrap()).into()).q)
 }
 
 fn shapes(model: &QModel) -> Vec<String> {

@@ -2,6 +2,8 @@
 
 use rlburn_core::{Array, EnvSpec};
 
+use crate::SampleId;
+
 /// `N` samples. The target of each is `reward + discount · value(next_observation)`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -16,6 +18,10 @@ pub struct Batch {
     pub discount: Vec<f32>,
     /// `[N, ...]`: what followed those steps. Where the discount is 0 it is valid, but means nothing.
     pub next_observation: Array,
+    /// `[N]`: the importance weight of each sample, at most 1. In a uniform replay all are 1.
+    pub weight: Vec<f32>,
+    /// `[N]`: which samples these are.
+    pub ids: Vec<SampleId>,
 }
 
 impl Batch {
@@ -27,6 +33,8 @@ impl Batch {
             reward: vec![0.0; len],
             discount: vec![0.0; len],
             next_observation: spec.observation.zeros(len),
+            weight: vec![1.0; len],
+            ids: vec![SampleId::default(); len],
         }
     }
 }

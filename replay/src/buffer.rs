@@ -1,68 +1,50 @@
-//! The replay buffer: one lane for each environment, and the drawing of samples from them.
+//! The replay of single transitions: one lane for each environment, and the batches that are drawn from them.
 
 use std::ops::Range;
 
-use rand::RngExt;
 use rayon::prelude::*;
-use rlburn_core::settings::within;
-use rlburn_core::{
-    EnvSpec, Error, Result, Rng, Samples, Seed, Space, StateReader, StateWriter, Stateful, Transition, Values, settings,
-};
+use rlburn_core::{EnvSpec, Error, Result, Samples, Seed, StateReader, StateWriter, Stateful, Transition};
 
-use crate::lane::Lane;
-use crate::{Batch, Returns};
+use crate::lane::{Lane, check_envs, check_transition};
+use crate::picker::Picker;
+use crate::{Batch, ReplayConfig, Returns, SampleId};
 
 /// Observations of fewer bytes are copied faster than they can be handed to another thread.
 const PARALLEL_FROM_BYTES: usize = 4096;
 
-settings! {
-    /// What replay keeps.
-    pub struct ReplayConfig {
-        /// Transitions kept, over all environments. It is rounded up so that each has an equal share.
-        size: usize = 1_000_000,
-        /// Whether to keep frames compressed with LZ4, which loses nothing.
-        compress: bool = false,
-    }
-}
+/// What rlpyt adds to `priority^α` in an importance weight.
+const WEIGHT_OFFSET: f64 = 1e-6;
 
 impl ReplayConfig {
     /// Checks the settings, and makes an empty buffer for `envs` environments. It takes memory as it fills.
     pub fn init(&self, spec: &EnvSpec, envs: usize, returns: Returns, seed: Seed) -> Result<Replay> {
-        returns.check()?;
-        within("sampler.envs", envs, 1..=1 << 16)?;
-        within("replay.size", self.size, 1..=1 << 30)?;
-        let capacity = self.size.div_ceil(envs);
-        if capacity < returns.n_step {
-            let least = format!("{} step(s) of each of {envs} environment(s)", returns.n_step);
-            return Err(Error::setting("replay.size", format!("must hold {least}, but is {}", self.size)));
-        }
-        if spec.observation.elements() == 0 {
-            return Err(Error::Invalid(format!("replay cannot keep {}, which are empty", spec.observation)));
-        }
-        let lanes = (0..envs).map(|_| Lane::new(spec, capacity, returns, self.compress)).collect();
-        Ok(Replay { spec: spec.clone(), capacity, lanes, rng: seed.derive("replay").rng(), draws: Vec::new() })
+        let capacity = self.capacity(spec, envs, returns, returns.n_step)?;
+        Ok(Replay {
+            spec: spec.clone(),
+            lanes: (0..envs).map(|_| Lane::new(spec, capacity, returns, self.compress)).collect(),
+            picker: Picker::new(self, envs, capacity, seed),
+            batch: Batch::new(spec, 0),
+            spans: Vec::new(),
+        })
     }
 }
 
 /// The latest transitions of several environments, built by [`ReplayConfig::init`].
 pub struct Replay {
     spec: EnvSpec,
-    /// Of each lane.
-    capacity: usize,
     lanes: Vec<Lane>,
-    rng: Rng,
-    /// The lane and the steps of each sample in the batch that is being filled.
-    draws: Vec<(usize, Range<u64>)>,
+    picker: Picker,
+    /// The latest batch, and the steps of each of its samples.
+    batch: Batch,
+    spans: Vec<Range<u64>>,
 }
 
 impl Replay {
     /// Adds every step of a sampler's batch.
     pub fn append(&mut self, samples: &Samples) -> Result<()> {
-        if samples.envs() != self.lanes.len() {
-            let (own, given) = (self.lanes.len(), samples.envs());
-            return Err(Error::Invalid(format!("replay was built for {own} environments, but was given {given}")));
-        }
-        (0..samples.steps()).try_for_each(|item| self.push(item % samples.envs(), samples.transition(item)))
+        check_envs(self.lanes.len(), samples)?;
+        let mut items = (0..samples.steps()).filter(|&item| !samples.idle[item]);
+        items.try_for_each(|item| self.push(item % samples.envs(), samples.transition(item)))
     }
 
     /// Adds the next step of environment number `env`.
@@ -70,12 +52,13 @@ impl Replay {
     /// A step that does not start from the previous step's `next_observation` starts a new episode, and the previous
     /// one counts as truncated.
     pub fn push(&mut self, env: usize, transition: Transition<'_>) -> Result<()> {
-        check_member("observation", transition.observation, &self.spec.observation)?;
-        check_member("next observation", transition.next_observation, &self.spec.observation)?;
-        check_member("action", transition.action, &self.spec.action)?;
+        check_transition(&self.spec, transition)?;
         let envs = self.lanes.len();
         let unknown = || Error::Invalid(format!("replay has {envs} environments, so none with the number {env}"));
-        self.lanes.get_mut(env).ok_or_else(unknown)?.push(transition)
+        let lane = self.lanes.get_mut(env).ok_or_else(unknown)?;
+        lane.push(transition)?;
+        self.picker.advance(env, lane.drawable());
+        Ok(())
     }
 
     /// The number of transitions held.
@@ -88,9 +71,14 @@ impl Replay {
         self.len() == 0
     }
 
+    /// Whether samples are drawn by their priority.
+    pub fn is_prioritized(&self) -> bool {
+        self.picker.is_prioritized()
+    }
+
     /// Whether some transition's whole return is known, so that [`sample`](Self::sample) has something to draw.
     pub fn can_sample(&self) -> bool {
-        self.lanes.iter().any(|lane| !lane.drawable().is_empty())
+        self.picker.can_pick()
     }
 
     /// The memory that the transitions take.
@@ -98,88 +86,55 @@ impl Replay {
         self.lanes.iter().map(Lane::bytes).sum()
     }
 
-    /// Blank room for `len` samples.
-    pub fn batch(&self, len: usize) -> Batch {
-        Batch::new(&self.spec, len)
-    }
-
-    /// Fills `batch` with samples, drawn uniformly and with replacement.
-    pub fn sample(&mut self, batch: &mut Batch) -> Result<()> {
-        self.check_room(batch)?;
-        let longest = self.lanes.iter().map(|lane| lane.drawable().end - lane.drawable().start).max().unwrap_or(0);
-        if longest == 0 {
-            return Err(Error::Invalid("replay has no transition whose whole return is known yet".into()));
+    /// Draws `len` samples, with replacement. `steps` is the clock of the importance exponent.
+    pub fn sample(&mut self, len: usize, steps: u64) -> Result<&Batch> {
+        if self.batch.ids.len() != len {
+            self.batch = Batch::new(&self.spec, len);
         }
-        self.draws.clear();
-        for index in 0..batch.reward.len() {
-            let (lane, step) = self.draw(longest);
+        let batch = &mut self.batch;
+        self.picker.pick(&mut batch.ids, &mut batch.weight, WEIGHT_OFFSET, steps)?;
+        self.spans.clear();
+        for (index, &SampleId { lane, number: step }) in batch.ids.iter().enumerate() {
             let found = self.lanes[lane].return_from(step);
             (batch.reward[index], batch.discount[index]) = (found.reward, found.discount);
             batch.action.item_mut(index).into_bytes().copy_from_slice(self.lanes[lane].action(step));
-            self.draws.push((lane, step..step + found.steps as u64));
+            self.spans.push(step..step + found.steps as u64);
         }
-        self.gather_observations(batch)
+        self.gather_observations()?;
+        Ok(&self.batch)
     }
 
-    /// Draws from a grid of lanes × `longest` steps until it hits a drawable one, so that short lanes get no more than
-    /// their share.
-    fn draw(&mut self, longest: u64) -> (usize, u64) {
-        loop {
-            let lane = self.rng.random_range(0..self.lanes.len());
-            let drawable = self.lanes[lane].drawable();
-            let step = drawable.start + self.rng.random_range(0..longest);
-            if step < drawable.end {
-                return (lane, step);
-            }
-        }
-    }
-
-    fn gather_observations(&self, batch: &mut Batch) -> Result<()> {
-        let size = batch.observation.item(0).as_bytes().len();
-        let before = batch.observation.values_mut().into_bytes();
-        let after = batch.next_observation.values_mut().into_bytes();
-        let observe = |((lane, steps), (before, after)): (&(usize, Range<u64>), (&mut [u8], &mut [u8]))| {
-            self.lanes[*lane].observe(steps.clone(), before, after)
+    fn gather_observations(&mut self) -> Result<()> {
+        let size = self.spec.observation.elements() * self.spec.observation.dtype().size();
+        let Batch { observation, next_observation, ids, .. } = &mut self.batch;
+        let (before, after) = (observation.values_mut().into_bytes(), next_observation.values_mut().into_bytes());
+        let observe = |(index, (before, after)): (usize, (&mut [u8], &mut [u8]))| {
+            self.lanes[ids[index].lane].observe(self.spans[index].clone(), before, after)
         };
         if size < PARALLEL_FROM_BYTES {
-            self.draws.iter().zip(before.chunks_mut(size).zip(after.chunks_mut(size))).try_for_each(observe)
+            before.chunks_mut(size).zip(after.chunks_mut(size)).enumerate().try_for_each(observe)
         } else {
-            self.draws.par_iter().zip(before.par_chunks_mut(size).zip(after.par_chunks_mut(size))).try_for_each(observe)
+            before.par_chunks_mut(size).zip(after.par_chunks_mut(size)).enumerate().try_for_each(observe)
         }
     }
 
-    fn check_room(&self, batch: &Batch) -> Result<()> {
-        let len = batch.reward.len();
-        let lens = [batch.discount.len(), batch.observation.len(), batch.action.len(), batch.next_observation.len()];
-        if len == 0 || lens != [len; 4] {
-            return Err(Error::Invalid("a batch needs room for at least one sample, in all its arrays alike".into()));
-        }
-        check_member("batch's observation", batch.observation.item(0), &self.spec.observation)?;
-        check_member("batch's next observation", batch.next_observation.item(0), &self.spec.observation)?;
-        check_member("batch's action", batch.action.item(0), &self.spec.action)
+    /// Sets the priorities of samples that were drawn earlier, as far as they are still held. One that is negative or
+    /// not finite is an error, and nothing changes.
+    pub fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
+        self.picker.set_priorities(ids, priorities)
     }
-}
-
-fn check_member(what: &str, values: Values<'_>, space: &Space) -> Result<()> {
-    let len = values.as_bytes().len() / values.dtype().size();
-    if (values.dtype(), len) == (space.dtype(), space.elements()) {
-        return Ok(());
-    }
-    Err(Error::Invalid(format!("replay keeps {space}, but the {what} has {len} {:?} values", values.dtype())))
 }
 
 impl Stateful for Replay {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("replay", 1)?;
-        state.value(&(self.lanes.len(), self.capacity))?;
-        state.value(&self.rng)?;
+        self.picker.save(state)?;
         self.lanes.iter().try_for_each(|lane| lane.save(state))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("replay", 1)?;
-        state.expect("replay's shape (environments, steps of each)", &(self.lanes.len(), self.capacity))?;
-        self.rng = state.value()?;
+        self.picker.restore(state)?;
         self.lanes.iter_mut().try_for_each(|lane| lane.restore(state))
     }
 }

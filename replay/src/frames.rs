@@ -94,13 +94,17 @@ impl FrameLog {
         }
     }
 
-    /// Writes two observations, each given with its number. Frames that they share are unpacked once.
-    pub(crate) fn read_pair(&self, earlier: (u64, &mut [u8]), later: (u64, &mut [u8])) -> Result<()> {
-        self.read(earlier.0, earlier.1)?;
-        let shared = earlier.1.get((later.0 - earlier.0) as usize * self.frame_bytes..).unwrap_or_default();
-        let (copied, rest) = later.1.split_at_mut(shared.len());
-        copied.copy_from_slice(shared);
-        self.read(later.0 + (shared.len() / self.frame_bytes) as u64, rest)
+    /// Writes observations, each given with its number, in rising order. Frames that they share are unpacked once.
+    pub(crate) fn read_each<'a>(&self, observations: impl IntoIterator<Item = (u64, &'a mut [u8])>) -> Result<()> {
+        let mut earlier: (u64, &[u8]) = (0, &[]);
+        for (number, observation) in observations {
+            let shared = earlier.1.get((number - earlier.0) as usize * self.frame_bytes..).unwrap_or_default();
+            let (copied, rest) = observation.split_at_mut(shared.len());
+            copied.copy_from_slice(shared);
+            self.read(number + (shared.len() / self.frame_bytes) as u64, rest)?;
+            earlier = (number, observation);
+        }
+        Ok(())
     }
 
     /// Fills `frames`, from number `first` on.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rlburn_core::{End, EnvSpec, Result, StateReader, StateWriter, Stateful, Transition};
+use rlburn_core::{End, EnvSpec, Error, Result, Samples, StateReader, StateWriter, Stateful, Transition};
 use serde::{Deserialize, Serialize};
 
 use crate::frames::FrameLog;
@@ -49,13 +49,18 @@ impl Lane {
         self.records.len()
     }
 
+    /// The steps that are in the ring.
+    pub(crate) fn held(&self) -> Range<u64> {
+        self.pushed - self.len() as u64..self.pushed
+    }
+
     /// The steps whose whole return is known: n steps are in, or their episode has ended.
     pub(crate) fn drawable(&self) -> Range<u64> {
         let waiting = (self.pushed - self.episode_start).min(self.returns.n_step as u64 - 1);
-        self.pushed - self.len() as u64..self.pushed - waiting
+        self.held().start..self.pushed - waiting
     }
 
-    fn slot(&self, step: u64) -> usize {
+    pub(crate) fn slot(&self, step: u64) -> usize {
         (step % self.capacity as u64) as usize
     }
 
@@ -106,10 +111,26 @@ impl Lane {
         &self.actions[self.slot(step) * self.action_bytes..][..self.action_bytes]
     }
 
+    pub(crate) fn reward(&self, step: u64) -> f32 {
+        self.records[self.slot(step)].reward
+    }
+
+    /// Whether its episode ends with this step.
+    pub(crate) fn ends(&self, step: u64) -> bool {
+        self.records[self.slot(step)].end.is_some()
+    }
+
+    /// Writes what was seen before each of a run of steps, and after the last.
+    pub(crate) fn observe_each(&self, steps: Range<u64>, observations: &mut [&mut [u8]]) -> Result<()> {
+        let last = self.records[self.slot(steps.end - 1)].next_observation;
+        let numbers = steps.map(|step| self.records[self.slot(step)].observation).chain([last]);
+        self.frames.read_each(numbers.zip(observations.iter_mut().map(|observation| &mut **observation)))
+    }
+
     /// Writes what was seen before and after a run of steps.
     pub(crate) fn observe(&self, steps: Range<u64>, before: &mut [u8], after: &mut [u8]) -> Result<()> {
         let (first, last) = (&self.records[self.slot(steps.start)], &self.records[self.slot(steps.end - 1)]);
-        self.frames.read_pair((first.observation, before), (last.next_observation, after))
+        self.frames.read_each([(first.observation, before), (last.next_observation, after)])
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -117,26 +138,40 @@ impl Lane {
     }
 }
 
-/// Records are saved in blocks of this many, so that saving needs no second copy of them.
-const RECORDS_PER_BLOCK: usize = 1 << 14;
+pub(crate) fn check_envs(lanes: usize, samples: &Samples) -> Result<()> {
+    if samples.envs() == lanes {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("replay was built for {lanes} environments, but was given {}", samples.envs())))
+}
+
+pub(crate) fn check_transition(spec: &EnvSpec, transition: Transition<'_>) -> Result<()> {
+    for (what, values, space) in [
+        ("observation", transition.observation, &spec.observation),
+        ("next observation", transition.next_observation, &spec.observation),
+        ("action", transition.action, &spec.action),
+    ] {
+        let (dtype, len) = (values.dtype(), values.as_bytes().len() / values.dtype().size());
+        if (dtype, len) != (space.dtype(), space.elements()) {
+            return Err(Error::Invalid(format!("replay keeps {space}, but the {what} has {len} {dtype:?} values")));
+        }
+    }
+    Ok(())
+}
 
 impl Stateful for Lane {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.value(&self.capacity)?;
         state.value(&(self.pushed, self.episode_start))?;
-        self.records.chunks(RECORDS_PER_BLOCK).try_for_each(|block| state.value(block))?;
+        state.list(&self.records)?;
         state.bytes(&self.actions)?;
         self.frames.save(state)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        state.expect("the number of steps kept of each environment", &self.capacity)?;
         (self.pushed, self.episode_start) = state.value()?;
-        let len = self.pushed.min(self.capacity as u64) as usize;
-        self.records.clear();
-        for _ in 0..len.div_ceil(RECORDS_PER_BLOCK) {
-            self.records.extend(state.value::<Vec<Record>>()?);
-        }
-        self.actions.resize(len * self.action_bytes, 0);
-        state.bytes_into(&mut self.actions)?;
+        (self.records, self.actions) = (state.list()?, state.bytes()?);
         self.frames.restore(state)
     }
 }

@@ -1,4 +1,4 @@
-//! Stores experience, and samples it with n-step returns.
+//! Stores experience, and samples it with n-step returns: uniformly or by priority, as transitions or as sequences.
 //!
 //! This crate knows nothing of burn or of agents. A loss is never handed a done flag: each sample has a `discount`,
 //! which is 0 after a termination, and otherwise γ to the number of steps really taken.
@@ -18,8 +18,7 @@
 //! };
 //! replay.push(0, step)?;
 //!
-//! let mut batch = replay.batch(1);
-//! replay.sample(&mut batch)?;
+//! let batch = replay.sample(1, 0)?;
 //! assert_eq!((batch.reward[0], batch.discount[0]), (2.0, 0.5));
 //! # Ok::<(), rlburn_core::Error>(())
 //! ```
@@ -27,10 +26,17 @@
 
 mod batch;
 mod buffer;
+mod config;
 mod frames;
 mod lane;
+mod picker;
 mod returns;
+mod sequences;
+mod sum_tree;
 
 pub use batch::Batch;
-pub use buffer::{Replay, ReplayConfig};
+pub use buffer::Replay;
+pub use config::{NewPriority, ReplayConfig};
+pub use picker::SampleId;
 pub use returns::Returns;
+pub use sequences::{Estimate, SequenceBatch, SequenceConfig, SequenceReplay};

@@ -26,9 +26,11 @@ struct Shape {
     stack: usize,
     frame_bytes: usize,
     compress: bool,
+    prioritized: bool,
 }
 
-const SMALL: Shape = Shape { envs: 1, capacity: 8, n_step: 3, stack: 1, frame_bytes: 1, compress: false };
+const SMALL: Shape =
+    Shape { envs: 1, capacity: 8, n_step: 3, stack: 1, frame_bytes: 1, compress: false, prioritized: false };
 
 /// A replay, and the lists that it should agree with.
 struct Pair {
@@ -43,7 +45,10 @@ impl Shape {
     fn replay(self) -> Replay {
         let frames = Space::Image { frames: self.stack, channels: 1, height: 1, width: self.frame_bytes };
         let spec = EnvSpec::new("test", frames, Space::Discrete { count: 1 << 20 });
-        let config = ReplayConfig::default().size(self.capacity * self.envs).compress(self.compress);
+        let config = ReplayConfig::default()
+            .size(self.capacity * self.envs)
+            .compress(self.compress)
+            .prioritized(self.prioritized);
         config.init(&spec, self.envs, Returns::new(DISCOUNT, self.n_step), Seed::new(1)).unwrap()
     }
 }
@@ -113,11 +118,13 @@ impl Pair {
 
     /// Checks `count` samples against the lists, and gives how often each drawable step came up.
     fn check(&mut self, count: usize) -> Vec<usize> {
-        let (drawable, mut batch) = (self.drawable(), self.replay.batch(count));
-        assert_eq!(self.replay.can_sample(), !drawable.is_empty());
-        assert_eq!(self.replay.sample(&mut batch).is_ok(), !drawable.is_empty());
+        let (drawable, batch) = (self.drawable(), self.replay.sample(count, 0).cloned());
+        assert_eq!([self.replay.can_sample(), batch.is_ok()], [!drawable.is_empty(); 2]);
+        let Ok(batch) = batch else { return Vec::new() };
+        let priorities: Vec<f32> = (0..count).map(|_| self.rng.random_range(0.5..2.0)).collect();
+        self.replay.set_priorities(&batch.ids, &priorities).unwrap();
         let mut counts: HashMap<i64, usize> = drawable.keys().map(|&action| (action, 0)).collect();
-        for index in (0..count).filter(|_| !drawable.is_empty()) {
+        for index in 0..count {
             let action = batch.action.item(index).as_slice::<i64>().unwrap()[0];
             let steps = drawable.get(&action).unwrap_or_else(|| panic!("step {action} drawn in {:?}", self.shape));
             *counts.entry(action).or_default() += 1;
@@ -146,6 +153,7 @@ fn random_shape(rng: &mut Rng) -> Shape {
         // The large ones turn pages every few frames.
         frame_bytes: [1, 7, 20_000, 70_000][rng.random_range(0..4)],
         compress: rng.random(),
+        prioritized: rng.random(),
     }
 }
 
@@ -240,9 +248,7 @@ fn a_restored_replay_goes_on_as_the_saved_one_does() {
 
         let [kept, restored] = [kept, restored].map(|mut pair| {
             (0..20).for_each(|_| pair.random_step());
-            let mut batch = pair.replay.batch(16);
-            pair.replay.sample(&mut batch).unwrap();
-            batch
+            pair.replay.sample(16, 0).unwrap().clone()
         });
         assert!(kept == restored, "{shape:?}");
         let mut larger = Shape { capacity: shape.capacity + 1, ..shape }.replay();

@@ -43,6 +43,7 @@ impl RunConfig {
         within("run.log_every", self.log_every, 1..)?;
         within("run.episode_window", self.episode_window, 1..=100_000)?;
         check_spaces(agent.spec(), sampler.spec(), "sampler")?;
+        algorithm.check(&agent)?;
         let actor_seed = self.asynchronous.then(|| Seed::new(self.seed).derive("actor"));
         let pipeline = Pipeline::new(Box::new(sampler), agent, Box::new(algorithm), actor_seed);
         let (config, tally) = (self.clone(), Tally::default());
@@ -143,9 +144,7 @@ impl<A: Agent> Runner<A> {
             }
         }
         if self.tally.now.updates == 0 {
-            self.tell(|logger| {
-                logger.note("no update was made: the run ended within its warm-up, so the agent is untrained")
-            })?;
+            self.warn("no update was made: the run ended within its warm-up, so the agent is untrained")?;
         }
         if let Some(folder) = &self.folder {
             folder.save_checkpoint(self.tally.now.steps, self)?;
@@ -160,6 +159,9 @@ impl<A: Agent> Runner<A> {
         self.timed(|pipeline, steps| pipeline.advance(steps))?;
         let samples = &self.pipeline.samples;
         self.tally.count_batch(samples.steps(), &samples.episodes, self.config.episode_window);
+        for warning in self.pipeline.algorithm.metrics().take_warnings() {
+            self.warn(&format!("at step {}, {warning}", self.tally.now.steps))?;
+        }
         let progress = self.progress();
         self.loggers.iter_mut().for_each(|logger| logger.progress(&progress));
         Ok(())
@@ -197,6 +199,11 @@ impl<A: Agent> Runner<A> {
         self.tally.now.eval_seconds += start.elapsed().as_secs_f64();
         self.tell(|logger| logger.evaluation(steps, &episodes))?;
         Ok(episodes)
+    }
+
+    fn warn(&mut self, text: &str) -> Result<()> {
+        log::warn!("{text}");
+        self.tell(|logger| logger.note(&format!("warning: {text}")))
     }
 
     fn tell(&mut self, mut news: impl FnMut(&mut dyn Logger) -> Result<()>) -> Result<()> {

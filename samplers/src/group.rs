@@ -66,8 +66,13 @@ impl Group {
     /// Starts a new game in each environment.
     pub(crate) fn reset(&mut self) -> Result<()> {
         self.inputs = Inputs::new(&self.spec, self.slots.len());
-        self.slots.iter_mut().for_each(|slot| slot.idle = false);
+        self.wake();
         self.for_each(|slot, _, observation| slot.reset(observation))
+    }
+
+    /// Leaves no environment idle.
+    pub(crate) fn wake(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.idle = false);
     }
 
     /// Has each environment that is not idle take its `action`.
@@ -94,7 +99,7 @@ impl Group {
             }
             self.step()?;
         }
-        self.slots.iter_mut().for_each(|slot| slot.idle = false);
+        self.wake();
         Ok(())
     }
 

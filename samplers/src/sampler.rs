@@ -35,6 +35,9 @@ settings! {
         workers: usize = 0,
         /// Whether one half of the environments steps while the policy serves the other. The samples are the same.
         alternating: bool = false,
+        /// Whether an environment whose episode ends stands still until the batch does, so that episodes start with a
+        /// batch, as sequence replay likes them to. Its idle rows count as steps.
+        wait_reset: bool = false,
         /// At the start each environment takes from 1 to this many random actions, which are neither kept nor counted
         /// as steps. 0 turns that off.
         decorrelation_steps: usize = 100,
@@ -70,19 +73,20 @@ impl SamplerConfig {
                 group.decorrelate(self.decorrelation_steps)?;
             }
         }
-        Ok(BatchSampler { groups, envs: self.envs, horizon: self.horizon })
+        Ok(BatchSampler { groups, envs: self.envs, horizon: self.horizon, wait_reset: self.wait_reset })
     }
 }
 
 /// The serial, parallel or alternating sampler, built by [`SamplerConfig::init`].
 ///
 /// At each step it makes one call to the policy for all environments, or one for each half. A game that ends is
-/// restarted at once.
+/// restarted at once, or with the next batch.
 pub struct BatchSampler {
     /// Two if they alternate, or else one.
     groups: Vec<Group>,
     envs: usize,
     horizon: usize,
+    wait_reset: bool,
 }
 
 impl Sampler for BatchSampler {
@@ -103,7 +107,8 @@ impl Sampler for BatchSampler {
             return Err(Error::Invalid("these samples have another shape than the sampler's batches".into()));
         }
         samples.clear();
-        let mut batch = Filling { policy, steps, samples };
+        self.groups.iter_mut().for_each(Group::wake);
+        let mut batch = Filling { policy, steps, samples, wait_reset: self.wait_reset };
         match &mut self.groups[..] {
             [front, back] => batch.alternate(front, back, self.horizon)?,
             groups => groups.iter_mut().try_for_each(|group| batch.lockstep(group, self.horizon))?,
@@ -118,6 +123,7 @@ struct Filling<'a> {
     policy: &'a mut dyn Policy,
     steps: u64,
     samples: &'a mut Samples,
+    wait_reset: bool,
 }
 
 impl Filling<'_> {
@@ -156,9 +162,17 @@ impl Filling<'_> {
     }
 
     /// Notes what the group's actions led to.
-    fn record(&mut self, group: &Group, row: usize) -> Result<()> {
+    fn record(&mut self, group: &mut Group, row: usize) -> Result<()> {
         let samples = &mut *self.samples;
-        for (item, slot) in (row * samples.envs() + group.envs.start..).zip(&group.slots) {
+        for (item, slot) in (row * samples.envs() + group.envs.start..).zip(&mut group.slots) {
+            samples.idle[item] = slot.idle;
+            if slot.idle {
+                (samples.reward[item], samples.end[item]) = (0.0, Some(End::Terminated));
+                let arrays = samples.columns.iter_mut().chain([&mut samples.inputs.observation, &mut samples.action]);
+                arrays.for_each(|array| array.item_mut(item).into_bytes().fill(0));
+                continue;
+            }
+            slot.idle = self.wait_reset && slot.step.end.is_some();
             (samples.reward[item], samples.end[item]) = (slot.step.reward, slot.step.end);
             samples.episodes.extend(slot.finished);
             if slot.step.end == Some(End::Truncated) {

@@ -89,6 +89,23 @@ fn a_truncation_keeps_its_last_observation_and_clears_the_previous_step() {
     assert_eq!(samples.inputs.prev_action.values().as_slice::<i64>().unwrap(), [0, action[0], action[1], 0, action[3]]);
 }
 
+/// Row 0 of the second batch must be the fresh observation, not the old episode's last.
+#[test]
+fn with_wait_reset_an_ended_episode_idles_until_the_next_batch() {
+    for alternating in [false, true] {
+        let make_env = |env| counter(move |n| Step::new(n as f32).truncated_if(n == [2, 6][env]));
+        let mut sampler =
+            plain(4).envs(2).wait_reset(true).alternating(alternating).init(make_env, Seed::new(0)).unwrap();
+        let (first, second) = (collect(&mut sampler).unwrap(), collect(&mut sampler).unwrap());
+        assert_eq!(first.reward, [1., 1., 2., 2., 0., 3., 0., 4.]);
+        assert_eq!(first.idle, [false, false, false, false, true, false, true, false]);
+        assert_eq!((first.end[2], first.end[4]), (Some(End::Truncated), Some(End::Terminated)));
+        assert_eq!((floats(first.transition(2).next_observation), first.episodes.len()), (&[2.0][..], 1));
+        assert_eq!(floats(second.inputs.observation.items(0..4)), [0., 4., 1., 5.]);
+        assert_eq!((&second.inputs.first[..2], second.episodes.len()), (&[true, false][..], 2));
+    }
+}
+
 #[test]
 fn three_lives_are_three_episodes_to_the_learner_and_one_game_in_the_log() {
     let make_env = |_| counter(|n| Step::new(1.0).with_score(7.0).life_lost_if(true).terminated_if(n == 3));

@@ -4,9 +4,11 @@ use std::time::Instant;
 
 use rand::RngExt;
 use rlburn_agents::Agent;
+use rlburn_algos::{Algorithm, Draw, Minibatch};
 use rlburn_core::Result;
 use rlburn_core::settings::positive;
 use rlburn_models::Device;
+use rlburn_replay::Batch;
 use rlburn_samplers::{RandomPolicy, Sampler};
 use serde_json::json;
 
@@ -14,19 +16,23 @@ use super::{Report, describe_machine};
 use crate::arguments::Bench;
 use crate::presets::{self, WORKLOADS};
 use crate::recipe::Recipe;
+use crate::say;
 use crate::settings::Settings;
+use crate::start::Start;
 
 pub(super) fn run(arguments: &Bench, device: &Device) -> Result<Report> {
     let (name, toml) = presets::find("workload", WORKLOADS, &arguments.workload)?;
     let seconds = arguments.seconds;
     positive("--seconds", seconds, 86_400.0)?;
-    let mut settings = Settings::parse(toml, &format!("workload {name}"))?;
+    let mut settings = Settings::preset(toml, &format!("workload {name}"))?;
     settings.assign(&arguments.common.assignments)?;
+    let start = Start::read(&mut settings)?;
     let (recipe, _) = Recipe::from(settings)?;
     let (rate, unit) = match name {
         "update" => (update(&recipe, device, seconds)?, "updates/s"),
         "emulate" => (emulate(&recipe, seconds)?, "steps/s"),
-        _ => (train(&recipe, device, seconds)?, "steps/s"),
+        "replay" => (replay(&recipe, seconds)?, "batches/s"),
+        _ => (train(&recipe, start.as_ref(), device, seconds)?, "steps/s"),
     };
     let (machine, changes) = (describe_machine(&arguments.common), &arguments.common.assignments);
     let changed: String = changes.iter().map(|change| format!(", with {change}")).collect();
@@ -47,9 +53,10 @@ fn rate(seconds: f64, mut work: impl FnMut() -> Result<u64>) -> Result<f64> {
 }
 
 fn update(recipe: &Recipe, device: &Device, seconds: f64) -> Result<f64> {
-    let ((mut agent, mut algorithm), mut rng) = (recipe.learner(device)?, recipe.seed().rng());
-    let (spec, len) = (agent.spec().clone(), recipe.off_policy.batch_size);
-    let mut batches = vec![algorithm.replay().batch(len); 8];
+    let (mut agent, mut rng) = (recipe.agent(device)?, recipe.seed().rng());
+    let (spec, len) = (agent.spec().clone(), recipe.pace().batch_size);
+    let (mut algorithm, mut batches) = (recipe.dqn(&spec)?, vec![Batch::new(&spec, len); 8]);
+    algorithm.check(&agent)?;
     for batch in &mut batches {
         batch.discount.fill(0.99);
         for observations in [&mut batch.observation, &mut batch.next_observation] {
@@ -60,7 +67,7 @@ fn update(recipe: &Recipe, device: &Device, seconds: f64) -> Result<f64> {
         let batch = &mut batches[rng.random_range(0..8)];
         batch.action.values_mut().split(len).try_for_each(|action| spec.action.sample(&mut rng, action))?;
         batch.reward.fill_with(|| rng.random());
-        algorithm.update(&mut agent, batch, 0).map(|()| 1)
+        algorithm.update(&mut agent, Draw::new(Minibatch::new(batch, &spec.observation, device)?), 0).map(|()| 1)
     })
 }
 
@@ -71,9 +78,20 @@ fn emulate(recipe: &Recipe, seconds: f64) -> Result<f64> {
     rate(seconds, || sampler.collect(&mut policy, 0, &mut samples).map(|()| samples.steps() as u64))
 }
 
-fn train(recipe: &Recipe, device: &Device, seconds: f64) -> Result<f64> {
-    let mut runner = recipe.runner(device)?;
-    while runner.progress().steps <= recipe.off_policy.warmup_steps {
+fn replay(recipe: &Recipe, seconds: f64) -> Result<f64> {
+    let mut sampler = recipe.sampler()?;
+    let (mut policy, mut replay) = (RandomPolicy::new(sampler.spec(), recipe.seed()), recipe.replay(sampler.spec())?);
+    let (mut samples, mut held) = (sampler.samples(&policy), None);
+    while held.replace(replay.len()) != Some(replay.len()) {
+        sampler.collect(&mut policy, 0, &mut samples).and_then(|()| replay.append(&samples))?;
+    }
+    say(&format!("{} transitions take {:.0} MB", replay.len(), replay.bytes() as f64 / 1e6));
+    rate(seconds, || replay.sample(recipe.pace().batch_size, 0).map(|_| 1))
+}
+
+fn train(recipe: &Recipe, start: Option<&Start>, device: &Device, seconds: f64) -> Result<f64> {
+    let mut runner = recipe.runner(start, device)?;
+    while runner.progress().steps <= recipe.pace().warmup_steps {
         runner.advance()?;
     }
     rate(seconds, || {

@@ -2,6 +2,7 @@
 
 mod bench;
 mod eval;
+mod predict;
 mod train;
 
 use std::io::{ErrorKind, Write, stdout};
@@ -23,6 +24,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let report = match &arguments.command {
         Command::Train(train) => compute(&train.common, |device| train::run(train, device)),
         Command::Eval(eval) => compute(&eval.common, |device| eval::run(eval, device)),
+        Command::Predict(predict) => compute(&predict.common, |device| predict::run(predict, device)),
         Command::Bench(bench) => compute(&bench.common, |device| bench::run(bench, device)),
         Command::Presets { name: Some(name) } => print_preset(name),
         Command::Presets { name: None } => Ok(list_presets()),

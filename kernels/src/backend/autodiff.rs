@@ -52,6 +52,7 @@ impl<B: Host, const N: usize> Backward<B, N> for LayerBackward {
         let wanted = |operand: usize| node.parents.get(operand).is_some_and(Option::is_some);
         let pass = Pass {
             weight: &B::values(&operands[0]),
+            bias: &B::values(&operands[1]),
             output: &B::values(&output),
             output_gradient: &B::values(&output_gradient),
             wants_weight: wanted(0),

@@ -9,6 +9,7 @@ use burn::backend::{Backend, Flex, backend_extension};
 use super::host::Host;
 use crate::cpu::conv::{Conv, Images};
 use crate::cpu::dense::Dense;
+use crate::cpu::lstm::Lstm;
 use crate::cpu::{Gradients, Pass};
 use crate::{Pixels, Scaling};
 
@@ -18,6 +19,7 @@ pub(crate) enum Layer {
     Dense(Dense),
     Conv(Conv),
     Pixels(Conv, Pixels, Scaling),
+    Lstm(Lstm),
 }
 
 #[backend_extension(Autodiff, Flex, NdArray: cfg(feature = "ndarray"))]
@@ -66,6 +68,7 @@ impl Layer {
             Self::Conv(conv) | Self::Pixels(conv, ..) => {
                 B::tensor(conv.forward(self.images(&input), &weight, &bias), conv.output_shape().into())
             }
+            Self::Lstm(lstm) => B::tensor(lstm.forward(&input, &weight, &bias), lstm.output_shape().into()),
         }
     }
 
@@ -73,6 +76,7 @@ impl Layer {
         match self {
             Self::Dense(dense) => dense.backward(input, pass),
             Self::Conv(conv) | Self::Pixels(conv, ..) => conv.backward(self.images(input), pass),
+            Self::Lstm(lstm) => lstm.backward(input, pass),
         }
     }
 

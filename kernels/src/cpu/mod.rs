@@ -7,6 +7,7 @@ pub(crate) mod buffer;
 pub(crate) mod conv;
 pub(crate) mod dense;
 pub(crate) mod elementwise;
+pub(crate) mod lstm;
 mod pairs;
 mod product;
 pub(crate) mod simd;
@@ -20,6 +21,7 @@ use buffer::Buffer;
 #[derive(Clone, Copy)]
 pub(crate) struct Pass<'a> {
     pub(crate) weight: &'a [f32],
+    pub(crate) bias: &'a [f32],
     pub(crate) output: &'a [f32],
     pub(crate) output_gradient: &'a [f32],
     pub(crate) wants_weight: bool,

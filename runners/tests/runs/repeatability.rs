@@ -36,7 +36,7 @@ fn updates_and_target_copies_do_not_depend_on_the_batch() {
             let mut runner = setup.cartpole();
             assert_eq!(runner.train().unwrap().updates, 160);
             let (agent, state) = (runner.agent(), runner.agent().observe(Values::new(&[0.1f32; 4])).unwrap());
-            assert_eq!(values(agent.online(&state)) == values(agent.target(&state)), target_is_fresh);
+            assert_eq!(values(agent.online(&state).q) == values(agent.target(&state).q), target_is_fresh);
         }
     }
 }
@@ -78,7 +78,7 @@ fn an_agent_moved_to_another_device_gives_the_same_values() {
     let mut q_on = |name| {
         agent.to_device(&device(name).ok()?);
         let state = agent.observe(Values::new(&[0.1f32; 4])).unwrap();
-        let q = [agent.online(&state), agent.target(&state)];
+        let q = [agent.online(&state).q, agent.target(&state).q];
         assert!(q.iter().all(|q| q.device() == device(name).unwrap()));
         Some(q.map(values))
     };

@@ -1,8 +1,10 @@
 //! The loss of DQN (Mnih et al. 2015) and of double DQN (van Hasselt et al. 2016).
 
+mod categorical;
+
 use rlburn_agents::DqnAgent;
 use rlburn_core::settings::positive;
-use rlburn_core::{Result, settings};
+use rlburn_core::{Error, Result, settings};
 use rlburn_models::{QNetwork, Tensor};
 
 use crate::{Loss, Losses, Minibatch, huber};
@@ -25,22 +27,37 @@ impl DqnConfig {
     }
 }
 
-/// `Huber(R + discount · Q̄(s′, a*) − Q(s, a))`, built by [`DqnConfig::init`].
+/// `Huber(R + discount · Q̄(s′, a*) − Q(s, a))`, built by [`DqnConfig::init`]. For a categorical network, it is the
+/// cross-entropy with the distribution of that target.
 #[derive(Clone, Debug)]
 pub struct Dqn {
     config: DqnConfig,
 }
 
 impl<N: QNetwork> Loss<DqnAgent<N>> for Dqn {
+    fn check(&self, agent: &DqnAgent<N>) -> Result<()> {
+        match agent.network().state_size() {
+            0 => Ok(()),
+            _ => {
+                Err(Error::setting("algo.name", "must be `r2d1` for a recurrent network, which learns from sequences"))
+            }
+        }
+    }
+
     fn losses(&self, agent: &mut DqnAgent<N>, batch: &Minibatch) -> Losses {
-        let next_online_q = self.config.double.then(|| agent.online(&batch.next_observation));
-        let next_value = bootstrap_value(agent.target(&batch.next_observation), next_online_q);
-        huber(td_error(agent.forward(&batch.observation), next_value, batch), self.config.huber_delta as f32)
+        let next_online_q = self.config.double.then(|| agent.online(&batch.next_observation).q);
+        let (next, now) = (agent.target(&batch.next_observation), agent.forward(&batch.observation));
+        if let (Some(support), Some(online), Some(target)) =
+            (agent.network().support(), now.log_probabilities, next.log_probabilities)
+        {
+            return categorical::losses(support, [online, target], next_online_q.unwrap_or(next.q).argmax(1), batch);
+        }
+        huber(td_error(now.q, bootstrap_value(next.q, next_online_q), batch), self.config.huber_delta as f32)
     }
 }
 
 /// `Q̄(s′, a*)`, where `a*` is the best action by the online Q if that is given, and else by `Q̄` itself: `[N, 1]`.
-fn bootstrap_value(target_q: Tensor<2>, online_q: Option<Tensor<2>>) -> Tensor<2> {
+pub(crate) fn bootstrap_value(target_q: Tensor<2>, online_q: Option<Tensor<2>>) -> Tensor<2> {
     match online_q {
         Some(online_q) => target_q.gather(1, online_q.argmax(1)),
         None => target_q.max_dim(1),
@@ -69,7 +86,11 @@ mod tests {
         let on = |device| {
             let row = |q: [f32; 2]| tensor(&q, [1, 2], &device);
             let next_value = bootstrap_value(row(target_q), online_q.map(row));
-            values(td_error(row([100.0, 1.0]), next_value, &Minibatch::new(&batch, &spec, &device).unwrap()))[0]
+            values(td_error(
+                row([100.0, 1.0]),
+                next_value,
+                &Minibatch::new(&batch, &spec.observation, &device).unwrap(),
+            ))[0]
         };
         let found: Vec<f32> = ["cpu", "ndarray"].into_iter().flat_map(device).map(on).collect();
         assert!(found.iter().all(|delta| *delta == found[0]));

@@ -1,49 +1,10 @@
-//! The binary, as a user calls it.
+//! Training, evaluating, and being refused.
 
 use std::fs;
-use std::path::PathBuf;
-use std::process::{Command, Output};
 
 use serde_json::Value;
-use tempfile::TempDir;
 
-/// A working directory of its own.
-struct Shell(TempDir);
-
-impl Shell {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.path(name)).unwrap()
-    }
-
-    fn run(&self, arguments: &str) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rlburn"));
-        command.current_dir(self.0.path()).args(arguments.split_whitespace()).output().unwrap()
-    }
-
-    fn json(&self, arguments: &str) -> Value {
-        let output = self.run(&format!("{arguments} --json"));
-        assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
-        serde_json::from_slice(&output.stdout).unwrap()
-    }
-
-    #[track_caller]
-    fn assert_refused(&self, arguments: &str, words: &str) {
-        let output = self.run(arguments);
-        let message = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(2) && message.contains(words), "{arguments}: {message}");
-        assert!(output.stdout.is_empty());
-    }
-}
-
-const SHORT: &str = "--steps 2e2 --set algo.warmup_steps=96 --set eval.episodes=2 --set eval.step_limit=20";
+use crate::shell::{SHORT, Shell};
 
 #[test]
 fn every_preset_trains_and_its_resolved_settings_repeat_the_run() {
@@ -54,8 +15,8 @@ fn every_preset_trains_and_its_resolved_settings_repeat_the_run() {
         {
             continue;
         }
-        let first = shell.json(&format!("train {name} {SHORT} --set sampler.envs=2 --out {name}"));
-        assert!(first["steps"] == 200 && first["updates"].as_u64() > Some(0), "{name}: {first}");
+        let first = shell.json(&format!("train {name} {SHORT} --out {name}"));
+        assert!(first["steps"] == 400 && first["updates"].as_u64() > Some(0), "{name}: {first}");
         shell.json(&format!("train {name}/config.toml --workers 1 --threads 3 --out again-{name}"));
         assert!(
             shell.read(&format!("{name}/model.safetensors")) == shell.read(&format!("again-{name}/model.safetensors"))
@@ -73,7 +34,7 @@ fn eval_plays_the_saved_weights_as_the_run_did() {
     let at_random = shell.json("eval runs/cartpole-dqn/model.safetensors --epsilon 1");
     assert!((18.0..27.0).contains(&at_random["score_mean"].as_f64().unwrap()));
     shell.assert_refused("eval runs/cartpole-dqn --env acrobot", "observations of shape [4]; acrobot has [6]");
-    shell.assert_refused("eval runs/cartpole-dqn/progress.csv", "not a whole safetensors file");
+    shell.assert_refused("eval runs/cartpole-dqn/progress.csv", "not a whole PyTorch or safetensors file");
 }
 
 #[test]
@@ -136,7 +97,7 @@ fn a_file_as_people_type_it_gives_the_same_settings() {
 #[cfg(feature = "atari")]
 fn atari_names_carry_their_settings_into_the_weights() {
     let shell = Shell::new();
-    shell.json(&format!("train pong --env ALE/Breakout-v5 {SHORT} --set sampler.envs=2 --out run"));
+    shell.json(&format!("train pong --env ALE/Breakout-v5 {SHORT} --out run"));
     let played = shell.json("eval run --episodes 1 --set eval.step_limit=5");
     assert_eq!(
         (&played["env"], &played["env_settings"]["sticky_probability"]),
@@ -150,8 +111,24 @@ fn atari_names_carry_their_settings_into_the_weights() {
 #[test]
 fn each_workload_gives_a_rate() {
     let workloads =
-        if cfg!(feature = "atari") { &["update", "emulate", "pong", "cartpole"][..] } else { &["cartpole"] };
+        if cfg!(feature = "atari") { &["update", "emulate", "pong", "cartpole", "replay"][..] } else { &["cartpole"] };
     for workload in workloads {
-        assert!(Shell::new().json(&format!("bench {workload} --seconds 0.01"))["rate"].as_f64() > Some(0.0));
+        assert!(
+            Shell::new().json(&format!("bench {workload} --seconds 0.01 --set replay.size=320"))["rate"].as_f64()
+                > Some(0.0)
+        );
+    }
+}
+
+#[test]
+#[cfg(feature = "atari")]
+fn the_manual_names_every_setting() {
+    let (shell, manual) = (Shell::new(), include_str!("../../../docs/settings.md"));
+    for preset in ["pong", "cartpole-r2d1"] {
+        shell.json(&format!("train {preset} {SHORT} --out {preset}"));
+        for (table, keys) in shell.text(&format!("{preset}/config.toml")).parse::<toml::Table>().unwrap() {
+            let section = manual.split("\n## ").find(|section| section.starts_with(&format!("{table}\n"))).unwrap();
+            keys.as_table().unwrap().keys().for_each(|key| assert!(section.contains(&format!("`{key}`")), "{key}"));
+        }
     }
 }

@@ -4,20 +4,17 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use rlburn_core::settings::Table;
-use rlburn_core::{EnvSpec, Error, Result};
+use rlburn_core::{EnvSpec, Error, Result, Space};
+use safetensors::Dtype;
 use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, Network, StateDict};
+use crate::{Entry, Network, Observation, StateDict, WeightsFile};
 
 const FORMAT_VERSION: u64 = 1;
 
 /// The metadata is one JSON text under one key, because safetensors writes several keys in a random order.
 const METADATA_KEY: &str = "rlburn";
-
-/// The largest file that is read.
-const MOST_BYTES: u64 = 2 << 30;
 
 /// All that acting needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,8 +46,23 @@ pub struct EnvDescription {
     pub settings: Table,
     /// The shape of one observation.
     pub observation_shape: Vec<usize>,
+    /// If an observation is one of several choices, how many there are.
+    pub observation_choices: Option<usize>,
+    /// The number of discrete actions, or the length of a continuous one.
+    pub actions: usize,
     /// What each action means, where actions have names.
     pub action_names: Vec<String>,
+}
+
+impl EnvDescription {
+    /// A space whose members have the shape and the type of its observations.
+    pub fn observation(&self) -> Space {
+        match (self.observation_choices, &self.observation_shape[..]) {
+            (Some(count), _) => Space::Discrete { count },
+            (None, &[frames, height, width]) => Space::Image { frames, channels: 1, height, width },
+            (None, shape) => Space::symmetric(&vec![f32::INFINITY; shape.iter().product()]),
+        }
+    }
 }
 
 impl Weights {
@@ -60,6 +72,8 @@ impl Weights {
             id: spec.id.clone(),
             settings: spec.settings.clone(),
             observation_shape: spec.observation.shape(),
+            observation_choices: if let Space::Discrete { count } = spec.observation { Some(count) } else { None },
+            actions: Observation::width(&spec.action),
             action_names: spec.action_names.clone(),
         };
         let (model, tensors) = (network.settings(), network.export());
@@ -98,35 +112,24 @@ impl Weights {
             .map_err(|cause| failed(&cause))
     }
 
-    /// Reads a file that rlburn wrote.
+    /// Reads a file that rlburn wrote. [`WeightsFile`] reads those of other programs too.
     pub fn read(path: &Path) -> Result<Self> {
-        let refuse = |problem: String| Error::Invalid(format!("{}: {problem}", path.display()));
-        let size = std::fs::metadata(path).map_err(|cause| refuse(cause.to_string()))?.len();
-        if size > MOST_BYTES {
-            return Err(refuse(format!("it has {size} bytes, and weights may have up to {MOST_BYTES}")));
-        }
-        Self::from_bytes(&std::fs::read(path).map_err(Error::file(path))?).map_err(refuse)
+        let file = WeightsFile::read(path)?;
+        file.own().ok_or_else(|| file.refusal("rlburn did not write this file, so it does not say what it is for"))
     }
 
-    fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
-        let not_safetensors = |cause| format!("this is not a whole safetensors file ({cause})");
-        let (_, header) = SafeTensors::read_metadata(bytes).map_err(not_safetensors)?;
-        let metadata = header.metadata().as_ref().and_then(|metadata| metadata.get(METADATA_KEY));
-        let metadata = metadata.ok_or("rlburn did not write this file, so it does not say what network it is for")?;
+    /// What a safetensors file's metadata says, if rlburn wrote it. The tensors are left empty.
+    pub(super) fn from_metadata(metadata: &HashMap<String, String>) -> Result<Option<Self>, String> {
+        let Some(metadata) = metadata.get(METADATA_KEY) else { return Ok(None) };
         let damaged = |cause| format!("its metadata is damaged ({cause})");
         let metadata: serde_json::Value = serde_json::from_str(metadata).map_err(damaged)?;
         if let Some(version) = metadata["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
             return Err(format!("it has format version {version}, and this release reads up to {FORMAT_VERSION}"));
         }
-        let mut weights: Self = serde_json::from_value(metadata).map_err(damaged)?;
-        for (key, view) in SafeTensors::deserialize(bytes).map_err(not_safetensors)?.iter() {
-            if view.dtype() != Dtype::F32 {
-                return Err(format!("`{key}` holds {:?} values, not F32", view.dtype()));
-            }
-            let values = view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
-            weights.tensors.entries.push(Entry { key: key.into(), shape: view.shape().to_vec(), values });
-        }
-        weights.tensors.entries.sort_by(|one, other| one.key.cmp(&other.key));
-        Ok(weights)
+        serde_json::from_value(metadata).map_err(damaged)
+    }
+
+    pub(super) fn with_tensors(self, tensors: StateDict) -> Self {
+        Self { tensors, ..self }
     }
 }

@@ -1,0 +1,91 @@
+//! How the DQN agent picks actions, and what it remembers of each environment.
+
+use rlburn_core::{Column, Dtype, Policy, PolicyInput, PolicyOutput, Result};
+use rlburn_models::{History, QInput, QNetwork, tensor, values};
+use serde::{Deserialize, Serialize};
+
+use crate::{DqnAgent, Mode};
+
+/// What a [`DqnAgent`] does in `N` environments, and why. As a policy, it records the fields that it has as columns.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Choice {
+    /// `[N]`
+    pub action: Vec<i64>,
+    /// `[N, A]`
+    pub q: Vec<f32>,
+    /// `[N, A, atoms]`: the probability of each return, if the network is categorical.
+    pub p: Option<Vec<f32>>,
+    /// `[N, S]`: the recurrent state before this step, if the network has one.
+    pub state: Option<Vec<f32>>,
+    /// `[N, C, H, W]`: the torso's output, if the agent is [storing it](DqnAgent::storing_latent).
+    pub latent: Option<Vec<f32>>,
+}
+
+/// For sampling and for evaluation, the state of each environment that has been seen: `[environments, S]`.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct RecurrentStates([Vec<f32>; 2]);
+
+impl RecurrentStates {
+    /// Those of the input's environments, cleared where an episode starts.
+    fn of(&mut self, mode: Mode, input: &PolicyInput<'_>, size: usize) -> &mut [f32] {
+        let all = &mut self.0[usize::from(mode.is_evaluation())];
+        all.resize(all.len().max(input.envs.end * size), 0.0);
+        let states = &mut all[input.envs.start * size..input.envs.end * size];
+        states
+            .chunks_mut(size.max(1))
+            .zip(input.first)
+            .filter(|(_, first)| **first)
+            .for_each(|(state, _)| state.fill(0.0));
+        states
+    }
+}
+
+impl<N: QNetwork> DqnAgent<N> {
+    /// Picks ε-greedy actions. This is [`Policy::step`] with its results returned.
+    pub fn choose(&mut self, input: PolicyInput<'_>) -> Result<Choice> {
+        let (observation, size) = (self.observe(input.observation)?, self.online.state_size());
+        let state = (size > 0).then(|| self.states.of(self.mode, &input, size).to_vec());
+        let history = state.as_ref().map(|state| {
+            History::new(
+                input.prev_action,
+                input.prev_reward,
+                self.actions,
+                tensor(state, [input.envs.len(), size], &self.device),
+            )
+        });
+        let (history, mut pass) = (history.transpose()?, QInput::from(&observation));
+        pass.history = history.as_ref();
+        let output = self.online.forward(self.with_noise(pass, "step", input.steps));
+        if let Some(next_state) = output.state {
+            self.states.of(self.mode, &input, size).copy_from_slice(&values(next_state));
+        }
+        let q = values(output.q);
+        Ok(Choice {
+            action: self.exploration.choose(self.mode, &input, &q)?,
+            q,
+            p: output.log_probabilities.map(|log_probabilities| values(log_probabilities.exp())),
+            state,
+            latent: output.latent.filter(|_| self.stores_latent).map(values),
+        })
+    }
+}
+
+impl<N: QNetwork> Policy for DqnAgent<N> {
+    fn columns(&self) -> Vec<Column> {
+        let shapes = [
+            ("q", Some(vec![self.actions])),
+            ("p", self.online.support().map(|support| vec![self.actions, support.atoms])),
+            ("state", Some(vec![self.online.state_size()]).filter(|shape| shape[0] > 0)),
+            ("latent", self.online.latent_shape().filter(|_| self.stores_latent)),
+        ];
+        shapes.into_iter().filter_map(|(name, shape)| Some(Column::new(name, Dtype::F32, &shape?))).collect()
+    }
+
+    fn step(&mut self, input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()> {
+        let Choice { action, q, p, state, latent } = self.choose(input)?;
+        output.action.write(&action)?;
+        let recorded = [Some(q), p, state, latent].into_iter().flatten();
+        output.columns.into_iter().zip(recorded).try_for_each(|(column, values)| column.write(&values))
+    }
+}

@@ -1,0 +1,61 @@
+//! Replay as an off-policy algorithm sees it: samples in, minibatches on the agent's device out.
+
+mod latents;
+pub(crate) mod transitions;
+
+pub use latents::LatentReplay;
+use rlburn_core::{Result, Samples, Stateful};
+use rlburn_models::{Device, Tensor, tensor};
+use rlburn_replay::SampleId;
+pub use transitions::Minibatch;
+
+/// Where [`OffPolicy`](crate::OffPolicy) keeps the experience of an agent of type `A`.
+pub trait Memory<A>: Stateful + Send {
+    /// What a loss is given.
+    type Minibatch;
+
+    /// Refuses an agent whose experience it cannot keep.
+    fn check(&self, _agent: &A) -> Result<()> {
+        Ok(())
+    }
+
+    /// Adds a sampler's batch.
+    fn append(&mut self, agent: &A, samples: &Samples) -> Result<()>;
+
+    /// Whether `draw` has something to draw.
+    fn can_draw(&self) -> bool;
+
+    /// Draws `len` samples after `steps` steps. If they `are_first`, the agent calibrates itself on them.
+    fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Draw<Self::Minibatch>>;
+
+    /// Sets the priorities of samples that were drawn with weights.
+    fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()>;
+
+    /// The environment steps in one sample, for the replay ratio.
+    fn steps_per_sample(&self) -> usize {
+        1
+    }
+}
+
+/// A minibatch, and what it takes to correct for how it was drawn.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Draw<B> {
+    /// For the loss.
+    pub minibatch: B,
+    /// If the samples were drawn by priority, the importance weight of each, `[N, 1]`, and which they are.
+    pub weights: Option<(Tensor<2>, Vec<SampleId>)>,
+}
+
+impl<B> Draw<B> {
+    /// Samples that were drawn uniformly.
+    pub fn new(minibatch: B) -> Self {
+        Self { minibatch, weights: None }
+    }
+
+    /// The same samples, drawn by priority.
+    #[must_use]
+    pub fn weighted(self, weights: &[f32], ids: &[SampleId], device: &Device) -> Self {
+        Self { weights: Some((tensor(weights, [weights.len(), 1], device), ids.to_vec())), ..self }
+    }
+}

@@ -1,0 +1,97 @@
+//! R2D1's replay, in which a new sequence has a priority before it is ever trained on.
+
+use std::ops::Range;
+
+use rlburn_agents::OffPolicyAgent;
+use rlburn_core::settings::within;
+use rlburn_core::{Result, Samples, StateReader, StateWriter, Stateful};
+use rlburn_models::{Device, tensor, values};
+use rlburn_replay::{Estimate, SampleId, SequenceConfig, SequenceReplay};
+
+use crate::{Draw, Memory, R2d1, Sequences};
+
+/// A [`SequenceReplay`] with the input priorities of an [`R2d1`] loss.
+pub struct R2d1Replay {
+    replay: SequenceReplay,
+    loss: R2d1,
+    /// The steps of a new sequence that give its priority, if any do.
+    scored_steps: Option<Range<usize>>,
+}
+
+impl R2d1Replay {
+    /// Checks that the settings of the two fit each other.
+    pub fn new(replay: SequenceReplay, loss: &R2d1) -> Result<Self> {
+        let SequenceConfig { burn_in_steps, sequence_steps, state_interval, .. } = replay.shape();
+        let steps = match burn_in_steps.checked_div(state_interval) {
+            None => burn_in_steps..burn_in_steps + sequence_steps,
+            Some(usual_shift) => {
+                let shift = loss.config.input_priority_shift.unwrap_or(usual_shift);
+                within(
+                    "algo.input_priority_shift",
+                    shift,
+                    0..(burn_in_steps + sequence_steps).div_ceil(state_interval),
+                )?;
+                shift * state_interval..(shift + 1) * state_interval
+            }
+        };
+        let scored_steps = (loss.config.input_priorities && replay.is_prioritized()).then_some(steps);
+        Ok(Self { replay, loss: loss.clone(), scored_steps })
+    }
+}
+
+impl R2d1 {
+    /// The priority that the loss would give these steps, with the best Q that was acted on in the place of `Q̄(s′, a*)`.
+    fn input_priority(&self, steps: &[Estimate]) -> f32 {
+        let column = |field: fn(&Estimate) -> f32| {
+            tensor(&Vec::from_iter(steps.iter().map(field)), [steps.len(), 1], &Device::flex())
+        };
+        let [reward, discount] = [column(|step| step.reward), column(|step| step.discount)];
+        let delta = self.rescaling.target(reward, discount, column(|step| step.next_value)) - column(|step| step.q);
+        values(self.over_sequences(delta, column(|_| 1.0)).priorities)[0]
+    }
+}
+
+impl<A: OffPolicyAgent> Memory<A> for R2d1Replay {
+    type Minibatch = Sequences;
+
+    fn append(&mut self, _: &A, samples: &Samples) -> Result<()> {
+        for id in self.replay.append(samples)? {
+            let steps = self.scored_steps.clone().map_or(Vec::new(), |steps| self.replay.estimates(id, steps));
+            if !steps.is_empty() {
+                self.replay.set_priorities(&[id], &[self.loss.input_priority(&steps)])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn can_draw(&self) -> bool {
+        self.replay.can_sample()
+    }
+
+    fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Draw<Sequences>> {
+        let (is_prioritized, batch) = (self.replay.is_prioritized(), self.replay.sample(len, steps)?);
+        if are_first {
+            agent.calibrate(batch.observation.items(0..len));
+        }
+        let draw = Draw::new(Sequences::new(batch, agent.spec(), agent.device())?);
+        Ok(if is_prioritized { draw.weighted(&batch.weight, &batch.ids, agent.device()) } else { draw })
+    }
+
+    fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
+        self.replay.set_priorities(ids, priorities)
+    }
+
+    fn steps_per_sample(&self) -> usize {
+        self.replay.shape().burn_in_steps + self.replay.shape().sequence_steps
+    }
+}
+
+impl Stateful for R2d1Replay {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        self.replay.save(state)
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        self.replay.restore(state)
+    }
+}

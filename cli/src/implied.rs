@@ -1,0 +1,106 @@
+//! The settings that a file of weights records or, if another program wrote it, that its keys and shapes imply.
+
+use std::path::Path;
+
+use rlburn_core::settings::{Table, to_table};
+use rlburn_core::{Result, Space};
+use rlburn_models::{Clues, Recognition, WeightsFile};
+use rlburn_runners::RunFolder;
+
+use crate::environment::{self, Environment};
+use crate::settings::Settings;
+
+/// Reads a file of weights, or the latest weights of a run's folder.
+pub(crate) fn read_weights(path: &Path) -> Result<WeightsFile> {
+    WeightsFile::read(if path.is_dir() { RunFolder::weights_path(path) } else { path.into() })
+}
+
+/// A file's network, and what that is shown.
+pub(crate) struct Implied {
+    pub(crate) model: Table,
+    /// The settings of the environment that the weights depend on, or all that were recorded.
+    pub(crate) env: Table,
+    pub(crate) observation: Space,
+    /// The number of actions, or the width of an encoder's output.
+    pub(crate) outputs: usize,
+    pub(crate) is_encoder: bool,
+    /// What the file does not show and the user did not give, as settings.
+    pub(crate) assumed: Vec<&'static str>,
+}
+
+impl Implied {
+    /// `frame` is the height and width of the observations, if some are at hand.
+    pub(crate) fn by(file: &WeightsFile, settings: &Settings, frame: Option<[usize; 2]>) -> Result<Self> {
+        let Some(own) = file.own() else { return Self::recognise(file, settings, frame) };
+        if own.kind != "dqn" {
+            return Err(file.refusal(format!("it holds a `{}` agent, which this command cannot use", own.kind)));
+        }
+        let (observation, outputs) = (own.env.observation(), own.env.actions);
+        Ok(Self { model: own.model, env: own.env.settings, observation, outputs, is_encoder: false, assumed: vec![] })
+    }
+
+    fn recognise(file: &WeightsFile, settings: &Settings, frame: Option<[usize; 2]>) -> Result<Self> {
+        let (given, mut clues) = (settings.without_preset(), Clues::default());
+        (clues.strides, clues.paddings) = (given.peek("model.strides")?, given.peek("model.paddings")?);
+        (clues.atoms, clues.frame) = (given.peek("model.atoms")?, frame);
+        if settings.has("env.id") {
+            let spec = Environment::take(&mut settings.clone())?.make()?.spec();
+            if let Space::Discrete { count } = spec.action {
+                clues.actions = Some(count);
+            }
+            if let (Space::Image { height, width, .. }, true) = (spec.observation, given.has("env.preprocessing")) {
+                clues.frame = Some([height, width]);
+            }
+        }
+        let Recognition { model, observation, actions, is_ul, is_encoder, .. } = file.recognise(&clues)?;
+
+        let (mut env, mut assumed) = (Table::new(), Vec::new());
+        if let Space::Image { frames, height, .. } = observation {
+            assumed.extend(["model.strides", "model.paddings"]);
+            if environment::is_game(settings)? {
+                let preprocessing = match (height, is_ul) {
+                    (104, _) => "rlpyt",
+                    (_, true) => "rlpyt-ul",
+                    (_, false) => "gymnasium",
+                };
+                env.extend([("preprocessing".into(), preprocessing.into()), ("frame_stack".into(), frames.into())]);
+                assumed.push("env.preprocessing");
+            }
+        }
+        if model.categorical {
+            assumed.extend(["model.atoms", "model.v_min", "model.v_max"]);
+        }
+        assumed.retain(|name| !given.has(name));
+        Ok(Self { model: to_table(&model), env, observation, outputs: actions, is_encoder, assumed })
+    }
+
+    /// Gives those of its settings that are `wanted`, unless the user has given them. Says which it had to assume.
+    pub(crate) fn suggest(
+        &self,
+        file: &WeightsFile,
+        settings: &mut Settings,
+        wanted: impl Fn(&str, &serde_json::Value) -> bool,
+    ) -> Option<String> {
+        let (origin, mut assumptions) = (file.path().display().to_string(), Vec::new());
+        for (table, values) in [("env", &self.env), ("model", &self.model)] {
+            for (name, value) in values.iter().map(|(key, value)| (format!("{table}.{key}"), value)) {
+                if wanted(&name, value) {
+                    settings.suggest(&name, value, &origin);
+                    assumptions.extend(self.assumed.contains(&name.as_str()).then(|| format!("{name} = {value}")));
+                }
+            }
+        }
+        (!assumptions.is_empty()).then(|| {
+            format!(
+                "{origin} does not show these, so they are assumed (--set changes them): {}",
+                assumptions.join(", ")
+            )
+        })
+    }
+
+    /// Refuses an encoder, where Q-values are needed.
+    pub(crate) fn check_plays(&self, file: &WeightsFile) -> Result<()> {
+        let problem = "it holds an encoder, which values no actions: train a head for it with `train --load-conv`";
+        if self.is_encoder { Err(file.refusal(problem)) } else { Ok(()) }
+    }
+}

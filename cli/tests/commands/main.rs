@@ -1,0 +1,8 @@
+//! The binary, as a user calls it.
+
+mod basics;
+#[cfg(feature = "atari")]
+mod pretrained;
+#[cfg(feature = "atari")]
+mod rlpyt_snapshots;
+mod shell;

@@ -1,0 +1,74 @@
+//! Calling the binary.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use rlburn_models::{StateDict, WeightsFile};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A working directory of its own.
+pub(crate) struct Shell(TempDir);
+
+impl Shell {
+    pub(crate) fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub(crate) fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// The tensors of a file's convolutions.
+    pub(crate) fn convolutions(&self, name: &str) -> StateDict {
+        let tensors = WeightsFile::read(self.path(name)).unwrap().network().under("conv.");
+        assert!(!tensors.entries.is_empty());
+        tensors
+    }
+
+    pub(crate) fn run(&self, arguments: &str) -> Output {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rlburn"));
+        command.current_dir(self.0.path()).args(arguments.split_whitespace()).output().unwrap()
+    }
+
+    pub(crate) fn json(&self, arguments: &str) -> Value {
+        let output = self.run(&format!("{arguments} --json"));
+        assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_refused(&self, arguments: &str, words: &str) {
+        let output = self.run(arguments);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && message.contains(words), "{arguments}: {message}");
+        assert!(output.stdout.is_empty());
+    }
+}
+
+/// Flags that make any preset's run take a moment, with some updates in it.
+pub(crate) const SHORT: &str = "--steps 4e2 --set algo.warmup_steps=96 --set algo.batch_size=2 --set algo.replay_ratio=1 \
+    --set sampler.envs=2 --set sampler.decorrelation_steps=9 --set replay.size=360 --set eval.episodes=2 --set eval.step_limit=20";
+
+/// Every number in some nested lists.
+pub(crate) fn numbers(value: &Value) -> Vec<f64> {
+    value
+        .as_array()
+        .map_or_else(|| value.as_f64().into_iter().collect(), |items| items.iter().flat_map(numbers).collect())
+}
+
+#[track_caller]
+pub(crate) fn assert_close(found: &Value, expected: &Value) {
+    let (found, expected) = (numbers(found), numbers(expected));
+    assert_eq!(found.len(), expected.len());
+    assert!(found.iter().zip(&expected).all(|(found, expected)| (found - expected).abs() < 1e-4), "{found:?}");
+}

@@ -1,0 +1,124 @@
+//! The settings of a network.
+
+use rlburn_core::settings::{positive, within};
+use rlburn_core::{Error, Result, Space, settings};
+
+use crate::{ConvShape, ConvStack, Init, Initializer, Precision};
+
+const MOST_LAYERS: usize = 64;
+
+settings! {
+    /// The shape of a network. The defaults are the Nature DQN's (Mnih et al. 2015).
+    pub struct ModelConfig {
+        /// The output channels of each convolution. The four lists of convolutions apply only to images.
+        channels: Vec<usize> = vec![32, 64, 64],
+        /// The side of each convolution's patch.
+        kernel_sizes: Vec<usize> = vec![8, 4, 3],
+        /// The stride of each convolution.
+        strides: Vec<usize> = vec![4, 2, 1],
+        /// The zeros on each side of each convolution's input.
+        paddings: Vec<usize> = vec![0, 0, 0],
+        /// The widths of the dense layers before the output.
+        hidden_sizes: Vec<usize> = vec![512],
+        /// Whether value and advantage have separate streams, each with those dense layers.
+        dueling: bool = false,
+        /// Whether it gives a distribution of returns for each action (Bellemare et al. 2017). DQN then learns that.
+        categorical: bool = false,
+        /// The returns in that distribution, evenly spaced.
+        atoms: usize = 51,
+        /// The least of them.
+        v_min: f64 = -10.0,
+        /// The greatest of them.
+        v_max: f64 = 10.0,
+        /// Whether the head's weights have learned noise (Fortunato et al. 2018), except in evaluation.
+        noisy: bool = false,
+        /// σ₀: that noise starts at this over the root of a layer's inputs.
+        noise_scale: f64 = 0.1,
+        /// Whether a dense layer and an LSTM come before the head. The LSTM also sees the previous action and reward.
+        recurrent: bool = false,
+        /// The width of that dense layer.
+        fc_size: usize = 512,
+        /// The units of the LSTM.
+        lstm_size: usize = 512,
+        /// Whether training leaves the convolutions as they are.
+        stop_conv_grad: bool = false,
+        /// Whether their output becomes clamp(0.29 x / σ, 0, 10), where σ is its spread in all updates so far.
+        normalize_conv_out: bool = false,
+        /// Whether pixels are shown as 4 × (pixel − m) / 255 rather than pixel / 255, where m is the median pixel when
+        /// learning starts. Saved weights have this folded in.
+        centre: bool = false,
+        /// How the first weights are drawn.
+        init: Init = Init::Pytorch,
+        /// A factor on the first weights of the output layer.
+        output_scale: f64 = 1.0,
+        /// What convolutions and hidden layers multiply in. Weights and sums are f32 either way, and so is the network
+        /// that saved weights describe.
+        precision: Precision = Precision::F32,
+    }
+}
+
+impl ModelConfig {
+    pub(crate) fn check(&self) -> Result<()> {
+        check_list("model.hidden_sizes", &self.hidden_sizes, 1, 1 << 16)?;
+        within("model.fc_size", self.fc_size, 1..=1 << 16)?;
+        within("model.lstm_size", self.lstm_size, 1..=1 << 13)?;
+        positive("model.noise_scale", self.noise_scale, 1000.0)?;
+        positive("model.output_scale", self.output_scale, 1000.0)
+    }
+
+    /// The convolutions, if the observations are images.
+    pub(crate) fn init_conv(&self, observation: &Space, initializer: &mut Initializer) -> Result<Option<ConvStack>> {
+        let Space::Image { frames, channels, height, width } = *observation else {
+            let wanted =
+                [("model.stop_conv_grad", self.stop_conv_grad), ("model.normalize_conv_out", self.normalize_conv_out)];
+            let refuse =
+                |(name, _)| Err(Error::setting(name, format!("needs images, but the observations are {observation}")));
+            return wanted.into_iter().find(|(_, is_set)| *is_set).map_or(Ok(None), refuse);
+        };
+        let mut conv = ConvStack::new([frames * channels, height, width], &self.conv_shapes()?, initializer)?;
+        (conv.centre, conv.frozen) = (self.centre.then_some(0), self.stop_conv_grad);
+        Ok(Some(conv))
+    }
+
+    pub(crate) fn conv_shapes(&self) -> Result<Vec<ConvShape>> {
+        let layers = self.channels.len();
+        let lists = [
+            ("model.channels", &self.channels, 1, 4096),
+            ("model.kernel_sizes", &self.kernel_sizes, 1, 64),
+            ("model.strides", &self.strides, 1, 64),
+            ("model.paddings", &self.paddings, 0, 64),
+        ];
+        for (name, list, least, most) in lists {
+            check_list(name, list, least, most)?;
+            if list.len() != layers {
+                return Err(Error::setting(
+                    name,
+                    format!("has {} entries, but `model.channels` has {layers}", list.len()),
+                ));
+            }
+        }
+        if layers == 0 {
+            return Err(Error::setting(
+                "model.channels",
+                "needs at least one convolution, since the observations are images",
+            ));
+        }
+        if self.centre && self.paddings[0] > 0 {
+            return Err(Error::setting("model.centre", "needs a first convolution without padding"));
+        }
+        let shape = |layer: usize| ConvShape {
+            channels: self.channels[layer],
+            kernel_size: self.kernel_sizes[layer],
+            stride: self.strides[layer],
+            padding: self.paddings[layer],
+        };
+        Ok((0..layers).map(shape).collect())
+    }
+}
+
+fn check_list(name: &str, list: &[usize], least: usize, most: usize) -> Result<()> {
+    if list.len() > MOST_LAYERS {
+        return Err(Error::setting(name, format!("may have up to {MOST_LAYERS} entries, but has {}", list.len())));
+    }
+    list.iter().try_for_each(|&size| within(name, size, least..=most))
+}

@@ -1,0 +1,119 @@
+//! Networks that value each discrete action: what they are shown, and what they give.
+
+use rlburn_core::{Result, Seed, Values};
+
+use crate::{Device, Network, Observation, Support, Tensor, tensor};
+
+/// A network that values each discrete action. Only `forward` has no default.
+pub trait QNetwork: Network {
+    /// One pass over `N` observations. For a plain network, `q.into()` makes the output.
+    fn forward(&self, input: QInput<'_>) -> QOutput;
+
+    /// The returns that it gives probabilities to, if it is categorical.
+    fn support(&self) -> Option<Support> {
+        None
+    }
+
+    /// S, the floats in its recurrent state, or 0 if it has none.
+    fn state_size(&self) -> usize {
+        0
+    }
+
+    /// The shape of what its torso makes of one observation, if it gives that and takes it back as
+    /// [`Observation::Latent`].
+    fn latent_shape(&self) -> Option<Vec<usize>> {
+        None
+    }
+
+    /// Whether training leaves its torso as it is, so that a latent stays true.
+    fn has_frozen_torso(&self) -> bool {
+        false
+    }
+
+    /// Is shown the latents of each batch that it was trained on, for running statistics.
+    fn note_latents(&mut self, _latents: Tensor<2>) {}
+}
+
+/// What a Q-network is shown. `&observation` converts into one.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct QInput<'a> {
+    /// `[N, ...]`. With a history of `B` sequences, these are their `N / B` steps, with time first.
+    pub observation: &'a Observation,
+    /// What came before. With none, each observation starts an episode.
+    pub history: Option<&'a History>,
+    /// What noisy layers draw from. With none, they use their mean weights.
+    pub noise: Option<Seed>,
+}
+
+impl<'a> QInput<'a> {
+    /// Observations that follow a history.
+    pub fn after(history: &'a History, observation: &'a Observation) -> Self {
+        Self { history: Some(history), ..observation.into() }
+    }
+}
+
+impl<'a> From<&'a Observation> for QInput<'a> {
+    fn from(observation: &'a Observation) -> Self {
+        Self { observation, history: None, noise: None }
+    }
+}
+
+/// What a recurrent network knows of the past, in `B` sequences of `N` observations in all.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct History {
+    /// `[N, A + 1]`: the action before each observation, one-hot, and then its reward.
+    pub previous: Tensor<2>,
+    /// `[B, S]`: the recurrent state before the first step.
+    pub state: Tensor<2>,
+}
+
+impl History {
+    /// From the action, one of `actions`, and the reward before each observation.
+    pub fn new(prev_action: Values<'_>, prev_reward: &[f32], actions: usize, state: Tensor<2>) -> Result<Self> {
+        let mut previous = vec![0.0; prev_reward.len() * (actions + 1)];
+        for (row, (action, reward)) in
+            previous.chunks_mut(actions + 1).zip(prev_action.as_slice::<i64>()?.iter().zip(prev_reward))
+        {
+            (row[Values::new(&[*action]).choice(actions)?], row[actions]) = (1.0, *reward);
+        }
+        Ok(Self { previous: tensor(&previous, [prev_reward.len(), actions + 1], &state.device()), state })
+    }
+
+    /// The start of `count` episodes: action 0, reward 0, and a state of zeros.
+    pub fn start(count: usize, actions: usize, state_size: usize, device: &Device) -> Self {
+        let previous: Vec<f32> =
+            (0..count * (actions + 1)).map(|index| f32::from(index % (actions + 1) == 0)).collect();
+        Self {
+            previous: tensor(&previous, [count, actions + 1], device),
+            state: Tensor::zeros([count, state_size], device),
+        }
+    }
+
+    /// The same steps, from another state.
+    #[must_use]
+    pub fn with_state(&self, state: Tensor<2>) -> Self {
+        Self { previous: self.previous.clone(), state }
+    }
+}
+
+/// What a Q-network gives.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct QOutput {
+    /// `[N, A]`
+    pub q: Tensor<2>,
+    /// `[N, A, atoms]`, if the network is categorical. Q is their mean.
+    pub log_probabilities: Option<Tensor<3>>,
+    /// `[B, S]`, after the last step, if the network is recurrent.
+    pub state: Option<Tensor<2>>,
+    /// `[N, F]`: the torso's output, flattened.
+    pub latent: Option<Tensor<2>>,
+}
+
+impl From<Tensor<2>> for QOutput {
+    fn from(q: Tensor<2>) -> Self {
+        Self { q, log_probabilities: None, state: None, latent: None }
+    }
+}

@@ -1,0 +1,150 @@
+//! Choosing which samples to train on: uniformly, or by priority (Schaul et al. 2016).
+
+use std::ops::Range;
+
+use rand::RngExt;
+use rlburn_core::{Error, Result, Rng, Seed, StateReader, StateWriter, Stateful};
+
+use crate::sum_tree::SumTree;
+use crate::{NewPriority, ReplayConfig};
+
+/// With a priority of 0, a sample would never be drawn again.
+const LEAST_PRIORITY: f64 = 1e-6;
+
+/// Which sample was drawn, so that its priority can be set once its error is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SampleId {
+    pub(crate) lane: usize,
+    /// Among all the samples that its lane has ever had.
+    pub(crate) number: u64,
+}
+
+/// Knows which samples of each lane can be drawn, and nothing of what they hold.
+pub(crate) struct Picker {
+    config: ReplayConfig,
+    /// The most samples that a lane has at once.
+    slots: usize,
+    drawable: Vec<Range<u64>>,
+    rng: Rng,
+    /// If replay is prioritized, `priority^α` for each slot of each lane, and 0 where nothing can be drawn.
+    tree: Option<SumTree>,
+    largest_priority: f64,
+}
+
+impl Picker {
+    pub(crate) fn new(config: &ReplayConfig, lanes: usize, slots: usize, seed: Seed) -> Self {
+        Self {
+            config: config.clone(),
+            slots,
+            drawable: vec![0..0; lanes],
+            rng: seed.derive("replay").rng(),
+            tree: config.prioritized.then(|| SumTree::new(lanes * slots)),
+            largest_priority: config.default_priority,
+        }
+    }
+
+    pub(crate) fn is_prioritized(&self) -> bool {
+        self.tree.is_some()
+    }
+
+    pub(crate) fn can_pick(&self) -> bool {
+        self.drawable.iter().any(|numbers| !numbers.is_empty())
+    }
+
+    fn set(&mut self, id: SampleId, mass: f64) {
+        if let Some(tree) = &mut self.tree {
+            tree.set(id.lane * self.slots + (id.number % self.slots as u64) as usize, mass);
+        }
+    }
+
+    fn mass(&self, priority: f64) -> f64 {
+        priority.max(LEAST_PRIORITY).powf(self.config.priority_exponent)
+    }
+
+    /// Notes which of a lane's samples can be drawn now, and gives the new ones. Neither end ever moves back.
+    pub(crate) fn advance(&mut self, lane: usize, drawable: Range<u64>) -> Range<u64> {
+        let before = std::mem::replace(&mut self.drawable[lane], drawable.clone());
+        let new = before.end.max(drawable.start)..drawable.end;
+        if self.is_prioritized() {
+            let mass = self.mass(match self.config.new_priority {
+                NewPriority::Fixed => self.config.default_priority,
+                NewPriority::Largest => self.largest_priority,
+            });
+            (before.start..drawable.start).for_each(|number| self.set(SampleId { lane, number }, 0.0));
+            new.clone().for_each(|number| self.set(SampleId { lane, number }, mass));
+        }
+        new
+    }
+
+    /// Draws independently, and gives each sample its importance weight `(priority^α + offset)^−β`, over the largest of
+    /// these. `steps` is the clock of β.
+    pub(crate) fn pick(&mut self, ids: &mut [SampleId], weights: &mut [f32], offset: f64, steps: u64) -> Result<()> {
+        let longest = self.drawable.iter().map(|numbers| numbers.end - numbers.start).max().unwrap_or(0);
+        if longest == 0 {
+            return Err(Error::Invalid("replay has no sample whose whole return is known yet".into()));
+        }
+        let Some(tree) = &self.tree else {
+            ids.fill_with(|| self.pick_uniformly(longest));
+            weights.fill(1.0);
+            return Ok(());
+        };
+        let leaves: Vec<usize> = ids.iter().map(|_| tree.find(self.rng.random())).collect();
+        let least = leaves.iter().map(|&leaf| tree.get(leaf)).fold(f64::INFINITY, f64::min);
+        let (beta, slots) = (self.config.importance_exponent.at(steps), self.slots as u64);
+        for ((id, weight), leaf) in ids.iter_mut().zip(weights).zip(leaves) {
+            let (lane, slot) = (leaf / self.slots, (leaf % self.slots) as u64);
+            let oldest = self.drawable[lane].start;
+            *id = SampleId { lane, number: oldest + (slot + slots - oldest % slots) % slots };
+            *weight = ((least + offset) / (tree.get(leaf) + offset)).powf(beta) as f32;
+        }
+        Ok(())
+    }
+
+    /// Draws from a grid of lanes × `longest` samples until it hits a drawable one, so that short lanes get no more than
+    /// their share.
+    fn pick_uniformly(&mut self, longest: u64) -> SampleId {
+        loop {
+            let lane = self.rng.random_range(0..self.drawable.len());
+            let number = self.drawable[lane].start + self.rng.random_range(0..longest);
+            if number < self.drawable[lane].end {
+                return SampleId { lane, number };
+            }
+        }
+    }
+
+    /// Samples that have been overwritten since they were drawn are passed over. After an error, nothing has changed.
+    pub(crate) fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
+        if ids.len() != priorities.len() {
+            return Err(Error::Invalid(format!(
+                "{} priorities were given for {} samples",
+                priorities.len(),
+                ids.len()
+            )));
+        }
+        if let Some(bad) = priorities.iter().find(|priority| !(0.0..f32::INFINITY).contains(*priority)) {
+            return Err(Error::Failed(format!("a priority must be finite and not negative, but one is {bad}")));
+        }
+        for (&id, &priority) in ids.iter().zip(priorities) {
+            if self.drawable.get(id.lane).is_some_and(|numbers| numbers.contains(&id.number)) {
+                self.largest_priority = self.largest_priority.max(priority.into());
+                self.set(id, self.mass(priority.into()));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Stateful for Picker {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.value(&(self.drawable.len(), self.slots, self.is_prioritized()))?;
+        state.value(&(&self.drawable, &self.rng, self.largest_priority))?;
+        self.tree.iter().try_for_each(|tree| tree.save(state))
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        let shape = (self.drawable.len(), self.slots, self.is_prioritized());
+        state.expect("replay's shape (environments, samples of each, prioritized)", &shape)?;
+        (self.drawable, self.rng, self.largest_priority) = state.value()?;
+        self.tree.iter_mut().try_for_each(|tree| tree.restore(state))
+    }
+}

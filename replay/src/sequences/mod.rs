@@ -1,0 +1,173 @@
+//! The replay of sequences, for recurrent networks (Kapturowski et al. 2019).
+
+mod batch;
+mod track;
+
+use std::ops::Range;
+
+pub use batch::SequenceBatch;
+use rayon::prelude::*;
+use rlburn_core::settings::within;
+use rlburn_core::{Array, EnvSpec, Error, Result, Samples, Seed, StateReader, StateWriter, Stateful, settings};
+pub use track::Estimate;
+use track::Track;
+
+use crate::lane::{Lane, check_envs, check_transition};
+use crate::picker::Picker;
+use crate::{ReplayConfig, Returns, SampleId};
+
+settings! {
+    /// The shape of a sequence. The defaults are those of rlpyt's R2D1.
+    #[derive(Copy)]
+    pub struct SequenceConfig {
+        /// Steps at its start, which only warm up the recurrent state.
+        burn_in_steps: usize = 40,
+        /// Steps after those, which are trained on.
+        sequence_steps: usize = 80,
+        /// Sequences start this many steps apart, from the recurrent state that was acted with. With 0 they start at
+        /// any step, from zeros.
+        state_interval: usize = 40,
+    }
+}
+
+impl SequenceConfig {
+    /// Steps between the starts of two sequences.
+    fn stride(self) -> u64 {
+        self.state_interval.max(1) as u64
+    }
+}
+
+impl ReplayConfig {
+    /// As [`init`](Self::init), for sequences of this `shape`.
+    pub fn init_sequences(
+        &self,
+        spec: &EnvSpec,
+        envs: usize,
+        returns: Returns,
+        shape: SequenceConfig,
+        seed: Seed,
+    ) -> Result<SequenceReplay> {
+        within("algo.burn_in_steps", shape.burn_in_steps, 0..=10_000)?;
+        within("algo.sequence_steps", shape.sequence_steps, 1..=10_000)?;
+        within("algo.state_interval", shape.state_interval, 0..=10_000)?;
+        let rows = returns.n_step.saturating_add(shape.burn_in_steps + shape.sequence_steps);
+        let capacity = self.capacity(spec, envs, returns, rows.saturating_add(shape.stride() as usize))?;
+        let slots = capacity / shape.stride() as usize + 1;
+        let track = |_| Track::new(Lane::new(spec, capacity, returns, self.compress), shape, rows, slots);
+        Ok(SequenceReplay {
+            spec: spec.clone(),
+            shape,
+            n_step: returns.n_step,
+            tracks: (0..envs).map(track).collect(),
+            picker: Picker::new(self, envs, slots, seed),
+            state_size: 0,
+            batch: SequenceBatch::new(spec, shape, returns.n_step, 0, 0),
+        })
+    }
+}
+
+/// The latest steps of several environments, drawn as sequences. Built by [`ReplayConfig::init_sequences`].
+///
+/// It keeps what the policy records as `state` (the recurrent state before a step) and, if there is such a column, what
+/// [`estimates`](Self::estimates) needs of `q`.
+pub struct SequenceReplay {
+    spec: EnvSpec,
+    shape: SequenceConfig,
+    n_step: usize,
+    tracks: Vec<Track>,
+    picker: Picker,
+    /// Known from the first `append` on.
+    state_size: usize,
+    /// The latest batch.
+    batch: SequenceBatch,
+}
+
+impl SequenceReplay {
+    /// Adds every step of a sampler's batch, idle ones too. Gives the sequences that this completed.
+    pub fn append(&mut self, samples: &Samples) -> Result<Vec<SampleId>> {
+        check_envs(self.tracks.len(), samples)?;
+        check_transition(&self.spec, samples.transition(0))?;
+        let no_state = || Error::Invalid("sequences need a recurrent policy, which records a `state`".into());
+        let (states, q) = (samples.column("state").ok_or_else(no_state)?, samples.column("q"));
+        let size = states.item(0).as_slice::<f32>()?.len();
+        if ![0, size].contains(&self.state_size) {
+            return Err(Error::Invalid(format!("replay keeps states of size {}, not {size}", self.state_size)));
+        }
+        self.state_size = size;
+        for item in 0..samples.steps() {
+            let [state, q] = [Some(states), q].map(|column: Option<&Array>| column.map(|column| column.item(item)));
+            let [state, q] = [state, q].map(|values| values.map_or(Ok(&[][..]), |values| values.as_slice::<f32>()));
+            self.tracks[item % samples.envs()].push(samples.transition(item), samples.idle[item], state?, q?)?;
+        }
+        let mut completed = Vec::new();
+        for (lane, track) in self.tracks.iter().enumerate() {
+            completed.extend(self.picker.advance(lane, track.drawable()).map(|number| SampleId { lane, number }));
+        }
+        Ok(completed)
+    }
+
+    /// The shape of its sequences.
+    pub fn shape(&self) -> SequenceConfig {
+        self.shape
+    }
+
+    /// Whether sequences are drawn by their priority.
+    pub fn is_prioritized(&self) -> bool {
+        self.picker.is_prioritized()
+    }
+
+    /// Whether some sequence is complete, so that [`sample`](Self::sample) has something to draw.
+    pub fn can_sample(&self) -> bool {
+        self.picker.can_pick()
+    }
+
+    /// What the acting policy expected in some `steps` of a sequence, counted from its start, and what came of it. It
+    /// stops with the first episode that ends, and is empty if the sequence is no longer held.
+    pub fn estimates(&self, id: SampleId, steps: Range<usize>) -> Vec<Estimate> {
+        let track = self.tracks.get(id.lane).filter(|track| track.drawable().contains(&id.number));
+        let end = steps.end.min(self.shape.burn_in_steps + self.shape.sequence_steps);
+        track.map_or(Vec::new(), |track| track.estimates(id.number, steps.start..end))
+    }
+
+    /// Draws `len` sequences, with replacement. `steps` is the clock of the importance exponent.
+    pub fn sample(&mut self, len: usize, steps: u64) -> Result<&SequenceBatch> {
+        if (self.batch.ids.len(), self.batch.state.len()) != (len, len * self.state_size) {
+            self.batch = SequenceBatch::new(&self.spec, self.shape, self.n_step, self.state_size, len);
+        }
+        let batch = &mut self.batch;
+        self.picker.pick(&mut batch.ids, &mut batch.weight, 0.0, steps)?;
+        let ids = batch.ids.clone();
+        ids.iter().enumerate().for_each(|(column, id)| self.tracks[id.lane].describe(id.number, column, batch));
+
+        let mut columns: Vec<Vec<&mut [u8]>> = ids.iter().map(|_| Vec::new()).collect();
+        let items = batch.observation.len();
+        for (item, observation) in batch.observation.values_mut().split(items).enumerate() {
+            columns[item % len].push(observation.into_bytes());
+        }
+        ids.par_iter().zip(columns).try_for_each(|(id, rows)| self.tracks[id.lane].observe(id.number, rows))?;
+        Ok(&self.batch)
+    }
+
+    /// As [`Replay::set_priorities`](crate::Replay::set_priorities).
+    pub fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
+        self.picker.set_priorities(ids, priorities)
+    }
+}
+
+impl Stateful for SequenceReplay {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.section("sequence_replay", 1)?;
+        state.value(&self.shape.state_interval)?;
+        state.value(&self.state_size)?;
+        self.picker.save(state)?;
+        self.tracks.iter().try_for_each(|track| track.save(state))
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        state.section("sequence_replay", 1)?;
+        state.expect("the interval of states", &self.shape.state_interval)?;
+        self.state_size = state.value()?;
+        self.picker.restore(state)?;
+        self.tracks.iter_mut().try_for_each(|track| track.restore(state))
+    }
+}

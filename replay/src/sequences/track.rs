@@ -1,0 +1,162 @@
+//! One environment's steps, seen as sequences.
+
+use std::ops::Range;
+
+use rlburn_core::{Result, StateReader, StateWriter, Stateful, Transition, ValuesMut};
+use serde::{Deserialize, Serialize};
+
+use crate::lane::Lane;
+use crate::{SequenceBatch, SequenceConfig};
+
+/// What the acting policy expected of one step, and what came of it: `q` against `reward + discount · next_value`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// The Q of the action that was taken.
+    pub q: f32,
+    /// The discounted sum of the rewards of up to n steps.
+    pub reward: f32,
+    /// 0 if the episode terminated within those steps, or else γ to their number.
+    pub discount: f32,
+    /// The best Q after those steps. Where the policy never saw what followed, it is the best Q of the last of them.
+    pub next_value: f32,
+}
+
+/// What a lane does not keep of a step.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Note {
+    idle: bool,
+    taken_q: f32,
+    best_q: f32,
+}
+
+/// Sequence number `k` starts at step `k · stride`.
+pub(super) struct Track {
+    lane: Lane,
+    shape: SequenceConfig,
+    /// R, the observations in a sequence.
+    rows: usize,
+    /// A ring beside the lane's.
+    notes: Vec<Note>,
+    /// A ring of `slots` states, one for each sequence.
+    states: Vec<f32>,
+    slots: usize,
+}
+
+impl Track {
+    pub(super) fn new(lane: Lane, shape: SequenceConfig, rows: usize, slots: usize) -> Self {
+        Self { lane, shape, rows, notes: Vec::new(), states: Vec::new(), slots }
+    }
+
+    /// `q` may be empty.
+    pub(super) fn push(&mut self, transition: Transition<'_>, idle: bool, state: &[f32], q: &[f32]) -> Result<()> {
+        let step = self.lane.held().end;
+        let taken_q = if q.is_empty() { 0.0 } else { q[transition.action.choice(q.len())?] };
+        let note = Note { idle, taken_q, best_q: q.iter().copied().fold(taken_q, f32::max) };
+        self.lane.push(transition)?;
+        write_to_ring(&mut self.notes, self.lane.slot(step), &[note]);
+        if self.shape.state_interval > 0 && step.is_multiple_of(self.shape.stride()) {
+            let slot = self.slot(step / self.shape.stride());
+            write_to_ring(&mut self.states, slot, state);
+        }
+        Ok(())
+    }
+
+    fn slot(&self, sequence: u64) -> usize {
+        (sequence % self.slots as u64) as usize
+    }
+
+    fn note(&self, step: u64) -> Note {
+        self.notes[self.lane.slot(step)]
+    }
+
+    /// The sequences whose steps are all held, and the step before them too.
+    pub(super) fn drawable(&self) -> Range<u64> {
+        let (held, stride) = (self.lane.held(), self.shape.stride());
+        let first = if held.start == 0 { 0 } else { (held.start + 1).div_ceil(stride) };
+        first..(held.end + 1).checked_sub(self.rows as u64).map_or(0, |last_start| last_start / stride + 1)
+    }
+
+    /// The steps that a sequence shows. One more row shows what followed the last.
+    fn steps(&self, sequence: u64) -> Range<u64> {
+        let start = sequence * self.shape.stride();
+        let most = start + self.rows as u64 - 1;
+        let ending = (start + self.shape.burn_in_steps as u64..most).find(|&step| self.lane.ends(step));
+        start..ending.map_or(most, |step| step + 1)
+    }
+
+    pub(super) fn estimates(&self, sequence: u64, steps: Range<usize>) -> Vec<Estimate> {
+        let (start, mut estimates) = (sequence * self.shape.stride(), Vec::new());
+        for step in steps.map(|step| start + step as u64).take_while(|&step| !self.note(step).idle) {
+            let found = self.lane.return_from(step);
+            let last = step + found.steps as u64 - 1;
+            let next = if self.lane.ends(last) || last + 1 == self.lane.held().end { last } else { last + 1 };
+            let (q, next_value) = (self.note(step).taken_q, self.note(next).best_q);
+            estimates.push(Estimate { q, reward: found.reward, discount: found.discount, next_value });
+            if self.lane.ends(step) {
+                break;
+            }
+        }
+        estimates
+    }
+
+    /// Fills one column of `batch` with a sequence, but for its observations.
+    pub(super) fn describe(&self, sequence: u64, column: usize, batch: &mut SequenceBatch) {
+        let (steps, len, lane) = (self.steps(sequence), batch.ids.len(), &self.lane);
+        let write_action = |step: Option<u64>, action: ValuesMut<'_>| match step {
+            Some(step) => action.into_bytes().copy_from_slice(lane.action(step)),
+            None => action.into_bytes().fill(0),
+        };
+        let size = batch.state.len() / len;
+        if self.shape.state_interval > 0 {
+            batch.state[column * size..][..size].copy_from_slice(&self.states[self.slot(sequence) * size..][..size]);
+        }
+        let first_trained = steps.start + self.shape.burn_in_steps as u64;
+        batch.restarts[column] = (steps.start..first_trained).any(|step| lane.ends(step));
+
+        for (item, step) in (column..batch.prev_reward.len()).step_by(len).zip(steps.start..) {
+            let follows = |previous: &u64| step == steps.end || step < steps.end && !lane.ends(*previous);
+            let previous = step.checked_sub(1).filter(follows);
+            batch.prev_reward[item] = previous.map_or(0.0, |previous| lane.reward(previous));
+            write_action(previous, batch.prev_action.item_mut(item));
+        }
+        for (item, step) in (column..batch.valid.len()).step_by(len).zip(first_trained..) {
+            let valid = (step < steps.end && !self.note(step).idle).then_some(step);
+            let found = valid.map(|step| lane.return_from(step));
+            batch.valid[item] = valid.is_some();
+            (batch.reward[item], batch.discount[item], batch.bootstrap_row[item]) =
+                found.map_or((0.0, 0.0, 0), |found| (found.reward, found.discount, item / len + found.steps));
+            write_action(valid, batch.action.item_mut(item));
+        }
+    }
+
+    /// Writes each of a sequence's observations.
+    pub(super) fn observe(&self, sequence: u64, mut rows: Vec<&mut [u8]>) -> Result<()> {
+        let steps = self.steps(sequence);
+        let (shown, blank) = rows.split_at_mut((steps.end - steps.start) as usize + 1);
+        blank.iter_mut().for_each(|row| row.fill(0));
+        self.lane.observe_each(steps, shown)
+    }
+}
+
+/// Puts `entry` in a slot of a ring that grows until it is full.
+fn write_to_ring<T: Copy>(ring: &mut Vec<T>, slot: usize, entry: &[T]) {
+    match ring.get_mut(slot * entry.len()..(slot + 1) * entry.len()) {
+        Some(old) => old.copy_from_slice(entry),
+        None => ring.extend_from_slice(entry),
+    }
+}
+
+impl Stateful for Track {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        self.lane.save(state)?;
+        state.list(&self.notes)?;
+        state.list(&self.states)
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        self.lane.restore(state)?;
+        (self.notes, self.states) = (state.list()?, state.list()?);
+        Ok(())
+    }
+}
