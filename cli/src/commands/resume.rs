@@ -1,0 +1,64 @@
+//! `rlburn resume`
+
+use rlburn_core::{Error, Result};
+use rlburn_models::Device;
+use rlburn_runners::{RunFolder, Stop};
+use toml::{Table, Value};
+
+use super::{Report, train};
+use crate::arguments::Resume;
+use crate::recipe::Recipe;
+use crate::settings::Settings;
+use crate::start::Start;
+
+pub(super) fn run(arguments: &Resume, device: &Device) -> Result<Report> {
+    if !arguments.common.assignments.is_empty() {
+        let advice = "to go on with others, start a new run with `train --load-all`";
+        return Err(Error::Invalid(format!(
+            "a run is resumed with the settings that it had, so --set is refused: {advice}"
+        )));
+    }
+    let mut folder = RunFolder::open(&arguments.folder)?;
+    let mut settings = settings_of(&folder)?;
+    settings.set_flag("run.steps", arguments.steps, "--steps");
+    // A checkpoint has the weights that the run started from, so their file may be gone.
+    let start = if folder.has_checkpoint() { None } else { Start::read(&mut settings)? };
+    let (_, resolved) = Recipe::from(settings.clone())?;
+    arguments.housekeeping.apply(&mut settings);
+    let runner = Recipe::from(settings)?.0.runner(start.as_ref(), device)?;
+
+    let stop = Stop::on_signals()?;
+    folder.save_config(&resolved)?;
+    train::drive(runner, folder, &stop, &start.map_or(Vec::new(), |start| start.notes), &arguments.common)
+}
+
+/// Those of `config.toml` and of the checkpoint, which must agree if there are both.
+fn settings_of(folder: &RunFolder) -> Result<Settings> {
+    let path = RunFolder::config_path(folder.path());
+    let in_file = path.exists().then(|| Settings::read(&path)).transpose()?;
+    let saved = folder.checkpoint_config().map(|toml| Settings::parse(toml, "the checkpoint")).transpose()?;
+    let (Some(in_file), Some(saved)) = (&in_file, &saved) else {
+        let problem = "has no config.toml: a run that was composed by hand is resumed through its own program";
+        return in_file.or(saved).ok_or_else(|| Error::Invalid(format!("{} {problem}", folder.path().display())));
+    };
+    let (now, before) = (resolved(in_file)?, resolved(saved)?);
+    let extended_to = folder.total_steps().map(|steps| Value::Integer(steps as i64));
+    let show = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);
+    let mut edits = Vec::new();
+    for name in before.keys().chain(now.keys().filter(|name| !before.contains_key(*name))) {
+        let (now, before) = (now.get(name), before.get(name));
+        if now != before && (name != "run.steps" || now != extended_to.as_ref()) {
+            edits.push(format!("`{name}` was {} and is {}", show(before), show(now)));
+        }
+    }
+    if edits.is_empty() {
+        return Ok(in_file.clone());
+    }
+    let advice = "Undo that, or delete the file to use the checkpoint's settings; --steps extends a run";
+    Err(Error::Invalid(format!("{} was edited since the checkpoint: {}. {advice}", path.display(), edits.join(", "))))
+}
+
+/// Every setting, as `table.key`, so that another spelling or a default left out is no edit.
+fn resolved(settings: &Settings) -> Result<Table> {
+    Ok(Settings::parse(&Recipe::from(settings.clone())?.1, "the resolved settings")?.into_given())
+}

@@ -1,0 +1,152 @@
+//! Killing, signalling and resuming the binary.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use crate::shell::{SHORT, Shell};
+
+impl Shell {
+    /// Starts a command, and waits until `file` is there or the command has ended.
+    fn spawn_until(&self, arguments: &str, file: &str) -> Child {
+        let mut child = self.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        while !self.path(file).exists() && child.try_wait().unwrap().is_none() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        child
+    }
+
+    /// A run's weights, its evaluation, and the columns of its log that are not times or rates.
+    fn results(&self, run: &str) -> (Vec<Vec<u8>>, Vec<String>) {
+        let log = self.text(&format!("{run}/progress.csv"));
+        let names = log.lines().next().unwrap().split(',').cycle();
+        let cells = log.lines().flat_map(|row| row.split(',')).zip(names);
+        let cells = cells.filter(|(_, name)| !name.contains("Time") && !name.contains("PerSecond"));
+        let files = ["model.safetensors", "best.safetensors", "evaluations.csv"]
+            .map(|name| self.read(&format!("{run}/{name}")));
+        (files.into(), cells.map(|(cell, _)| cell.into()).collect())
+    }
+}
+
+#[test]
+fn every_preset_ends_the_same_when_it_is_killed_and_resumed_with_other_threads() {
+    let shell = Shell::new();
+    for name in shell.presets() {
+        let sticky = if name.contains("atari") { "--set env.sticky_probability=0.25" } else { "" };
+        let train = format!("train {name} {SHORT} {sticky} --set run.log_every=160 --checkpoint-every 160");
+        let alone = shell.json(&format!("{train} --out alone-{name}"));
+        assert!(alone["steps"] == 400 && alone["updates"].as_u64() > Some(0), "{name}: {alone}");
+        let expected = shell.results(&format!("alone-{name}"));
+
+        // From the settings that the first run resolved, and on the serial sampler.
+        let again = format!("train alone-{name}/config.toml --workers 1 --threads 3 --out {name}");
+        let mut child = shell.spawn_until(&again, &format!("{name}/checkpoints/000000000160.ckpt"));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!(shell.json(&format!("resume {name} --threads 1"))["resumed_at"].as_u64() >= Some(160));
+        assert!(shell.results(&name) == expected, "{name}");
+
+        // Wherever that kill fell, this is one after the last row was logged.
+        fs::remove_file(shell.path(&format!("{name}/checkpoints/000000000400.ckpt"))).unwrap();
+        assert_eq!(shell.json(&format!("resume {name} --workers 2"))["resumed_at"], 320);
+        assert!(shell.results(&name) == expected, "{name}");
+        assert_eq!(shell.json(&format!("eval {name} --best --episodes 3 --set eval.step_limit=20"))["episodes"], 3);
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_signal_stops_a_run_with_a_checkpoint_and_its_own_status() {
+    let shell = Shell::new();
+    for (signal, status) in [("INT", 130), ("TERM", 143)] {
+        let train = format!("train cartpole-dqn --steps 1e12 --set run.log_every=100 --out {signal}");
+        let mut child = shell.spawn_until(&train, &format!("{signal}/best.safetensors"));
+        let refusal = shell.run(&format!("resume {signal}"));
+        Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(status));
+        assert!(refusal.status.code() == Some(2) && String::from_utf8_lossy(&refusal.stderr).contains("is in use"));
+
+        let stopped: serde_json::Value = serde_json::from_str(&shell.text(&format!("{signal}/status.json"))).unwrap();
+        let steps = stopped["steps"].as_u64().unwrap();
+        assert!(stopped["state"] == "stopped" && steps >= 100);
+        assert_eq!(shell.json(&format!("resume {signal} --steps {}", steps + 8))["resumed_at"], steps);
+        assert!(shell.text(&format!("{signal}/status.json")).contains("finished"));
+    }
+}
+
+#[test]
+fn steps_extend_a_run_but_other_edits_are_refused() {
+    let shell = Shell::new();
+    for (steps, run) in [(2000, "run"), (4000, "long")] {
+        shell.json(&format!("train cartpole-dqn --steps {steps} --set run.log_every=1e3 --out {run}"));
+    }
+    let config = shell.text("run/config.toml");
+    for (old, new, words) in
+        [("n_step = 3", "n_step = 5", "`algo.n_step` was 3 and is 5"), ("\nsteps = 2000", "\nsteps = 9000", "--steps")]
+    {
+        fs::write(shell.path("run/config.toml"), config.replace(old, new)).unwrap();
+        shell.assert_refused("resume run", words);
+    }
+    shell.assert_refused("resume long --set algo.n_step=5", "--set is refused");
+    shell.assert_refused("resume long --steps 100", "has taken 4000 already");
+    shell.assert_refused("resume nowhere", "holds no run");
+
+    // Another spelling is no edit.
+    fs::write(shell.path("run/config.toml"), config.replace("\nsteps = 2000", "\nsteps = 2e3").replace('\n', "\r\n"))
+        .unwrap();
+    assert_eq!(shell.json("resume run --steps 4000")["resumed_at"], 2000);
+    assert!(shell.read("run/model.safetensors") == shell.read("long/model.safetensors"));
+    assert_eq!(shell.text("run/config.toml"), shell.text("long/config.toml"));
+}
+
+#[test]
+fn a_run_that_was_killed_before_its_first_checkpoint_starts_from_its_settings() {
+    let shell = Shell::new();
+    shell.json(&format!("train cartpole-dqn {SHORT} --out alone"));
+    fs::create_dir(shell.path("run"))
+        .and_then(|()| fs::copy(shell.path("alone/config.toml"), shell.path("run/config.toml")))
+        .unwrap();
+    assert_eq!(shell.json("resume run")["resumed_at"], 0);
+    assert!(shell.results("run") == shell.results("alone"));
+}
+
+#[test]
+fn a_checkpoint_needs_no_other_file() {
+    let shell = Shell::new();
+    shell.json(&format!("train cartpole-dqn {SHORT} --out first"));
+    shell.json(&format!("train cartpole-dqn {SHORT} --load-all first --checkpoint-every 200 --out alone"));
+    fs::remove_dir_all(shell.path("first")).and_then(|()| fs::create_dir_all(shell.path("run/checkpoints"))).unwrap();
+    fs::copy(shell.path("alone/checkpoints/000000000200.ckpt"), shell.path("run/checkpoints/000000000200.ckpt"))
+        .unwrap();
+    assert_eq!(shell.json("resume run")["resumed_at"], 200);
+    assert!(
+        shell.results("run") == shell.results("alone")
+            && shell.read("run/config.toml") == shell.read("alone/config.toml")
+    );
+}
+
+/// `format1/` must never be written again: it stands for what users have stored.
+#[test]
+fn what_was_stored_in_format_1_opens_whole() {
+    let shell = Shell::new();
+    let runs = if cfg!(feature = "atari") { &["rainbow", "r2d1", "latents"][..] } else { &["r2d1"] };
+    for run in runs {
+        let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format1").join(run);
+        fs::create_dir_all(shell.path(&format!("{run}/checkpoints"))).unwrap();
+        for name in ["config.toml", "checkpoints/000000000048.ckpt"] {
+            fs::copy(stored.join(name), shell.path(run).join(name)).unwrap();
+        }
+        assert_eq!(shell.json(&format!("resume {run}"))["resumed_at"], 48);
+        assert!(shell.read(&format!("{run}/progress.csv")) == fs::read(stored.join("progress.csv")).unwrap());
+        let tensors = |folder: &Path| rlburn_agents::Weights::read(&folder.join("model.safetensors")).unwrap().tensors;
+        assert!(tensors(&shell.path(run)) == tensors(&stored));
+
+        assert_eq!(shell.json(&format!("resume {run} --steps 96"))["steps"], 96);
+        assert!(
+            tensors(&shell.path(run)) != tensors(&stored)
+                && !shell.text(&format!("{run}/debug.log")).contains("not exact")
+        );
+        fs::copy(stored.join("model.safetensors"), shell.path("stored.safetensors")).unwrap();
+        assert_eq!(shell.json("eval stored.safetensors --episodes 1 --set eval.step_limit=5")["episodes"], 1);
+    }
+}

@@ -1,0 +1,191 @@
+//! A run's folder: claiming it, and its settings, status and weights.
+
+mod checkpoints;
+mod logs;
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use checkpoints::Found;
+pub(crate) use checkpoints::Restored;
+use rlburn_agents::Weights;
+use rlburn_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::whole_file::write_whole;
+
+const CONFIG: &str = "config.toml";
+const STATUS: &str = "status.json";
+const PROGRESS: &str = "progress.csv";
+const EVALUATIONS: &str = "evaluations.csv";
+const DEBUG: &str = "debug.log";
+const EVENTS: &str = "events.out.tfevents.rlburn";
+const LATEST: &str = "model.safetensors";
+const BEST: &str = "best.safetensors";
+const WEIGHTS: &str = "weights";
+const CHECKPOINTS: &str = "checkpoints";
+const LOCK: &str = ".lock";
+
+/// Where a run keeps its logs, its weights and its checkpoints. While this lives, no other can be had for that folder.
+#[derive(Debug)]
+pub struct RunFolder {
+    path: PathBuf,
+    /// The system lets go of it when the process ends, however that happens.
+    _lock: File,
+    /// The settings that the run is built from, as TOML.
+    config: Option<String>,
+    /// The columns of `progress.csv`, once it has a row.
+    header: Vec<String>,
+    /// What there is to resume from, until the run has started.
+    found: Found,
+}
+
+/// How a run stands. One that was killed is still `Running`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum State {
+    Running,
+    Stopped,
+    Failed,
+    Finished,
+}
+
+/// `status.json`
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Status {
+    pub(crate) state: State,
+    pub(crate) steps: u64,
+    pub(crate) total_steps: u64,
+}
+
+impl RunFolder {
+    /// Starts a run in `path`, which is made if need be. A folder that has any of a run's files is refused.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let check_is_free = || match file_of_a_run(path) {
+            None => Ok(()),
+            Some(found) => Err(Error::Invalid(format!(
+                "{} already holds a run (it has {found}), and is never overwritten: resume it, or choose another folder",
+                path.display()
+            ))),
+        };
+        check_is_free()?;
+        fs::create_dir_all(path).map_err(unusable(path))?;
+        let folder = Self::lock(path)?;
+        // Another run may have come and gone since the first look.
+        check_is_free().map(|()| folder)
+    }
+
+    /// Starts a run in the first of `path`, `path-2`, `path-3`, … that does not exist.
+    pub fn create_numbered(path: impl AsRef<Path>) -> Result<Self> {
+        let (first, mut number) = (path.as_ref(), 1);
+        first.parent().map_or(Ok(()), fs::create_dir_all).map_err(unusable(first))?;
+        let mut free = first.to_path_buf();
+        while let Err(cause) = fs::create_dir(&free) {
+            if cause.kind() != ErrorKind::AlreadyExists {
+                return Err(unusable(&free)(cause));
+            }
+            (free, number) = (first.into(), number + 1);
+            free.as_mut_os_string().push(format!("-{number}"));
+        }
+        Self::create(free)
+    }
+
+    /// Opens the run in `path`. A [`Runner`](crate::Runner) that is built as before, and is given this folder, goes on
+    /// from the newest whole checkpoint, or from the start if there is none yet. Until then, nothing is changed.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        if file_of_a_run(path).is_none() {
+            return Err(Error::Invalid(format!("{} holds no run to resume", path.display())));
+        }
+        let folder = Self::lock(path)?;
+        Ok(Self { found: folder.find_checkpoint()?, ..folder })
+    }
+
+    fn lock(path: &Path) -> Result<Self> {
+        let lock = File::options().create(true).append(true).open(path.join(LOCK)).map_err(unusable(path))?;
+        match lock.try_lock() {
+            Ok(()) => {
+                Ok(Self { path: path.into(), _lock: lock, config: None, header: Vec::new(), found: Found::default() })
+            }
+            Err(TryLockError::WouldBlock) => {
+                Err(Error::Invalid(format!("{} is in use: another process is running there", path.display())))
+            }
+            Err(TryLockError::Error(cause)) => Err(unusable(path)(cause)),
+        }
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The file of the latest weights of the run in `folder`.
+    pub fn weights_path(folder: &Path) -> PathBuf {
+        folder.join(LATEST)
+    }
+
+    /// The file of its best-scoring weights.
+    pub fn best_weights_path(folder: &Path) -> PathBuf {
+        folder.join(BEST)
+    }
+
+    /// The file of its settings.
+    pub fn config_path(folder: &Path) -> PathBuf {
+        folder.join(CONFIG)
+    }
+
+    /// Keeps the settings that the run is built from, in `config.toml` and in each checkpoint.
+    pub fn save_config(&mut self, toml: &str) -> Result<()> {
+        self.config = Some(toml.into());
+        // The file must never be ahead of the checkpoints, so for a resumed run it waits for the next one.
+        if self.has_checkpoint() { Ok(()) } else { self.replace(CONFIG, toml.as_bytes()) }
+    }
+
+    /// The steps that the run was last asked for.
+    pub fn total_steps(&self) -> Option<u64> {
+        self.status().map(|status| status.total_steps)
+    }
+
+    pub(crate) fn status(&self) -> Option<Status> {
+        serde_json::from_slice(&fs::read(self.path.join(STATUS)).ok()?).ok()
+    }
+
+    pub(crate) fn save_status(&self, status: Status) -> Result<()> {
+        let json = serde_json::to_string(&status).map_err(Error::file(&self.path))?;
+        self.replace(STATUS, (json + "\n").as_bytes())
+    }
+
+    pub(crate) fn save_latest(&self, weights: &Weights) -> Result<()> {
+        self.replace(LATEST, &weights.to_bytes()?)
+    }
+
+    pub(crate) fn save_best(&self, weights: &Weights) -> Result<()> {
+        self.replace(BEST, &weights.to_bytes()?)
+    }
+
+    /// Adds to the weights that are never replaced.
+    pub(crate) fn keep_weights(&self, weights: &Weights) -> Result<()> {
+        self.make_folder(WEIGHTS)?;
+        self.replace(&format!("{WEIGHTS}/{:012}.safetensors", weights.steps), &weights.to_bytes()?)
+    }
+
+    fn make_folder(&self, name: &str) -> Result<()> {
+        fs::create_dir_all(self.path.join(name)).map_err(Error::file(&self.path.join(name)))
+    }
+
+    fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let path = self.path.join(name);
+        write_whole(&path, |file| file.write_all(bytes).map_err(Error::file(&path)))
+    }
+}
+
+fn file_of_a_run(path: &Path) -> Option<&'static str> {
+    let names = [CONFIG, STATUS, PROGRESS, EVALUATIONS, DEBUG, EVENTS, LATEST, BEST, WEIGHTS, CHECKPOINTS];
+    names.into_iter().find(|name| path.join(name).exists())
+}
+
+fn unusable(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |cause| Error::Invalid(format!("{} cannot be a run's folder: {cause}", path.display()))
+}

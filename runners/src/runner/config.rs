@@ -1,0 +1,74 @@
+//! A run's settings, and joining its parts.
+
+use rlburn_agents::Agent;
+use rlburn_algos::Algorithm;
+use rlburn_core::settings::{positive, within};
+use rlburn_core::{EnvSpec, Error, Result, Seed, settings};
+use rlburn_samplers::Sampler;
+
+use super::Runner;
+use crate::memory::check_replay_fits;
+use crate::pipeline::Pipeline;
+use crate::tally::Tally;
+
+settings! {
+    /// How long a run is, and how often it reports and saves.
+    pub struct RunConfig {
+        /// Environment steps in all. The last batch is finished, so a run may take a few more.
+        steps: u64 = 1_000_000,
+        /// The root of every random stream. The runner's own parts take theirs from it; hand it to the others too.
+        seed: u64 = 0,
+        /// Steps between two rows of the log. The weights are saved with each.
+        log_every: u64 = 100_000,
+        /// How many of the latest games of training a logged score is taken over.
+        episode_window: usize = 100,
+        /// Whether to evaluate before training and at each row, as rlpyt's `MinibatchRlEval` does. Rows then describe
+        /// the evaluation's games. Otherwise an evaluator is used once, at the end.
+        evaluate_at_logs: bool = false,
+        /// Whether each batch is collected while the one before is learned from, by weights that are one batch old.
+        asynchronous: bool = false,
+        /// Steps between two checkpoints. 0 leaves it to the clock.
+        checkpoint_every: u64 = 0,
+        /// The most minutes between two checkpoints.
+        checkpoint_minutes: f64 = 15.0,
+        /// Whether checkpoints hold replay. Without it, a resumed run warms up again, and is not exact.
+        checkpoint_replay: bool = true,
+        /// Steps between two files of weights that are kept for good. 0 keeps none.
+        weights_every: u64 = 0,
+    }
+}
+
+impl RunConfig {
+    /// Checks the settings and that replay will fit in memory, and joins the parts.
+    pub fn init<A: Agent>(
+        &self,
+        sampler: impl Sampler + 'static,
+        agent: A,
+        algorithm: impl Algorithm<A> + 'static,
+    ) -> Result<Runner<A>> {
+        within("run.steps", self.steps, 1..=1 << 50)?;
+        within("run.log_every", self.log_every, 1..)?;
+        within("run.episode_window", self.episode_window, 1..=100_000)?;
+        positive("run.checkpoint_minutes", self.checkpoint_minutes, f64::INFINITY)?;
+        check_spaces(agent.spec(), sampler.spec(), "sampler")?;
+        algorithm.check(&agent)?;
+        let actor_seed = self.asynchronous.then(|| Seed::new(self.seed).derive("actor"));
+        let pipeline = Pipeline::new(Box::new(sampler), agent, Box::new(algorithm), actor_seed);
+        check_replay_fits(pipeline.algorithm.bytes_when_full(&pipeline.samples))?;
+        let (config, tally) = (self.clone(), Tally::default());
+        Ok(Runner { config, pipeline, tally, evaluator: None, loggers: Vec::new(), folder: None, stop: None })
+    }
+
+    /// Without what may differ when a run is resumed.
+    pub(super) fn lasting(&self) -> Self {
+        self.clone().steps(0).checkpoint_every(0).checkpoint_minutes(0.0).checkpoint_replay(true).weights_every(0)
+    }
+}
+
+pub(super) fn check_spaces(agent: &EnvSpec, envs: &EnvSpec, owner: &str) -> Result<()> {
+    if (&agent.observation, &agent.action) == (&envs.observation, &envs.action) {
+        return Ok(());
+    }
+    let describe = |spec: &EnvSpec| format!("{} ({}; {})", spec.id, spec.observation, spec.action);
+    Err(Error::Invalid(format!("the agent is for {}, but the {owner} has {}", describe(agent), describe(envs))))
+}

@@ -1,0 +1,224 @@
+//! The minibatch runner: collect, learn, and now and then log, evaluate and save.
+
+mod config;
+mod saving;
+
+use std::time::Instant;
+
+pub use config::RunConfig;
+use rlburn_agents::{Agent, Mode};
+use rlburn_core::{Episode, Error, Result, StateReader, StateWriter, Stateful};
+use rlburn_samplers::Evaluator;
+
+use crate::folder::State;
+use crate::pipeline::Pipeline;
+use crate::stop::UntilStopped;
+use crate::tally::Tally;
+use crate::{Logger, Progress, RunFolder, Stop};
+
+/// What a run did, counted from its first step.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Environment steps.
+    pub steps: u64,
+    /// Updates.
+    pub updates: u64,
+    /// Seconds spent sampling and learning. Evaluation and saving are not in them.
+    pub seconds: f64,
+    /// The games that the final weights played, if this call had them played.
+    pub evaluation: Vec<Episode>,
+    /// The step that this call started from.
+    pub resumed_at: u64,
+    /// Whether a [`Stop`] ended it early.
+    pub was_stopped: bool,
+}
+
+/// A training run, built by [`RunConfig::init`]. Its threads are those of rayon's current pool.
+pub struct Runner<A> {
+    config: RunConfig,
+    pipeline: Pipeline<A>,
+    tally: Tally,
+    evaluator: Option<Evaluator>,
+    loggers: Vec<Box<dyn Logger>>,
+    folder: Option<RunFolder>,
+    stop: Option<Stop>,
+}
+
+impl<A: Agent> Runner<A> {
+    /// Scores the agent with `evaluator`: at the end, and at each row if the settings say so.
+    pub fn with_evaluator(self, evaluator: Evaluator) -> Result<Self> {
+        config::check_spaces(self.agent().spec(), evaluator.spec(), "evaluator")?;
+        Ok(Self { evaluator: Some(evaluator), ..self })
+    }
+
+    /// Reports to one more logger.
+    #[must_use]
+    pub fn with_logger(mut self, logger: impl Logger + 'static) -> Self {
+        self.loggers.push(Box::new(logger));
+        self
+    }
+
+    /// Keeps logs, weights and checkpoints in `folder`. If that was [opened](RunFolder::open), training resumes.
+    #[must_use]
+    pub fn with_folder(self, folder: RunFolder) -> Self {
+        Self { folder: Some(folder), ..self }
+    }
+
+    /// Saves a checkpoint and returns early, once `stop` is requested.
+    #[must_use]
+    pub fn with_stop(self, stop: &Stop) -> Self {
+        Self { stop: Some(stop.clone()), ..self }
+    }
+
+    /// The agent.
+    pub fn agent(&self) -> &A {
+        &self.pipeline.agent
+    }
+
+    /// The agent, to be used after the run.
+    pub fn into_agent(self) -> A {
+        self.pipeline.agent
+    }
+
+    /// How far the run has come.
+    pub fn progress(&self) -> Progress {
+        let Tally { now, recent_score, .. } = self.tally;
+        Progress { steps: now.steps, total_steps: self.config.steps, seconds: now.train_seconds, score: recent_score }
+    }
+
+    /// Trains until the run has its steps, or is stopped. After an error, the last checkpoint is as it was.
+    pub fn train(&mut self) -> Result<Outcome> {
+        if self.config.evaluate_at_logs && self.evaluator.is_none() {
+            return Err(Error::setting("run.evaluate_at_logs", "needs an evaluator"));
+        }
+        let has_work = self.enter_folder()?;
+        let resumed_at = self.tally.now.steps;
+        // On one of the pool's threads, the loop takes a share of each task rather than sleeping until it is done.
+        let evaluation = if has_work { rayon::scope(|_| self.train_here()) } else { Ok(Some(Vec::new())) };
+        let evaluation = evaluation.inspect_err(|error| self.record_failure(error))?;
+        let (now, was_stopped) = (self.tally.now, evaluation.is_none());
+        self.save_status(if was_stopped { State::Stopped } else { State::Finished })?;
+        let evaluation = evaluation.unwrap_or_default();
+        Ok(Outcome {
+            steps: now.steps,
+            updates: now.updates,
+            seconds: now.train_seconds,
+            evaluation,
+            resumed_at,
+            was_stopped,
+        })
+    }
+
+    /// Gives the last evaluation, unless the run is stopped. What is due follows from the state alone, so a run that is
+    /// restored at any point does the same.
+    fn train_here(&mut self) -> Result<Option<Vec<Episode>>> {
+        let (mut saved_at, mut saved_when) = (self.tally.now.steps, Instant::now());
+        loop {
+            if self.is_row_due() {
+                self.log()?;
+            }
+            let (steps, is_stopped) = (self.tally.now.steps, self.stop.as_ref().is_some_and(Stop::is_requested));
+            let is_late = saved_when.elapsed().as_secs_f64() > 60.0 * self.config.checkpoint_minutes;
+            if is_stopped
+                || is_late
+                || steps >= self.config.steps
+                || passes(self.config.checkpoint_every, saved_at, steps)
+            {
+                self.save_checkpoint()?;
+                (saved_at, saved_when) = (steps, Instant::now());
+            }
+            if is_stopped {
+                return Ok(None);
+            } else if steps >= self.config.steps {
+                break;
+            }
+            self.advance()?;
+            if passes(self.config.weights_every, steps, self.tally.now.steps) {
+                self.save_weights(RunFolder::keep_weights)?;
+            }
+        }
+        if self.tally.now.updates == 0 {
+            self.warn("no update was made: the run ended within its warm-up, so the agent is as it started")?;
+        }
+        self.tally.evaluation.clone().map_or_else(|| self.evaluate(), |of_last_row| Ok(Some(of_last_row)))
+    }
+
+    fn is_row_due(&self) -> bool {
+        let (steps, logged) = (self.tally.now.steps, self.tally.at_last_row.steps);
+        let lacks_baseline = self.config.evaluate_at_logs && self.tally.evaluation.is_none();
+        lacks_baseline || passes(self.config.log_every, logged, steps) || steps >= self.config.steps && steps > logged
+    }
+
+    /// Collects one batch and makes the updates that are due, with no row, evaluation or saving.
+    pub fn advance(&mut self) -> Result<()> {
+        self.timed(|pipeline, steps| pipeline.advance(steps))?;
+        let samples = &self.pipeline.samples;
+        self.tally.count_batch(samples.steps(), &samples.episodes, self.config.episode_window);
+        let progress = self.progress();
+        self.loggers.iter_mut().for_each(|logger| logger.progress(&progress));
+        Ok(())
+    }
+
+    /// Counts `work` as training, and passes on its warnings.
+    fn timed(&mut self, work: impl FnOnce(&mut Pipeline<A>, u64) -> Result<()>) -> Result<()> {
+        let (start, now) = (Instant::now(), &mut self.tally.now);
+        work(&mut self.pipeline, now.steps)?;
+        now.train_seconds += start.elapsed().as_secs_f64();
+        (now.updates, now.samples_trained_on) =
+            (self.pipeline.algorithm.updates(), self.pipeline.algorithm.samples_trained_on());
+        let warnings = self.pipeline.algorithm.metrics().take_warnings();
+        warnings.iter().try_for_each(|warning| self.warn(&format!("at step {}, {warning}", self.tally.now.steps)))
+    }
+
+    /// Writes a row and saves the weights, unless the run is stopped during the row's evaluation.
+    fn log(&mut self) -> Result<()> {
+        self.timed(|pipeline, _| pipeline.catch_up())?;
+        self.save_weights(RunFolder::save_latest)?;
+        if self.config.evaluate_at_logs {
+            let Some(episodes) = self.evaluate()? else { return Ok(()) };
+            self.tally.evaluation = Some(episodes);
+        }
+        let row = self.tally.take_row(self.pipeline.algorithm.metrics().take_summaries());
+        if self.tally.is_best_so_far(&row) {
+            self.save_weights(RunFolder::save_best)?;
+        }
+        self.tell(|logger| logger.row(&row))
+    }
+
+    /// Gives nothing if the run is stopped meanwhile. The evaluation has then left no trace.
+    fn evaluate(&mut self) -> Result<Option<Vec<Episode>>> {
+        let Some(evaluator) = &mut self.evaluator else { return Ok(Some(Vec::new())) };
+        let (start, steps, agent) = (Instant::now(), self.tally.now.steps, &mut self.pipeline.agent);
+        let (mut before, stop) = (Vec::new(), self.stop.clone().unwrap_or_default());
+        if self.stop.is_some() {
+            let state = &mut StateWriter::new(&mut before);
+            evaluator.save(state).and_then(|()| agent.save(state))?;
+        }
+        agent.set_mode(if steps == 0 { Mode::EvalUntrained } else { Mode::Eval });
+        let episodes = evaluator.evaluate(&mut UntilStopped(agent, &stop), steps);
+        if episodes.is_err() && stop.is_requested() {
+            let mut before = &before[..];
+            let state = &mut StateReader::new(&mut before);
+            return evaluator.restore(state).and_then(|()| agent.restore(state)).map(|()| None);
+        }
+        self.tally.now.eval_seconds += start.elapsed().as_secs_f64();
+        let episodes = episodes?;
+        self.tell(|logger| logger.evaluation(steps, &episodes)).map(|()| Some(episodes))
+    }
+
+    fn warn(&mut self, text: &str) -> Result<()> {
+        log::warn!("{text}");
+        self.tell(|logger| logger.note(&format!("warning: {text}")))
+    }
+
+    fn tell(&mut self, mut news: impl FnMut(&mut dyn Logger) -> Result<()>) -> Result<()> {
+        self.folder.iter_mut().try_for_each(|folder| news(folder))?;
+        self.loggers.iter_mut().try_for_each(|logger| news(&mut **logger))
+    }
+}
+
+/// Whether a multiple of `period` lies after `before` and up to `now`. With a period of 0, none ever does.
+fn passes(period: u64, before: u64, now: u64) -> bool {
+    now.checked_div(period) > before.checked_div(period)
+}

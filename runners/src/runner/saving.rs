@@ -1,0 +1,119 @@
+//! What a runner keeps in its folder, and how it takes up from there.
+
+use rlburn_agents::{Agent, Weights};
+use rlburn_core::{Error, Result, StateReader, StateWriter, Stateful};
+
+use super::Runner;
+use crate::folder::{Restored, State, Status};
+use crate::{Logger, RunFolder};
+
+impl<A: Agent> Runner<A> {
+    /// Restores the run if its folder has a checkpoint, and makes sure that it has one. Says whether there is work left.
+    pub(super) fn enter_folder(&mut self) -> Result<bool> {
+        let Some(mut folder) = self.folder.take() else { return Ok(true) };
+        let restored = folder.restore(self);
+        let folder = self.folder.insert(folder);
+        let (steps, total_steps) = (self.tally.now.steps, self.config.steps);
+        let needs_checkpoint = match restored? {
+            None => folder.start_afresh().map(|()| true)?,
+            Some(_) if steps >= total_steps + self.pipeline.samples.steps() as u64 => {
+                return Err(Error::setting(
+                    "run.steps",
+                    format!("is {total_steps}, but the run has taken {steps} already"),
+                ));
+            }
+            Some(restored) => {
+                folder.roll_back(&restored)?;
+                self.save_weights(RunFolder::save_latest)?;
+                if restored.was_finished && steps >= total_steps {
+                    let note = format!("the run finished at step {steps}; to go on, ask for more steps");
+                    return self.tell(|logger| logger.note(&note)).map(|()| false);
+                }
+                self.announce(&restored)?;
+                restored.was_finished || restored.settings_changed
+            }
+        };
+        if needs_checkpoint {
+            self.save_checkpoint()?;
+        }
+        self.folder.iter().try_for_each(RunFolder::publish_config)?;
+        self.save_status(State::Running).map(|()| true)
+    }
+
+    fn announce(&mut self, restored: &Restored) -> Result<()> {
+        let steps = self.tally.now.steps;
+        for (_, damage) in &restored.damaged {
+            self.warn(&format!("{damage}; an earlier checkpoint is used"))?;
+        }
+        self.tell(|logger| logger.resumed(steps).and_then(|()| logger.note(&format!("resuming at step {steps}"))))?;
+        let mut lacking = restored.declined.clone();
+        lacking.sort_unstable();
+        lacking.dedup();
+        match lacking.join(", ") {
+            _ if steps == 0 => Ok(()),
+            parts if !parts.is_empty() => self.warn(&format!("this is not exact, since the checkpoint lacks {parts}")),
+            _ if self.config.asynchronous => self.warn("an asynchronous run resumes whole, but not bit for bit"),
+            _ => Ok(()),
+        }
+    }
+
+    /// Saves the latest weights too, so that they are never older than a checkpoint.
+    pub(super) fn save_checkpoint(&mut self) -> Result<()> {
+        if self.folder.is_none() {
+            return Ok(());
+        }
+        self.timed(|pipeline, _| pipeline.catch_up())?;
+        let weights = self.finite_weights()?;
+        self.folder.iter().try_for_each(|folder| {
+            folder.save_checkpoint(weights.steps, self, self.config.checkpoint_replay)?;
+            folder.save_latest(&weights)
+        })
+    }
+
+    pub(super) fn save_weights(&self, save: fn(&RunFolder, &Weights) -> Result<()>) -> Result<()> {
+        self.folder.iter().try_for_each(|folder| save(folder, &self.finite_weights()?))
+    }
+
+    fn finite_weights(&self) -> Result<Weights> {
+        let mut weights = self.agent().weights();
+        weights.steps = self.tally.now.steps;
+        match weights.tensors.entries.iter().find(|entry| !entry.values.iter().all(|value| value.is_finite())) {
+            Some(entry) => {
+                Err(Error::Failed(format!("a weight of `{}` is not finite at step {}", entry.key, weights.steps)))
+            }
+            None => Ok(weights),
+        }
+    }
+
+    pub(super) fn save_status(&self, state: State) -> Result<()> {
+        let status = Status { state, steps: self.tally.now.steps, total_steps: self.config.steps };
+        self.folder.iter().try_for_each(|folder| folder.save_status(status))
+    }
+
+    /// The first error is the one to report, even if the folder cannot take it.
+    pub(super) fn record_failure(&mut self, error: &Error) {
+        let _ = self.save_status(State::Failed);
+        let _ = self.folder.iter_mut().try_for_each(|folder| folder.note(&format!("failed: {error}")));
+    }
+}
+
+/// Everything but the loggers and the folder.
+impl<A: Agent> Stateful for Runner<A> {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.section("runner", 1)?;
+        state.settings(&self.config.lasting())?;
+        state.value(&self.evaluator.is_some())?;
+        state.value(&self.tally)?;
+        self.evaluator.iter().try_for_each(|evaluator| evaluator.save(state))?;
+        self.pipeline.save(state)
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        state.section("runner", 1)?;
+        state.settings("run", &self.config.lasting())?;
+        state.expect("whether there is an evaluator", &self.evaluator.is_some())?;
+        self.tally = state.value()?;
+        self.evaluator.iter_mut().try_for_each(|evaluator| evaluator.restore(state))?;
+        self.pipeline.restore(state)
+    }
+}
