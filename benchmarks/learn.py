@@ -1,36 +1,50 @@
 #!/usr/bin/env python3
-"""Train presets to the end on several seeds, and check the median of their final scores. It fails if one is short."""
+"""Train presets to the end on several seeds, and check the median of their final scores. It fails if one is off."""
 
 import argparse
 import sys
+from math import inf
 from pathlib import Path
 from statistics import median
 
 from project import build, json_of
 
-TARGETS = {"cartpole-dqn": 475, "acrobot-dqn": -100, "mountaincar-dqn": -130, "pong": 18}
+HIDDEN = "--set env.hide_velocities=true"
+# For each case: what `rlburn train` is given, and the bounds of its median score.
+CASES = {
+    "cartpole-dqn": ("cartpole-dqn", 475, inf),
+    "acrobot-dqn": ("acrobot-dqn", -100, inf),
+    "mountaincar-dqn": ("mountaincar-dqn", -130, inf),
+    "cartpole-c51": ("cartpole-c51", 475, inf),
+    "cartpole-r2d1": ("cartpole-r2d1", 475, inf),
+    "hidden-r2d1": (f"cartpole-r2d1 {HIDDEN}", 300, inf),
+    "hidden-dqn": (f"cartpole-dqn {HIDDEN}", -inf, 100),
+    "pong": ("pong", 18, inf),
+    "freeway-der": ("atari-der --env atari:freeway", 20, inf),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--presets", nargs="+", choices=list(TARGETS), default=list(TARGETS))
+    parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2, 3, 4])
     parser.add_argument("--out", type=Path, default=Path("runs/learn"), help="where the runs' folders go")
     parser.add_argument("--threads", default="2")
     args = parser.parse_args()
 
     rlburn, missed = build(), False
-    print("| Preset | Score of each seed | Median | Target | Longest run |\n|---|---|---|---|---|")
-    for preset in args.presets:
-        runs = []
+    print("| Run | Score of each seed | Median | Target | Longest run |\n|---|---|---|---|---|")
+    for case in args.cases:
+        (command, least, most), runs = CASES[case], []
         for seed in args.seeds:
-            flags = ("--seed", str(seed), "--threads", args.threads, "--out", args.out / f"{preset}-{seed}")
-            runs.append(json_of(rlburn, "train", preset, "--json", *flags))
+            flags = ("--seed", str(seed), "--threads", args.threads, "--out", args.out / f"{case}-{seed}")
+            runs.append(json_of(rlburn, "train", *command.split(), "--json", *flags))
         scores, longest = [run["score_mean"] for run in runs], max(run["seconds"] for run in runs)
-        is_short = median(scores) < TARGETS[preset]
-        missed |= is_short
-        listed, target = ", ".join(f"{score:.1f}" for score in scores), f"{TARGETS[preset]}{' MISSED' * is_short}"
-        print(f"| `{preset}` | {listed} | {median(scores):.1f} | {target} | {longest:.0f} s |", flush=True)
+        is_off = not least <= median(scores) < most
+        missed |= is_off
+        target = (f"{least} or more" if most == inf else f"below {most}") + " MISSED" * is_off
+        listed = ", ".join(f"{score:.1f}" for score in scores)
+        print(f"| `{command}` | {listed} | {median(scores):.1f} | {target} | {longest:.0f} s |", flush=True)
     sys.exit(int(missed))
 
 

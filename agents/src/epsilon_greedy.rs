@@ -90,11 +90,13 @@ impl EpsilonGreedy {
 impl Stateful for EpsilonGreedy {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("epsilon_greedy", 1)?;
+        state.settings(&self.config)?;
         state.value(&(self.seed, &self.streams))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("epsilon_greedy", 1)?;
+        state.settings("agent", &self.config)?;
         (self.seed, self.streams) = state.value()?;
         Ok(())
     }

@@ -101,12 +101,14 @@ impl Optimizer for Adam {
 impl Stateful for Adam {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("adam", 1)?;
+        state.settings(&self.config)?;
         state.value(&(self.count, self.moments.len() + self.restored.len()))?;
         self.averages().try_for_each(|pair| state.value(&pair))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("adam", 1)?;
+        state.settings("optimizer", &self.config)?;
         let (count, parameters): (u64, usize) = state.value()?;
         (self.count, self.moments) = (count, Vec::new());
         self.restored = (0..parameters).map(|_| state.value()).collect::<Result<_>>()?;

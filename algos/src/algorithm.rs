@@ -1,5 +1,6 @@
 //! What a runner needs of an algorithm.
 
+use rlburn_core::settings::Table;
 use rlburn_core::{Metrics, Result, Samples, Stateful};
 
 /// A rule that improves an agent of type `A` from experience.
@@ -7,6 +8,16 @@ pub trait Algorithm<A>: Stateful + Send {
     /// Refuses an agent that it cannot train. A runner asks before any work.
     fn check(&self, _agent: &A) -> Result<()> {
         Ok(())
+    }
+
+    /// Its settings. A run is not resumed with other ones.
+    fn settings(&self) -> Table {
+        Table::new()
+    }
+
+    /// The memory that its replay will take when full, if later observations are like the first row of `samples`.
+    fn bytes_when_full(&self, _samples: &Samples) -> u64 {
+        0
     }
 
     /// Takes a sampler's batch, and makes the updates that are then due. `steps` counts that batch too.
@@ -25,6 +36,14 @@ pub trait Algorithm<A>: Stateful + Send {
 impl<A, T: Algorithm<A> + ?Sized> Algorithm<A> for Box<T> {
     fn check(&self, agent: &A) -> Result<()> {
         (**self).check(agent)
+    }
+
+    fn settings(&self) -> Table {
+        (**self).settings()
+    }
+
+    fn bytes_when_full(&self, samples: &Samples) -> u64 {
+        (**self).bytes_when_full(samples)
     }
 
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {

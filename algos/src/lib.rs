@@ -24,6 +24,7 @@ mod loss;
 mod memory;
 mod off_policy;
 mod optimizer;
+mod pace;
 mod r2d1;
 
 pub use adam::{Adam, AdamConfig};

@@ -1,6 +1,7 @@
 //! What an off-policy loss is, and what it gives.
 
 use rlburn_core::Result;
+use rlburn_core::settings::Table;
 use rlburn_models::Tensor;
 
 use crate::Minibatch;
@@ -14,6 +15,11 @@ pub trait Loss<A, B = Minibatch>: Send {
     /// Refuses an agent that it cannot train.
     fn check(&self, _agent: &A) -> Result<()> {
         Ok(())
+    }
+
+    /// Its settings. A run is not resumed with other ones.
+    fn settings(&self) -> Table {
+        Table::new()
     }
 
     /// The names that it gives to [`Losses::with_figure`], so that the log has their columns from its first row.

@@ -1,12 +1,16 @@
 //! The loop that every off-policy algorithm shares: store, wait, sample, step, and move the target.
 
 use rlburn_agents::OffPolicyAgent;
-use rlburn_core::settings::{positive, within};
+use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Error, Metrics, Result, Samples, StateReader, StateWriter, Stateful, settings};
 use rlburn_models::values;
 use rlburn_replay::Replay;
 
+use crate::pace::Pace;
 use crate::{Algorithm, Draw, Loss, Losses, Memory, Optimizer};
+
+/// The most that the observations of one update may take.
+const MOST_BATCH_BYTES: u64 = 1 << 30;
 
 /// One error in this many is logged, as in rlpyt.
 const LOGGED_ERROR_STRIDE: usize = 8;
@@ -36,17 +40,8 @@ impl OffPolicyConfig {
         within("algo.target_period_updates", self.target_period_updates, 1..)?;
         positive("algo.target_tau", self.target_tau, 1.0)?;
         let (optimizer, metrics) = (Box::new(optimizer), Metrics::new(&["loss", "gradNorm", "tdAbsErr"]));
-        Ok(OffPolicy { config: self.clone(), loss, optimizer, memory, updates: 0, has_warned: false, metrics })
-    }
-
-    /// The updates that `steps` steps call for, if each trains on `size` steps.
-    fn updates_due(&self, steps: u64, size: usize) -> u64 {
-        (self.replay_ratio * steps.saturating_sub(self.warmup_steps) as f64 / size as f64) as u64
-    }
-
-    /// The step at which update number `update`, from 1, comes due.
-    fn due_at(&self, update: u64, size: usize) -> u64 {
-        self.warmup_steps + (update as f64 * size as f64 / self.replay_ratio).ceil() as u64
+        let pace = Pace::new(self);
+        Ok(OffPolicy { config: self.clone(), loss, optimizer, memory, pace, updates: 0, has_warned: false, metrics })
     }
 }
 
@@ -56,6 +51,7 @@ pub struct OffPolicy<L, M = Replay> {
     loss: L,
     optimizer: Box<dyn Optimizer>,
     memory: M,
+    pace: Pace,
     updates: u64,
     has_warned: bool,
     metrics: Metrics,
@@ -114,14 +110,29 @@ impl<L, M> OffPolicy<L, M> {
 
 impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for OffPolicy<L, M> {
     fn check(&self, agent: &A) -> Result<()> {
+        let bytes = (self.update_size() as u64).saturating_mul(agent.spec().observation.bytes() as u64);
+        if bytes > MOST_BATCH_BYTES {
+            let problem =
+                format!("makes {bytes} bytes of observations in each update, but the limit is {MOST_BATCH_BYTES}");
+            return Err(Error::setting("algo.batch_size", problem));
+        }
         self.loss.check(agent).and_then(|()| self.memory.check(agent))
+    }
+
+    fn settings(&self) -> Table {
+        to_table(&self.config).into_iter().chain(self.loss.settings()).collect()
+    }
+
+    fn bytes_when_full(&self, samples: &Samples) -> u64 {
+        self.memory.bytes_when_full(samples)
     }
 
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
         self.memory.append(agent, samples)?;
         let size = self.update_size();
-        while self.updates < self.config.updates_due(steps, size) && self.memory.can_draw() {
-            let due_at = self.config.due_at(self.updates + 1, size);
+        self.pace.note_batch(steps.saturating_sub(samples.steps() as u64), self.updates, size);
+        while self.updates < self.pace.updates_due(steps, size) && self.memory.can_draw() {
+            let due_at = self.pace.due_at(self.updates + 1, size);
             let draw = self.memory.draw(agent, self.config.batch_size, due_at, self.updates == 0)?;
             self.update(agent, draw, due_at)?;
         }
@@ -145,17 +156,20 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
 impl<L, M: Stateful> Stateful for OffPolicy<L, M> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("off_policy", 1)?;
-        state.value(&(self.updates, self.has_warned))?;
+        state.value(&(self.updates, self.has_warned, self.pace.start))?;
         self.metrics.save(state)?;
         self.optimizer.save(state)?;
-        self.memory.save(state)
+        state.bulk(&self.memory)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("off_policy", 1)?;
-        (self.updates, self.has_warned) = state.value()?;
+        (self.updates, self.has_warned, self.pace.start) = state.value()?;
         self.metrics.restore(state)?;
         self.optimizer.restore(state)?;
-        self.memory.restore(state)
+        if !state.bulk("replay", &mut self.memory)? {
+            self.pace.start = None;
+        }
+        Ok(())
     }
 }

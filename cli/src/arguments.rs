@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::settings::parse_value;
+use crate::settings::{Settings, parse_value};
 
 /// Deep reinforcement learning on burn. To start: `rlburn train pong`.
 #[derive(Debug, Parser)]
@@ -21,6 +21,8 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Train an agent.
     Train(Train),
+    /// Go on with a run from its newest whole checkpoint, or extend it.
+    Resume(Resume),
     /// Score saved weights on fresh games.
     Eval(Eval),
     /// Print what saved weights make of some observations.
@@ -52,9 +54,8 @@ pub(crate) struct Train {
     /// The root of every random stream.
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) seed: Option<i64>,
-    /// The most threads that step environments at once. 1 is the serial sampler, and 0 means all threads.
-    #[arg(long, value_name = "N", value_parser = count)]
-    pub(crate) workers: Option<i64>,
+    #[command(flatten)]
+    pub(crate) housekeeping: Housekeeping,
     /// Start from the convolutions of this file or run, with a fresh head.
     #[arg(long, value_name = "FILE", conflicts_with = "load_all")]
     pub(crate) load_conv: Option<String>,
@@ -70,10 +71,47 @@ pub(crate) struct Train {
 
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
+pub(crate) struct Resume {
+    /// The run's folder.
+    #[arg(value_name = "DIR")]
+    pub(crate) folder: PathBuf,
+    /// Environment steps in all, those already taken included. Schedules stay as they are.
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub(crate) steps: Option<i64>,
+    #[command(flatten)]
+    pub(crate) housekeeping: Housekeeping,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+/// Settings that change no result.
+#[derive(Debug, Args)]
+pub(crate) struct Housekeeping {
+    /// The most threads that step environments at once. 1 is the serial sampler, and 0 means all threads.
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub(crate) workers: Option<i64>,
+    /// Steps between two checkpoints. [default: only every 15 minutes]
+    #[arg(long, value_name = "STEPS", value_parser = count)]
+    pub(crate) checkpoint_every: Option<i64>,
+}
+
+impl Housekeeping {
+    pub(crate) fn apply(&self, settings: &mut Settings) {
+        settings.set_flag("sampler.workers", self.workers, "--workers");
+        settings.set_flag("eval.workers", self.workers, "--workers");
+        settings.set_flag("run.checkpoint_every", self.checkpoint_every, "--checkpoint-every");
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(allow_negative_numbers = true)]
 pub(crate) struct Eval {
     /// A run's folder, or a file of weights: ours, or a snapshot of rlpyt's.
     #[arg(value_name = "DIR|WEIGHTS")]
     pub(crate) weights: PathBuf,
+    /// Play the run's best-scoring weights, not its latest.
+    #[arg(long)]
+    pub(crate) best: bool,
     /// The environment. [default: the one that the weights were trained in]
     #[arg(long, value_name = "ID")]
     pub(crate) env: Option<String>,

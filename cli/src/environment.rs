@@ -35,9 +35,10 @@ impl<'a> Name<'a> {
 pub(crate) fn switch(settings: &mut Settings, id: Option<&str>) -> Result<()> {
     let Some(id) = id else { return Ok(()) };
     let (old, new) = (settings.peek::<String>("env.id")?.unwrap_or_default().to_lowercase(), id.to_lowercase());
+    let own_id = |id: &str| rlburn_envs::make(id).ok().map(|env| env.spec().id);
     match (Name::of(&old), Name::of(&new)) {
         (Name::Game(..), Name::Game(_, sticky)) => settings.set_flag("env.sticky_probability", sticky, "--env"),
-        _ if old.is_empty() || old == new => {}
+        _ if old.is_empty() || old == new || own_id(&old).is_some_and(|old| own_id(&new) == Some(old)) => {}
         _ => settings.remove(|name| name.starts_with("env.")),
     }
     settings.set("env.id", id, "--env");

@@ -15,6 +15,9 @@ pub(crate) fn read_weights(path: &Path) -> Result<WeightsFile> {
     WeightsFile::read(if path.is_dir() { RunFolder::weights_path(path) } else { path.into() })
 }
 
+/// Settings that weights load under any value of, and are wrong under all but one.
+const UNCHECKABLE: [&str; 3] = ["env.preprocessing", "model.strides", "model.paddings"];
+
 /// A file's network, and what that is shown.
 pub(crate) struct Implied {
     pub(crate) model: Table,
@@ -25,7 +28,9 @@ pub(crate) struct Implied {
     pub(crate) outputs: usize,
     pub(crate) is_encoder: bool,
     /// What the file does not show and the user did not give, as settings.
-    pub(crate) assumed: Vec<&'static str>,
+    assumed: Vec<&'static str>,
+    /// Whether the file is ours, so that none of this is a guess.
+    is_recorded: bool,
 }
 
 impl Implied {
@@ -36,7 +41,15 @@ impl Implied {
             return Err(file.refusal(format!("it holds a `{}` agent, which this command cannot use", own.kind)));
         }
         let (observation, outputs) = (own.env.observation(), own.env.actions);
-        Ok(Self { model: own.model, env: own.env.settings, observation, outputs, is_encoder: false, assumed: vec![] })
+        Ok(Self {
+            model: own.model,
+            env: own.env.settings,
+            observation,
+            outputs,
+            is_encoder: false,
+            assumed: vec![],
+            is_recorded: true,
+        })
     }
 
     fn recognise(file: &WeightsFile, settings: &Settings, frame: Option<[usize; 2]>) -> Result<Self> {
@@ -71,31 +84,44 @@ impl Implied {
             assumed.extend(["model.atoms", "model.v_min", "model.v_max"]);
         }
         assumed.retain(|name| !given.has(name));
-        Ok(Self { model: to_table(&model), env, observation, outputs: actions, is_encoder, assumed })
+        Ok(Self {
+            model: to_table(&model),
+            env,
+            observation,
+            outputs: actions,
+            is_encoder,
+            assumed,
+            is_recorded: false,
+        })
     }
 
-    /// Gives those of its settings that are `wanted`, unless the user has given them. Says which it had to assume.
+    /// Gives those of its settings that are `wanted`, unless the user has given them. Gives what to tell the user.
     pub(crate) fn suggest(
         &self,
         file: &WeightsFile,
         settings: &mut Settings,
         wanted: impl Fn(&str, &serde_json::Value) -> bool,
-    ) -> Option<String> {
-        let (origin, mut assumptions) = (file.path().display().to_string(), Vec::new());
+    ) -> Result<Vec<String>> {
+        let (origin, mut assumptions, mut notes) = (file.path().display().to_string(), Vec::new(), Vec::new());
         for (table, values) in [("env", &self.env), ("model", &self.model)] {
-            for (name, value) in values.iter().map(|(key, value)| (format!("{table}.{key}"), value)) {
-                if wanted(&name, value) {
-                    settings.suggest(&name, value, &origin);
-                    assumptions.extend(self.assumed.contains(&name.as_str()).then(|| format!("{name} = {value}")));
+            let named = values.iter().map(|(key, value)| (format!("{table}.{key}"), value));
+            for (name, value) in named.filter(|(name, value)| wanted(name, value)) {
+                settings.suggest(&name, value, &origin);
+                assumptions.extend(self.assumed.contains(&name.as_str()).then(|| format!("{name} = {value}")));
+                if self.is_recorded
+                    && UNCHECKABLE.contains(&name.as_str())
+                    && settings.peek(&name)?.as_ref() != Some(value)
+                {
+                    notes.push(format!("warning: {origin} was trained with {name} = {value}, but another was given"));
                 }
             }
         }
-        (!assumptions.is_empty()).then(|| {
-            format!(
-                "{origin} does not show these, so they are assumed (--set changes them): {}",
-                assumptions.join(", ")
-            )
-        })
+        if !assumptions.is_empty() {
+            let assumptions = assumptions.join(", ");
+            notes
+                .push(format!("{origin} does not show these, so they are assumed (--set changes them): {assumptions}"));
+        }
+        Ok(notes)
     }
 
     /// Refuses an encoder, where Q-values are needed.

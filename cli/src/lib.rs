@@ -24,10 +24,11 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Runs the command in the process's arguments. A user's mistake gives the status 2, and any other failure 1.
+/// Runs the command in the process's arguments. A user's mistake gives the status 2, any other failure 1, and a run that a
+/// signal stopped 128 plus its number.
 pub fn main() -> ExitCode {
     match commands::run(arguments::Arguments::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => ExitCode::from(status),
         Err(error) => {
             say(&format!("error: {error}"));
             ExitCode::from(if error.is_mistake() { 2 } else { 1 })

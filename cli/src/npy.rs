@@ -84,3 +84,41 @@ impl Npy {
         Ok(if order == Order::C { values } else { (0..values.len()).map(|index| values[place(index)]).collect() })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use npyz::{WriteOptions, WriterBuilder};
+    use rand::RngExt;
+    use rlburn_core::Seed;
+
+    use super::*;
+
+    #[test]
+    fn any_shape_reads_back_in_either_order_and_any_damage_is_at_worst_a_refusal() {
+        let (file, mut rng) = (tempfile::NamedTempFile::new().unwrap(), Seed::new(0).rng());
+        for _ in 0..300 {
+            let [count, frames, height, width] = [0; 4].map(|_| rng.random_range(1..4));
+            let space = Space::Image { frames, channels: 1, height, width };
+            let read = |bytes: &[u8]| {
+                std::fs::write(&file, bytes).map(|()| Npy::open(file.path())?.observations(&space)).unwrap()
+            };
+            let (order, len) = (if rng.random() { Order::C } else { Order::Fortran }, count * space.elements());
+            // Each value is its own place in row-major order. In the other, the first axis changes fastest.
+            let mut values: Vec<u8> = (0..len as u8).collect();
+            let key = |place: usize| (place % width, place / width % height, place / (width * height) % frames);
+            if order == Order::Fortran {
+                values.sort_by_key(|&place| key(place.into()));
+            }
+            let (mut bytes, shape) = (Vec::new(), [count, frames, height, width].map(|side| side as u64));
+            let mut writer =
+                WriteOptions::new().default_dtype().shape(&shape).order(order).writer(&mut bytes).begin_nd().unwrap();
+            writer.extend(values).and_then(|()| writer.finish()).unwrap();
+            assert!(read(&bytes).unwrap().values().as_bytes().iter().copied().eq(0..len as u8));
+
+            let place = rng.random_range(0..bytes.len());
+            assert!(read(&bytes[..place]).is_err_and(|error| error.is_mistake()));
+            bytes[place] = rng.random();
+            assert!(read(&bytes).err().is_none_or(|error| error.is_mistake()));
+        }
+    }
+}

@@ -117,6 +117,11 @@ impl Settings {
         self.given.retain(|given| !matches(&given.name));
     }
 
+    /// Each given value, under its `table.key`.
+    pub(crate) fn into_given(self) -> Table {
+        self.given.into_iter().map(|given| (given.name, given.value)).collect()
+    }
+
     /// Whether a value was given for this setting.
     pub(crate) fn has(&self, name: &str) -> bool {
         self.given.iter().any(|given| given.name == name)
@@ -125,7 +130,7 @@ impl Settings {
     /// The value that was given for one setting, which this does not make a known one.
     pub(crate) fn peek<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let given = self.given.iter().find(|given| given.name == name);
-        given.map(|given| given.value.clone().try_into().map_err(|cause| given.refusal(&cause))).transpose()
+        given.map(|given| given.read(Value::try_into)).transpose()
     }
 
     /// A part's settings: the given values of `table`, over `defaults`. Several parts may share one table.
@@ -137,8 +142,10 @@ impl Settings {
             let name = format!("{table}.{key}");
             // One at a time, so that it is known which is at fault.
             if let Some(given) = self.given.iter().find(|given| given.name == name) {
-                values.insert(key.clone(), given.value.clone());
-                settings = values.clone().try_into().map_err(|cause| given.refusal(&cause))?;
+                settings = given.read(|value| {
+                    values.insert(key.clone(), value);
+                    values.clone().try_into()
+                })?;
             }
             self.known.push(name);
         }
@@ -173,6 +180,12 @@ impl Settings {
 }
 
 impl Given {
+    /// Where a list is wanted, a lone value is a list of one.
+    fn read<T>(&self, mut convert: impl FnMut(Value) -> Result<T, toml::de::Error>) -> Result<T> {
+        convert(self.value.clone())
+            .or_else(|cause| convert(vec![self.value.clone()].into()).map_err(|_| self.refusal(&cause)))
+    }
+
     fn refusal(&self, cause: &toml::de::Error) -> Error {
         let cause = cause.message().replace("usize", "a count").replace("u64", "a count").replace("f64", "a number");
         Error::Invalid(format!("{}: setting `{}` cannot be {}: {cause}", self.origin, self.name, self.value))
@@ -191,5 +204,54 @@ fn whole_numbers(value: Value) -> Value {
         Value::Float(float) if float.fract() == 0.0 && float.abs() < 2f64.powi(63) => Value::Integer(float as i64),
         Value::Array(values) => Value::Array(values.into_iter().map(whole_numbers).collect()),
         other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+    use rand::seq::IndexedRandom;
+    use rlburn_core::Seed;
+
+    use super::*;
+    use crate::presets::PRESETS;
+    use crate::recipe::Recipe;
+
+    #[test]
+    fn every_spelling_of_a_count_is_that_count() {
+        let mut rng = Seed::new(0).rng();
+        for _ in 0..500 {
+            let (digits, zeros) = (rng.random_range(1..1000i64), rng.random_range(0..10));
+            let count = digits * 10i64.pow(zeros);
+            let grouped = format!("{digits}{}", "_0".repeat(zeros as usize));
+            for text in [count.to_string(), format!(" +{count}.0"), format!("{digits}E{zeros}"), grouped] {
+                let file = Settings::parse(&format!("[run]\r\nsteps = {text} # typed\r\n"), "file").unwrap();
+                assert_eq!(
+                    (parse_value(&text).as_integer(), file.peek("run.steps").unwrap()),
+                    (Some(count), Some(count))
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_mistyped_file_is_refused_or_resolves_to_settings_that_read_back_the_same() {
+        let (mut rng, mut accepted) = (Seed::new(0).rng(), 0);
+        let resolve = |text: &str| Recipe::from(Settings::parse(text, "file")?).map(|(_, resolved)| resolved);
+        let small: Vec<&str> = PRESETS.iter().map(|(_, toml)| *toml).filter(|toml| !toml.contains("atari:")).collect();
+        for _ in 0..2000 {
+            let mut text: Vec<char> = small.choose(&mut rng).unwrap().chars().collect();
+            let place = rng.random_range(0..text.len() - 3);
+            let typed = ['=', '[', ']', '"', '.', ',', '-', '0', 'e', 'é', '\n', '#'].choose(&mut rng).copied();
+            text.splice(place..place + rng.random_range(0..3), typed);
+            match resolve(&String::from_iter(text)) {
+                Ok(resolved) => {
+                    assert_eq!(resolve(&resolved).unwrap(), resolved);
+                    accepted += 1;
+                }
+                Err(error) => assert!(error.is_mistake(), "{error}"),
+            }
+        }
+        assert!((100..1900).contains(&accepted), "{accepted}");
     }
 }

@@ -24,7 +24,7 @@ settings! {
 
 /// What a network is shown.
 const FRAMES: [&str; 2] = ["env.preprocessing", "env.frame_stack"];
-/// What convolutions fit under any value of, and are wrong under all but one.
+/// How convolutions slide over it.
 const GEOMETRY: [&str; 2] = ["model.strides", "model.paddings"];
 /// The rest of what makes a network the one that some weights are for.
 const SHAPE: [&str; 10] = [
@@ -64,8 +64,8 @@ impl Start {
         let file = read_weights(path)?;
         // So that the run's `config.toml` means the same in any working directory.
         settings.set(name, path::absolute(path).map_err(Error::file(path))?.to_string_lossy().as_ref(), name);
-        // Weights that come from a file are for plain pixels.
-        settings.suggest("model.centre", &false.into(), name);
+        let was_centred = settings.peek("model.centre")? == Some(true);
+        settings.set("model.centre", false, name);
 
         let is_game = environment::is_game(settings)?;
         let (taken, assumptions) = if config.all.is_some() {
@@ -75,11 +75,13 @@ impl Start {
                 let is_in = |names: &[&str]| names.contains(&name);
                 is_in(&FRAMES) && is_game || is_in(&GEOMETRY) || is_in(&SHAPE) || is_in(&METHODS) && *value == true
             };
-            ("network", implied.suggest(&file, settings, wanted))
+            ("network", implied.suggest(&file, settings, wanted)?)
         } else {
             ("convolutions", suggest_for_conv(&file, settings, config.prefix.is_none() && is_game)?)
         };
         let notes = [format!("starting from the {taken} of {}", file.path().display())].into_iter().chain(assumptions);
+        let notes =
+            notes.chain(was_centred.then(|| "`model.centre` is off, since saved weights are for plain pixels".into()));
         Ok(Some(Self { notes: notes.collect(), file, config }))
     }
 
@@ -92,12 +94,14 @@ impl Start {
 }
 
 /// Only the rest of a file's network shows the frames and the geometry that its convolutions were trained with.
-fn suggest_for_conv(file: &WeightsFile, settings: &mut Settings, may_be_known: bool) -> Result<Option<String>> {
+fn suggest_for_conv(file: &WeightsFile, settings: &mut Settings, may_be_known: bool) -> Result<Vec<String>> {
     let layers = settings.clone().take("model", rlburn_models::ModelConfig::default())?.channels.len();
     let is_as_deep =
         |implied: &Implied| implied.model.get("strides").and_then(|list| list.as_array()).map(Vec::len) == Some(layers);
     Ok(match Implied::by(file, settings, None).ok().filter(|implied| may_be_known && is_as_deep(implied)) {
-        Some(implied) => implied.suggest(file, settings, |name, _| FRAMES.contains(&name) || GEOMETRY.contains(&name)),
-        None => Some("they are assumed to have been trained with this run's frames, strides and paddings".into()),
+        Some(implied) => {
+            implied.suggest(file, settings, |name, _| FRAMES.contains(&name) || GEOMETRY.contains(&name))?
+        }
+        None => vec!["they are assumed to have been trained with this run's frames, strides and paddings".into()],
     })
 }

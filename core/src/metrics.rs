@@ -1,26 +1,34 @@
 //! Numbers gathered between two rows of the log.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Result, StateReader, StateWriter, Stateful};
 
+/// The most values of one list that are kept for its median.
+const MOST_KEPT: usize = 4096;
+
 /// Named lists of values, such as the loss of each update, and warnings for the user.
+///
+/// Its memory is bounded: the median of a list of over 4,096 values is that of an evenly spaced sample of them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metrics {
-    lists: Vec<(String, Vec<f32>)>,
+    lists: Vec<(String, List)>,
     warnings: Vec<String>,
 }
 
 impl Metrics {
     /// Empty lists under these names, in this order.
     pub fn new(names: &[&str]) -> Self {
-        Self { lists: names.iter().map(|&name| (name.into(), Vec::new())).collect(), warnings: Vec::new() }
+        Self { lists: names.iter().map(|&name| (name.into(), List::default())).collect(), warnings: Vec::new() }
     }
 
     /// Adds values to the list `name`, which is made if it is new.
     pub fn record(&mut self, name: &str, values: impl IntoIterator<Item = f32>) {
-        match self.lists.iter_mut().find(|(own, _)| own == name) {
-            Some((_, list)) => list.extend(values),
-            None => self.lists.push((name.into(), values.into_iter().collect())),
-        }
+        let index = self.lists.iter().position(|(own, _)| own == name).unwrap_or_else(|| {
+            self.lists.push((name.into(), List::default()));
+            self.lists.len() - 1
+        });
+        values.into_iter().for_each(|value| self.lists[index].1.push(value));
     }
 
     /// Adds a sentence for the user to read.
@@ -35,7 +43,46 @@ impl Metrics {
 
     /// Summarises each list and empties it.
     pub fn take_summaries(&mut self) -> Vec<(String, Summary)> {
-        self.lists.iter_mut().map(|(name, list)| (name.clone(), Summary::of(list.drain(..).map(f64::from)))).collect()
+        self.lists.iter_mut().map(|(name, list)| (name.clone(), std::mem::take(list).summary())).collect()
+    }
+}
+
+/// Running moments (Welford 1962), and every `2^halvings`-th value.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct List {
+    count: u64,
+    mean: f64,
+    squared_deviations: f64,
+    range: Option<(f32, f32)>,
+    halvings: u32,
+    kept: Vec<f32>,
+}
+
+impl List {
+    fn push(&mut self, value: f32) {
+        if self.count == (MOST_KEPT as u64) << self.halvings {
+            (self.kept, self.halvings) = (self.kept.iter().copied().step_by(2).collect(), self.halvings + 1);
+        }
+        if self.count.trailing_zeros() >= self.halvings {
+            self.kept.push(value);
+        }
+        self.count += 1;
+        let deviation = f64::from(value) - self.mean;
+        self.mean += deviation / self.count as f64;
+        self.squared_deviations += deviation * (f64::from(value) - self.mean);
+        self.range = Some(self.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));
+    }
+
+    fn summary(self) -> Summary {
+        let (sample, std) =
+            (Summary::of(self.kept.into_iter().map(f64::from)), (self.squared_deviations / self.count as f64).sqrt());
+        self.range.map_or(sample, |(min, max)| Summary {
+            mean: self.mean,
+            std,
+            min: min.into(),
+            max: max.into(),
+            ..sample
+        })
     }
 }
 
@@ -92,6 +139,16 @@ mod tests {
     fn the_spread_is_the_populations_not_the_samples() {
         let summary = Summary::of([9.0, 2.0, 4.0, 4.0, 5.0, 4.0, 5.0, 7.0]);
         assert_eq!(summary, Summary { mean: 5.0, std: 2.0, median: 4.5, min: 2.0, max: 9.0 });
+    }
+
+    #[test]
+    fn a_long_list_keeps_its_figures_and_not_its_values() {
+        let (mut metrics, values) = (Metrics::default(), (0..1_000_001).map(|value| value as f32));
+        metrics.record("count", values.clone());
+        assert!(metrics.lists[0].1.kept.len() <= MOST_KEPT);
+        let (found, exact) = (metrics.take_summaries()[0].1, Summary::of(values.map(f64::from)));
+        assert!((found.mean - exact.mean).abs() < 1e-3 && (found.std - exact.std).abs() < 1e-3);
+        assert!((found.median - exact.median).abs() < 256.0 && (found.min, found.max) == (0.0, 1e6));
     }
 
     #[test]

@@ -6,6 +6,8 @@ use rand::RngExt;
 
 use crate::{Array, Dtype, Error, Result, Rng, ValuesMut};
 
+const MOST_ELEMENTS: usize = 1 << 24;
+
 /// What an observation or an action looks like.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -65,6 +67,26 @@ impl Space {
             Self::Discrete { .. } => 1,
             Self::Continuous { ref low, .. } => low.len(),
             Self::Image { frames, channels, height, width } => frames * channels * height * width,
+        }
+    }
+
+    /// The bytes of one member.
+    pub fn bytes(&self) -> usize {
+        self.elements() * self.dtype().size()
+    }
+
+    /// Refuses a space that is empty, or has over 2²⁴ elements or choices.
+    pub fn check(&self) -> Result<()> {
+        let sides = match *self {
+            Self::Discrete { count } => vec![count],
+            Self::Continuous { ref low, .. } => vec![low.len()],
+            Self::Image { frames, channels, height, width } => vec![frames, channels, height, width],
+        };
+        match sides.into_iter().fold(1, usize::saturating_mul) {
+            1..=MOST_ELEMENTS => Ok(()),
+            size => {
+                Err(Error::Invalid(format!("a space must have 1 to {MOST_ELEMENTS} elements or choices, not {size}")))
+            }
         }
     }
 

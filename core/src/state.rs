@@ -3,12 +3,14 @@
 //! A stream is a row of blocks, each a little-endian `u64` length and that many bytes. A part opens its blocks with a
 //! section header (its name and the version of its layout), so a reader that is out of step fails at once.
 
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::io::{Read, Write};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::settings::to_table;
 use crate::{Error, Result};
 
 const DECLINED: &str = "declined";
@@ -49,15 +51,37 @@ fn failure(cause: impl std::fmt::Display) -> Error {
     Error::State(cause.to_string())
 }
 
+fn as_texts(settings: &impl Serialize) -> BTreeMap<String, String> {
+    to_table(settings).into_iter().map(|(key, value)| (key, value.to_string())).collect()
+}
+
 /// Where [`Stateful::save`] writes.
 pub struct StateWriter<'a> {
     sink: &'a mut dyn Write,
+    keeps_bulk: bool,
 }
 
 impl<'a> StateWriter<'a> {
     /// Streams into `sink`.
     pub fn new(sink: &'a mut dyn Write) -> Self {
-        Self { sink }
+        Self { sink, keeps_bulk: true }
+    }
+
+    /// Says whether [`bulk`](Self::bulk) writes its part, as it does at first.
+    pub fn set_keeps_bulk(&mut self, keeps_bulk: bool) {
+        self.keeps_bulk = keeps_bulk;
+    }
+
+    /// Writes a large part that a run can do without, such as replay, unless those are to be left out.
+    pub fn bulk(&mut self, part: &dyn Stateful) -> Result<()> {
+        let keeps_bulk = self.keeps_bulk;
+        self.value(&keeps_bulk)?;
+        if keeps_bulk { part.save(self) } else { Ok(()) }
+    }
+
+    /// Writes a part's settings by name, so that a part with other settings can refuse the state.
+    pub fn settings(&mut self, settings: &impl Serialize) -> Result<()> {
+        self.value(&as_texts(settings))
     }
 
     /// Opens a part's state. Raise `version` whenever what follows changes its layout.
@@ -126,6 +150,29 @@ impl<'a> StateReader<'a> {
             saved if saved == *own => Ok(()),
             saved => Err(failure(format!("{what} was {saved:?} when saved, but is {own:?} now"))),
         }
+    }
+
+    /// Reads settings, and refuses them unless they are the restoring part's `own`, those of the table `table`. A setting
+    /// that only one side has is passed over, so that state outlives the adding of one.
+    pub fn settings(&mut self, table: &str, own: &impl Serialize) -> Result<()> {
+        let saved: BTreeMap<String, String> = self.value()?;
+        as_texts(own).iter().try_for_each(|(key, own)| match saved.get(key) {
+            Some(saved) if saved != own => {
+                Err(Error::setting(&format!("{table}.{key}"), format!("was {saved} when saved, but is {own} now")))
+            }
+            _ => Ok(()),
+        })
+    }
+
+    /// Restores a large part, if it was saved, and says whether it was. If not, it counts as declined, under `name`.
+    pub fn bulk(&mut self, name: &'static str, part: &mut dyn Stateful) -> Result<bool> {
+        let is_there = self.value()?;
+        if is_there {
+            part.restore(self)?
+        } else {
+            self.declined.push(name)
+        }
+        Ok(is_there)
     }
 
     /// Reads memory of any length.

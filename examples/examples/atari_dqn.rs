@@ -2,6 +2,9 @@
 //!
 //! At its default length it is the `pong` preset, composed by hand: one seed gives both the same weights.
 
+use std::path::PathBuf;
+use std::process::ExitCode;
+
 use clap::Parser;
 use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};
 use rlburn_algos::{AdamConfig, DqnConfig, OffPolicyConfig};
@@ -9,7 +12,7 @@ use rlburn_atari::AtariConfig;
 use rlburn_core::{Schedule, Seed};
 use rlburn_models::{Init, ModelConfig, device};
 use rlburn_replay::{ReplayConfig, Returns};
-use rlburn_runners::{Console, RunConfig, RunFolder};
+use rlburn_runners::{Console, RunConfig, RunFolder, Stop};
 use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
 
 /// Trains DQN on an Atari game.
@@ -19,7 +22,7 @@ struct Arguments {
     #[arg(default_value = "pong")]
     game: String,
     /// Environment steps in all, of 4 frames each.
-    #[arg(default_value_t = 400_000)]
+    #[arg(default_value_t = 450_000)]
     steps: u64,
     /// The root of every random stream.
     #[arg(long, default_value_t = 0)]
@@ -27,10 +30,13 @@ struct Arguments {
     /// Where the network runs: cpu or ndarray.
     #[arg(long, default_value = "cpu")]
     device: String,
+    /// The folder of a run to go on with. The other arguments must be those that it had.
+    #[arg(long)]
+    resume: Option<PathBuf>,
 }
 
-fn main() -> anyhow::Result<()> {
-    let Arguments { game, steps, seed, device: device_name } = Arguments::parse();
+fn main() -> anyhow::Result<ExitCode> {
+    let Arguments { game, steps, seed, device: device_name, resume } = Arguments::parse();
     let run = RunConfig::default().steps(steps).seed(seed).log_every(20_000).episode_window(20);
     let (seed, device) = (Seed::new(seed), device(&device_name)?);
 
@@ -57,8 +63,11 @@ fn main() -> anyhow::Result<()> {
 
     // The runner joins them.
     let runner = run.init(sampler, agent, algorithm)?.with_evaluator(evaluator)?;
-    let folder = RunFolder::create_numbered(format!("runs/atari_dqn-{game}"))?;
+    let folder =
+        resume.map_or_else(|| RunFolder::create_numbered(format!("runs/atari_dqn-{game}")), RunFolder::open)?;
     println!("Training on {game}. The logs and weights go to {}.", folder.path().display());
-    runner.with_folder(folder).with_logger(Console::new()).train()?;
-    Ok(())
+    // Ctrl-C saves a checkpoint before it stops the run.
+    let stop = Stop::on_signals()?;
+    runner.with_folder(folder).with_stop(&stop).with_logger(Console::new()).train()?;
+    Ok(stop.exit_status().into())
 }

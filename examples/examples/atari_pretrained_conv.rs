@@ -4,6 +4,7 @@
 //! example leaves. Replay keeps what the convolutions made of each observation, so an update runs only the head.
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use clap::Parser;
 use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};
@@ -12,7 +13,7 @@ use rlburn_atari::{AtariConfig, Preprocessing};
 use rlburn_core::{Schedule, Seed, Space};
 use rlburn_models::{Clues, Init, ModelConfig, WeightsFile, device};
 use rlburn_replay::{ReplayConfig, Returns};
-use rlburn_runners::{Console, RunConfig, RunFolder};
+use rlburn_runners::{Console, RunConfig, RunFolder, Stop};
 use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
 
 /// Trains DQN on an Atari game, on top of frozen convolutions.
@@ -32,10 +33,13 @@ struct Arguments {
     /// Where the network runs: cpu or ndarray.
     #[arg(long, default_value = "cpu")]
     device: String,
+    /// The folder of a run to go on with. The other arguments must be those that it had.
+    #[arg(long)]
+    resume: Option<PathBuf>,
 }
 
-fn main() -> anyhow::Result<()> {
-    let Arguments { file, game, steps, seed, device: device_name } = Arguments::parse();
+fn main() -> anyhow::Result<ExitCode> {
+    let Arguments { file, game, steps, seed, device: device_name, resume } = Arguments::parse();
     let run = RunConfig::default().steps(steps).seed(seed).log_every(20_000).episode_window(20);
     let (seed, device) = (Seed::new(seed), device(&device_name)?);
 
@@ -70,8 +74,11 @@ fn main() -> anyhow::Result<()> {
     let algorithm = pace.target_period_updates(200).init(DqnConfig::default().double(true).init()?, adam, replay)?;
 
     let runner = run.init(sampler, agent, algorithm)?.with_evaluator(evaluator)?;
-    let folder = RunFolder::create_numbered(format!("runs/atari_pretrained_conv-{game}"))?;
+    let folder = resume
+        .map_or_else(|| RunFolder::create_numbered(format!("runs/atari_pretrained_conv-{game}")), RunFolder::open)?;
     println!("Training on {game}. The logs and weights go to {}.", folder.path().display());
-    runner.with_folder(folder).with_logger(Console::new()).train()?;
-    Ok(())
+    // Ctrl-C saves a checkpoint before it stops the run.
+    let stop = Stop::on_signals()?;
+    runner.with_folder(folder).with_stop(&stop).with_logger(Console::new()).train()?;
+    Ok(stop.exit_status().into())
 }

@@ -2,6 +2,9 @@
 //!
 //! It is the `atari-r2d1` preset, composed by hand.
 
+use std::path::PathBuf;
+use std::process::ExitCode;
+
 use clap::Parser;
 use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};
 use rlburn_algos::{AdamConfig, OffPolicyConfig, R2d1Config, R2d1Replay};
@@ -9,7 +12,7 @@ use rlburn_atari::AtariConfig;
 use rlburn_core::{Schedule, Seed};
 use rlburn_models::{ModelConfig, device};
 use rlburn_replay::{ReplayConfig, Returns, SequenceConfig};
-use rlburn_runners::{Console, RunConfig, RunFolder};
+use rlburn_runners::{Console, RunConfig, RunFolder, Stop};
 use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
 
 /// Trains R2D1 on an Atari game.
@@ -27,10 +30,13 @@ struct Arguments {
     /// Where the network runs: cpu or ndarray.
     #[arg(long, default_value = "cpu")]
     device: String,
+    /// The folder of a run to go on with. The other arguments must be those that it had.
+    #[arg(long)]
+    resume: Option<PathBuf>,
 }
 
-fn main() -> anyhow::Result<()> {
-    let Arguments { game, steps, seed, device: device_name } = Arguments::parse();
+fn main() -> anyhow::Result<ExitCode> {
+    let Arguments { game, steps, seed, device: device_name, resume } = Arguments::parse();
     let run = RunConfig::default().steps(steps).seed(seed).log_every(50_000);
     let (seed, device) = (Seed::new(seed), device(&device_name)?);
 
@@ -61,8 +67,11 @@ fn main() -> anyhow::Result<()> {
     let adam = AdamConfig::default().learning_rate(Schedule::constant(1e-4)).epsilon(1e-3).max_gradient_norm(80.0);
     let pace = OffPolicyConfig::default().warmup_steps(100_000).replay_ratio(4.0).target_period_updates(2500);
     let runner = run.init(sampler, agent, pace.init(loss, adam.init()?, replay)?)?.with_evaluator(evaluator)?;
-    let folder = RunFolder::create_numbered(format!("runs/atari_r2d1-{game}"))?;
+    let folder =
+        resume.map_or_else(|| RunFolder::create_numbered(format!("runs/atari_r2d1-{game}")), RunFolder::open)?;
     println!("Training on {game}. The logs and weights go to {}.", folder.path().display());
-    runner.with_folder(folder).with_logger(Console::new()).train()?;
-    Ok(())
+    // Ctrl-C saves a checkpoint before it stops the run.
+    let stop = Stop::on_signals()?;
+    runner.with_folder(folder).with_stop(&stop).with_logger(Console::new()).train()?;
+    Ok(stop.exit_status().into())
 }

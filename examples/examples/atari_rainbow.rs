@@ -2,6 +2,9 @@
 //!
 //! It is the `atari-rainbow` preset, composed by hand.
 
+use std::path::PathBuf;
+use std::process::ExitCode;
+
 use clap::Parser;
 use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};
 use rlburn_algos::{AdamConfig, DqnConfig, OffPolicyConfig};
@@ -9,7 +12,7 @@ use rlburn_atari::AtariConfig;
 use rlburn_core::{Schedule, Seed};
 use rlburn_models::{ModelConfig, device};
 use rlburn_replay::{NewPriority, ReplayConfig, Returns};
-use rlburn_runners::{Console, RunConfig, RunFolder};
+use rlburn_runners::{Console, RunConfig, RunFolder, Stop};
 use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
 
 /// Trains Rainbow on an Atari game.
@@ -27,10 +30,13 @@ struct Arguments {
     /// Where the network runs: cpu or ndarray.
     #[arg(long, default_value = "cpu")]
     device: String,
+    /// The folder of a run to go on with. The other arguments must be those that it had.
+    #[arg(long)]
+    resume: Option<PathBuf>,
 }
 
-fn main() -> anyhow::Result<()> {
-    let Arguments { game, steps, seed, device: device_name } = Arguments::parse();
+fn main() -> anyhow::Result<ExitCode> {
+    let Arguments { game, steps, seed, device: device_name, resume } = Arguments::parse();
     let run = RunConfig::default().steps(steps).seed(seed).log_every(50_000);
     let (seed, device) = (Seed::new(seed), device(&device_name)?);
 
@@ -58,8 +64,11 @@ fn main() -> anyhow::Result<()> {
     let adam = AdamConfig::default().learning_rate(Schedule::constant(6.25e-5)).epsilon(1.5625e-4).init()?;
     let pace = OffPolicyConfig::default().warmup_steps(20_000).target_period_updates(2000);
     let runner = run.init(sampler, agent, pace.init(loss, adam, replay)?)?.with_evaluator(evaluator)?;
-    let folder = RunFolder::create_numbered(format!("runs/atari_rainbow-{game}"))?;
+    let folder =
+        resume.map_or_else(|| RunFolder::create_numbered(format!("runs/atari_rainbow-{game}")), RunFolder::open)?;
     println!("Training on {game}. The logs and weights go to {}.", folder.path().display());
-    runner.with_folder(folder).with_logger(Console::new()).train()?;
-    Ok(())
+    // Ctrl-C saves a checkpoint before it stops the run.
+    let stop = Stop::on_signals()?;
+    runner.with_folder(folder).with_stop(&stop).with_logger(Console::new()).train()?;
+    Ok(stop.exit_status().into())
 }

@@ -44,6 +44,7 @@ pub trait Network: Module + 'static {
     /// Saves the network exactly, for a checkpoint.
     fn save_state(&self, state: &mut StateWriter) -> Result<()> {
         state.section("network", 1)?;
+        state.settings(&self.settings())?;
         StateDict::of(self).write(state)?;
         self.save_constants(state)
     }
@@ -51,6 +52,7 @@ pub trait Network: Module + 'static {
     /// Reads that back.
     fn restore_state(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("network", 1)?;
+        state.settings("model", &self.settings())?;
         StateDict::read(state)?.load_into(self)?;
         self.restore_constants(state)
     }

@@ -20,7 +20,7 @@ impl ModelConfig {
             let problem = format!("a Q-network needs discrete actions, but {} takes {}", spec.id, spec.action);
             return Err(Error::Invalid(problem));
         };
-        self.check()?;
+        self.check().and(spec.observation.check())?;
         let support = self.categorical.then(|| Support::new(self.atoms, self.v_min, self.v_max)).transpose()?;
         let initializer = &mut Initializer::new(self.init, seed, device).with_precision(self.precision)?;
         let conv = self.init_conv(&spec.observation, initializer)?;

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rand::RngExt;
 use rlburn_core::{EnvSpec, Seed, Space, Values};
 use rlburn_models::{
-    Clues, Device, Entry, History, ModelConfig, Network, Observation, QInput, QModel, QNetwork, WeightsFile, device,
-    values,
+    Clues, Device, Entry, History, ModelConfig, Network, Observation, QInput, QModel, QNetwork, Weights, WeightsFile,
+    device, values,
 };
 use safetensors::tensor::TensorView;
 use serde_json::Value;
@@ -67,6 +68,10 @@ fn convolutions_load_from_under_any_prefix_and_leave_the_head() {
     file.load_conv(Some("q_net"), model.conv_mut().unwrap()).unwrap();
     assert!(model.export().under("conv.") == original.export().under("conv."));
     assert!(model.export().under("head.") == fresh.export().under("head."));
+
+    let numbered = foreign(&fresh, |key| vec![key.replace("conv.conv.", "conv")]);
+    numbered.load_conv(Some("conv"), model.conv_mut().unwrap()).unwrap();
+    assert!(model.export() == fresh.export());
 }
 
 #[test]
@@ -115,6 +120,26 @@ fn a_pickle_is_read_and_never_executed() {
     );
     assert!(!trap.exists());
     assert!((0..bytes.len()).all(|cut| read(&bytes[..cut]).is_err_and(|error| error.is_mistake())));
+}
+
+#[test]
+fn any_damage_to_a_file_is_at_worst_a_refusal() {
+    let (file, mut rng) = (tempfile::NamedTempFile::new().unwrap(), Seed::new(0).rng());
+    let model = build(&small().channels(vec![1; 3]).hidden_sizes(vec![1]).dueling(true), [84, 84], 0);
+    let ours = Weights::new("dqn", Default::default(), &model, &screens([84, 84])).to_bytes().unwrap();
+    for whole in [ours, pickle_with_a_trap(Path::new("never"))] {
+        for _ in 0..1500 {
+            let mut bytes = whole.clone();
+            bytes[rng.random_range(0..whole.len())] =
+                if rng.random() { rng.random() } else { rng.random_range(b'0'..=b'9') };
+            fs::write(&file, bytes).unwrap();
+            let mut target = model.clone();
+            let load = |file: WeightsFile| file.recognise(&Clues::default()).and_then(|_| file.load_all(&mut target));
+            if let Err(error) = WeightsFile::read(&file).and_then(load) {
+                assert!(error.is_mistake() && target.export() == model.export(), "{error}");
+            }
+        }
+    }
 }
 
 fn numbers(value: &Value) -> Vec<f32> {

@@ -90,7 +90,7 @@ fn a_centred_network_exports_a_plain_one_with_the_same_outputs() {
     assert!(expected.iter().any(|q| q.abs() > 0.01));
     assert!(expected.iter().zip(&found).all(|(expected, found)| (expected - found).abs() < 1e-5));
 
-    let (mut bytes, mut restored) = (Vec::new(), build(&small().centre(true), &spec, 2));
+    let (mut bytes, mut restored) = (Vec::new(), build(&small().centre(true).init(Init::Kaiming), &spec, 2));
     centred.save_state(&mut StateWriter::new(&mut bytes)).unwrap();
     restored.restore_state(&mut StateReader::new(&mut &bytes[..])).unwrap();
     assert_eq!(q(&restored, &spec, Values::new(&pixels)), expected);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use rlburn_core::{EnvSpec, Error, Result, Samples, Seed, StateReader, StateWriter, Stateful, Transition};
+use rlburn_core::{EnvSpec, Error, Result, Samples, Seed, StateReader, StateWriter, Stateful, Transition, Values};
 
 use crate::lane::{Lane, check_envs, check_transition};
 use crate::picker::Picker;
@@ -86,6 +86,11 @@ impl Replay {
         self.lanes.iter().map(Lane::bytes).sum()
     }
 
+    /// The memory that it will take when it is full. Compression is judged by some `typical` observations.
+    pub fn bytes_when_full(&self, typical: Values<'_>) -> u64 {
+        self.lanes.len() as u64 * self.lanes[0].bytes_when_full(typical.as_bytes(), 0) + self.picker.bytes()
+    }
+
     /// Draws `len` samples, with replacement. `steps` is the clock of the importance exponent.
     pub fn sample(&mut self, len: usize, steps: u64) -> Result<&Batch> {
         if self.batch.ids.len() != len {
@@ -105,7 +110,7 @@ impl Replay {
     }
 
     fn gather_observations(&mut self) -> Result<()> {
-        let size = self.spec.observation.elements() * self.spec.observation.dtype().size();
+        let size = self.spec.observation.bytes();
         let Batch { observation, next_observation, ids, .. } = &mut self.batch;
         let (before, after) = (observation.values_mut().into_bytes(), next_observation.values_mut().into_bytes());
         let observe = |(index, (before, after)): (usize, (&mut [u8], &mut [u8]))| {

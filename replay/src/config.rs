@@ -46,9 +46,7 @@ impl ReplayConfig {
         within("replay.priority_exponent", self.priority_exponent, 0.0..=4.0)?;
         self.importance_exponent.check("replay.importance_exponent", 1.0)?;
         positive("replay.default_priority", self.default_priority, 1e9)?;
-        if spec.observation.elements() == 0 {
-            return Err(Error::Invalid(format!("replay cannot keep {}, which are empty", spec.observation)));
-        }
+        spec.observation.check()?;
         let capacity = self.size.div_ceil(envs);
         if capacity < least {
             let least = format!("{least} step(s) of each of {envs} environment(s)");

@@ -33,7 +33,7 @@ struct Page {
 impl FrameLog {
     pub(crate) fn new(space: &Space, compressed: bool) -> Self {
         let stack = if let Space::Image { frames, .. } = space { *frames } else { 1 };
-        let observation_bytes = space.elements() * space.dtype().size();
+        let observation_bytes = space.bytes();
         let frame_bytes = observation_bytes / stack;
         Self {
             frame_bytes,
@@ -121,6 +121,16 @@ impl FrameLog {
             }
         }
         Ok(())
+    }
+
+    /// The memory that a frame will take. If frames are compressed, it is judged by the newest frame of each of some
+    /// `typical` observations, with a quarter more, since screens tend to fill up as a game goes on.
+    pub(crate) fn bytes_per_frame(&self, typical: &[u8]) -> usize {
+        let newest = typical.chunks_exact(self.newest.len()).map(|stack| &stack[stack.len() - self.frame_bytes..]);
+        let sizes = newest.filter(|_| self.compressed).map(|frame| lz4_flex::compress(frame).len());
+        sizes
+            .max()
+            .map_or(self.frame_bytes, |size| size_of::<u32>() + (size + size / 4).min(size.max(self.frame_bytes)))
     }
 
     /// The memory that the frames take.

@@ -38,7 +38,7 @@ impl Lane {
             returns,
             records: Vec::new(),
             actions: Vec::new(),
-            action_bytes: spec.action.elements() * spec.action.dtype().size(),
+            action_bytes: spec.action.bytes(),
             frames: FrameLog::new(&spec.observation, compressed),
             pushed: 0,
             episode_start: 0,
@@ -133,6 +133,12 @@ impl Lane {
         self.frames.read_each([(first.observation, before), (last.next_observation, after)])
     }
 
+    /// With `extra` bytes beside each step.
+    pub(crate) fn bytes_when_full(&self, typical: &[u8], extra: usize) -> u64 {
+        self.capacity as u64
+            * (size_of::<Record>() + self.action_bytes + self.frames.bytes_per_frame(typical) + extra) as u64
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         size_of_val(&self.records[..]) + self.actions.len() + self.frames.bytes()
     }
@@ -161,6 +167,7 @@ pub(crate) fn check_transition(spec: &EnvSpec, transition: Transition<'_>) -> Re
 
 impl Stateful for Lane {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.settings(&self.returns)?;
         state.value(&self.capacity)?;
         state.value(&(self.pushed, self.episode_start))?;
         state.list(&self.records)?;
@@ -169,6 +176,7 @@ impl Stateful for Lane {
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        state.settings("algo", &self.returns)?;
         state.expect("the number of steps kept of each environment", &self.capacity)?;
         (self.pushed, self.episode_start) = state.value()?;
         (self.records, self.actions) = (state.list()?, state.bytes()?);

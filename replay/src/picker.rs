@@ -47,6 +47,10 @@ impl Picker {
         self.tree.is_some()
     }
 
+    pub(crate) fn bytes(&self) -> u64 {
+        self.tree.as_ref().map_or(0, SumTree::bytes)
+    }
+
     pub(crate) fn can_pick(&self) -> bool {
         self.drawable.iter().any(|numbers| !numbers.is_empty())
     }
@@ -136,14 +140,15 @@ impl Picker {
 
 impl Stateful for Picker {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
-        state.value(&(self.drawable.len(), self.slots, self.is_prioritized()))?;
+        state.settings(&self.config)?;
+        state.value(&(self.drawable.len(), self.slots))?;
         state.value(&(&self.drawable, &self.rng, self.largest_priority))?;
         self.tree.iter().try_for_each(|tree| tree.save(state))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
-        let shape = (self.drawable.len(), self.slots, self.is_prioritized());
-        state.expect("replay's shape (environments, samples of each, prioritized)", &shape)?;
+        state.settings("replay", &self.config)?;
+        state.expect("replay's shape (environments, samples of each)", &(self.drawable.len(), self.slots))?;
         (self.drawable, self.rng, self.largest_priority) = state.value()?;
         self.tree.iter_mut().try_for_each(|tree| tree.restore(state))
     }

@@ -8,17 +8,20 @@ use rlburn_core::{Error, Result, StateReader, StateWriter, Stateful};
 /// adjusted by a difference, so no rounding error builds up.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SumTree {
+    leaves: usize,
+    /// Empty until a mass is set, so that a tree that is too large can be refused before it takes its memory.
     nodes: Vec<f64>,
 }
 
 impl SumTree {
     /// At least one leaf, all without mass.
     pub(crate) fn new(leaves: usize) -> Self {
-        Self { nodes: vec![0.0; 2 * leaves] }
+        Self { leaves, nodes: Vec::new() }
     }
 
-    fn leaves(&self) -> usize {
-        self.nodes.len() / 2
+    /// The memory that it takes once it is used.
+    pub(crate) fn bytes(&self) -> u64 {
+        (2 * self.leaves * size_of::<f64>()) as u64
     }
 
     pub(crate) fn total(&self) -> f64 {
@@ -26,11 +29,12 @@ impl SumTree {
     }
 
     pub(crate) fn get(&self, leaf: usize) -> f64 {
-        self.nodes[self.leaves() + leaf]
+        self.nodes[self.leaves + leaf]
     }
 
     pub(crate) fn set(&mut self, leaf: usize, mass: f64) {
-        let mut node = self.leaves() + leaf;
+        self.nodes.resize(2 * self.leaves, 0.0);
+        let mut node = self.leaves + leaf;
         self.nodes[node] = mass;
         while node > 1 {
             node /= 2;
@@ -41,26 +45,26 @@ impl SumTree {
     /// The leaf that lies at `share` (from 0 to 1) of the total. While any leaf has mass, this one has.
     pub(crate) fn find(&self, share: f64) -> usize {
         let (mut node, mut mass) = (1, share * self.total());
-        while node < self.leaves() {
+        while node < self.leaves {
             let (left, right) = (self.nodes[2 * node], self.nodes[2 * node + 1]);
             (node, mass) = if mass < left || right == 0.0 { (2 * node, mass) } else { (2 * node + 1, mass - left) };
         }
-        node - self.leaves()
+        node - self.leaves
     }
 }
 
 impl Stateful for SumTree {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
-        state.list(&self.nodes[self.leaves()..])
+        state.list(self.nodes.get(self.leaves..).unwrap_or_default())
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
-        let (leaves, saved) = (self.leaves(), state.list::<f64>()?);
-        if saved.len() != leaves {
+        let (leaves, saved) = (self.leaves, state.list::<f64>()?);
+        if ![0, leaves].contains(&saved.len()) {
             return Err(Error::State(format!("expected {leaves} priorities, but found {}", saved.len())));
         }
-        self.nodes[leaves..].copy_from_slice(&saved);
-        (1..leaves).rev().for_each(|node| self.nodes[node] = self.nodes[2 * node] + self.nodes[2 * node + 1]);
+        self.nodes = [&saved[..]; 2].concat();
+        (1..saved.len()).rev().for_each(|node| self.nodes[node] = self.nodes[2 * node] + self.nodes[2 * node + 1]);
         Ok(())
     }
 }

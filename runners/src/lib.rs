@@ -1,4 +1,4 @@
-//! The loop that joins a sampler, an agent and an algorithm; its logs, and its folder.
+//! The loop that joins a sampler, an agent and an algorithm; its logs, its folder and its checkpoints.
 //!
 //! This crate knows no one algorithm or environment. It prints only through a [`Console`] that it is handed.
 //!
@@ -29,8 +29,10 @@ mod checkpoint;
 mod console;
 mod folder;
 mod logger;
+mod memory;
 mod pipeline;
 mod runner;
+mod stop;
 mod tally;
 mod tensorboard;
 mod whole_file;
@@ -40,3 +42,4 @@ pub use console::Console;
 pub use folder::RunFolder;
 pub use logger::{Logger, Progress, Row};
 pub use runner::{Outcome, RunConfig, Runner};
+pub use stop::Stop;

@@ -17,6 +17,11 @@ pub trait Logger: Send {
         Ok(())
     }
 
+    /// The run goes on from a checkpoint of this step. What was reported of later steps will be reported again.
+    fn resumed(&mut self, _steps: u64) -> Result<()> {
+        Ok(())
+    }
+
     /// A sentence for a person to read.
     fn note(&mut self, _text: &str) -> Result<()> {
         Ok(())

@@ -78,6 +78,7 @@ fn learn<A: Agent>(
 /// A batch that has not been learned from is not saved, so call `catch_up` first.
 impl<A: Agent> Stateful for Pipeline<A> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.settings(&self.algorithm.settings())?;
         self.agent.save(state)?;
         self.overlap.iter().try_for_each(|overlap| overlap.actor.save(state))?;
         self.sampler.save(state)?;
@@ -85,6 +86,7 @@ impl<A: Agent> Stateful for Pipeline<A> {
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        state.settings("algo", &self.algorithm.settings())?;
         self.agent.restore(state)?;
         if let Some(overlap) = &mut self.overlap {
             overlap.unlearned = None;

@@ -26,6 +26,9 @@ pub(crate) struct Tally {
     /// The latest games of training.
     window: VecDeque<Episode>,
     pub(crate) recent_score: Option<f64>,
+    /// The games of the last row, if rows describe evaluations.
+    pub(crate) evaluation: Option<Vec<Episode>>,
+    best_score: Option<f64>,
 }
 
 impl Tally {
@@ -41,8 +44,19 @@ impl Tally {
         }
     }
 
-    /// The row of rlpyt's `MinibatchRl` or, given an evaluation, of its `MinibatchRlEval`.
-    pub(crate) fn take_row(&mut self, evaluation: Option<&[Episode]>, metrics: Vec<(String, Summary)>) -> Row {
+    /// Whether no earlier row had a higher score. The first row of evaluations is of random play, and does not count.
+    pub(crate) fn is_best_so_far(&mut self, row: &Row) -> bool {
+        let score = row.get("GameScoreAverage").filter(|score| score.is_finite());
+        let is_best = row.steps > 0 && score >= self.best_score;
+        if is_best {
+            self.best_score = score;
+        }
+        is_best
+    }
+
+    /// The row of rlpyt's `MinibatchRl` or, if there is an evaluation, of its `MinibatchRlEval`.
+    pub(crate) fn take_row(&mut self, metrics: Vec<(String, Summary)>) -> Row {
+        let evaluation = self.evaluation.as_deref();
         let (now, before) = (self.now, std::mem::replace(&mut self.at_last_row, self.now));
         let (steps, seconds) = ((now.steps - before.steps) as f64, now.train_seconds - before.train_seconds);
         let window = &*self.window.make_contiguous();

@@ -15,5 +15,8 @@ pub(crate) fn write_whole(path: &Path, write: impl FnOnce(&mut File) -> Result<(
         // The first error is the one to report.
         let _ = fs::remove_file(&partial);
     }
-    written
+    written?;
+    // So that the new name outlasts a power cut. Not every file system can sync a folder, and the file is whole anyway.
+    let _ = path.parent().map(|folder| File::open(folder).and_then(|folder| folder.sync_all()));
+    Ok(())
 }

@@ -40,7 +40,7 @@ impl EvalConfig {
         let rules =
             Rules { role: "evaluation environment", discount: self.logged_discount, step_limit: self.step_limit };
         let group = Group::new(0..self.envs.min(self.episodes), &make_env, self.workers, rules, seed)?;
-        Ok(Evaluator { group, episodes: self.episodes })
+        Ok(Evaluator { group, config: self.clone().workers(0) })
     }
 }
 
@@ -49,7 +49,8 @@ impl EvalConfig {
 /// The games are dealt out to the environments in advance. Taking the first ones to finish would favour short games.
 pub struct Evaluator {
     group: Group,
-    episodes: usize,
+    /// Without the workers, which change no result.
+    config: EvalConfig,
 }
 
 impl Evaluator {
@@ -63,7 +64,7 @@ impl Evaluator {
         let (envs, group) = (self.group.slots.len(), &mut self.group);
         let mut columns: Vec<Array> = policy.columns().iter().map(|column| column.zeros(envs)).collect();
         let mut action = group.action.clone();
-        let mut episodes = vec![Episode::default(); self.episodes];
+        let mut episodes = vec![Episode::default(); self.config.episodes];
         let mut playing: Vec<usize> = (0..envs).collect();
         group.reset()?;
         while group.slots.iter().any(|slot| !slot.idle) {
@@ -74,7 +75,7 @@ impl Evaluator {
                 if let Some(episode) = slot.finished.take() {
                     episodes[*game] = episode;
                     *game += envs;
-                    slot.idle = *game >= self.episodes;
+                    slot.idle = *game >= self.config.episodes;
                 }
             }
         }
@@ -85,11 +86,13 @@ impl Evaluator {
 impl Stateful for Evaluator {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("evaluator", 1)?;
+        state.settings(&self.config)?;
         self.group.save(state)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("evaluator", 1)?;
+        state.settings("eval", &self.config)?;
         self.group.restore(state)
     }
 }

@@ -122,14 +122,16 @@ impl Group {
 
 impl Stateful for Group {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
-        state.value(&self.envs)?;
+        state.value(&(&self.spec.id, &self.envs))?;
+        state.settings(&self.spec.settings)?;
         self.inputs.save(state)?;
         self.slots.iter().try_for_each(|slot| slot.save(state))
     }
 
     /// If the environments had declined to save, their games start afresh.
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
-        state.expect("the range of environments", &self.envs)?;
+        state.expect("the environment, and its numbers,", &(self.spec.id.clone(), self.envs.clone()))?;
+        state.settings("env", &self.spec.settings)?;
         self.inputs.restore(state)?;
         let declined = state.declined().len();
         self.slots.iter_mut().try_for_each(|slot| slot.restore(state))?;

@@ -9,6 +9,9 @@ use crate::MOST_ENVS;
 use crate::group::Group;
 use crate::slot::Rules;
 
+/// The most that the observations of one batch may take.
+const MOST_BATCH_BYTES: u64 = 1 << 32;
+
 /// A source of experience.
 pub trait Sampler: Stateful + Send {
     /// What its environments are like.
@@ -17,7 +20,7 @@ pub trait Sampler: Stateful + Send {
     /// How many environments it has (B).
     fn envs(&self) -> usize;
 
-    /// Blank room for one batch, with the columns that `policy` records.
+    /// Room for one batch, with the columns that `policy` records. Its first row may show the present observations.
     fn samples(&self, policy: &dyn Policy) -> Samples;
 
     /// Overwrites `samples` with the next batch. `steps` is how many the run has taken before it.
@@ -66,6 +69,11 @@ impl SamplerConfig {
             groups.push(Group::new(envs, &make_env, self.workers, rules, seed)?);
         }
         let spec = groups[0].spec.clone();
+        let bytes = self.horizon * self.envs * spec.observation.bytes();
+        if bytes as u64 > MOST_BATCH_BYTES {
+            let problem = format!("makes a batch of {bytes} bytes with {} environments", self.envs);
+            return Err(Error::setting("sampler.horizon", format!("{problem}, but the limit is {MOST_BATCH_BYTES}")));
+        }
         for group in &mut groups {
             group.check_spaces(&spec)?;
             group.reset()?;
@@ -73,7 +81,7 @@ impl SamplerConfig {
                 group.decorrelate(self.decorrelation_steps)?;
             }
         }
-        Ok(BatchSampler { groups, envs: self.envs, horizon: self.horizon, wait_reset: self.wait_reset })
+        Ok(BatchSampler { groups, config: self.clone().workers(0) })
     }
 }
 
@@ -84,9 +92,8 @@ impl SamplerConfig {
 pub struct BatchSampler {
     /// Two if they alternate, or else one.
     groups: Vec<Group>,
-    envs: usize,
-    horizon: usize,
-    wait_reset: bool,
+    /// Without the workers, which change no result.
+    config: SamplerConfig,
 }
 
 impl Sampler for BatchSampler {
@@ -95,25 +102,28 @@ impl Sampler for BatchSampler {
     }
 
     fn envs(&self) -> usize {
-        self.envs
+        self.config.envs
     }
 
     fn samples(&self, policy: &dyn Policy) -> Samples {
-        Samples::new(self.spec(), &policy.columns(), self.horizon, self.envs)
+        let mut samples = Samples::new(self.spec(), &policy.columns(), self.config.horizon, self.config.envs);
+        // This cannot fail: every group was checked to have these spaces.
+        let _ = self.groups.iter().try_for_each(|group| samples.inputs.copy_from(group.envs.start, &group.inputs));
+        samples
     }
 
     fn collect(&mut self, policy: &mut dyn Policy, steps: u64, samples: &mut Samples) -> Result<()> {
-        if (samples.envs(), samples.steps()) != (self.envs, self.horizon * self.envs) {
+        if (samples.envs(), samples.steps()) != (self.config.envs, self.config.horizon * self.config.envs) {
             return Err(Error::Invalid("these samples have another shape than the sampler's batches".into()));
         }
         samples.clear();
         self.groups.iter_mut().for_each(Group::wake);
-        let mut batch = Filling { policy, steps, samples, wait_reset: self.wait_reset };
+        let mut batch = Filling { policy, steps, samples, wait_reset: self.config.wait_reset };
         match &mut self.groups[..] {
-            [front, back] => batch.alternate(front, back, self.horizon)?,
-            groups => groups.iter_mut().try_for_each(|group| batch.lockstep(group, self.horizon))?,
+            [front, back] => batch.alternate(front, back, self.config.horizon)?,
+            groups => groups.iter_mut().try_for_each(|group| batch.lockstep(group, self.config.horizon))?,
         }
-        let next_row = self.horizon * self.envs;
+        let next_row = self.config.horizon * self.config.envs;
         self.groups.iter().try_for_each(|group| samples.inputs.copy_from(next_row + group.envs.start, &group.inputs))
     }
 }
@@ -130,7 +140,7 @@ impl Filling<'_> {
     fn lockstep(&mut self, group: &mut Group, horizon: usize) -> Result<()> {
         for row in 0..horizon {
             self.act(group, row)?;
-            group.step()?;
+            group.step().map_err(self.at(row))?;
             self.record(group, row)?;
         }
         Ok(())
@@ -140,14 +150,19 @@ impl Filling<'_> {
         self.act(front, 0)?;
         for row in 0..horizon {
             let (acted, stepped) = rayon::join(|| self.act(back, row), || front.step());
-            acted.and(stepped)?;
+            acted.and(stepped.map_err(self.at(row)))?;
             self.record(front, row)?;
             let act_next = || if row + 1 < horizon { self.act(front, row + 1) } else { Ok(()) };
             let (acted, stepped) = rayon::join(act_next, || back.step());
-            acted.and(stepped)?;
+            acted.and(stepped.map_err(self.at(row)))?;
             self.record(back, row)?;
         }
         Ok(())
+    }
+
+    /// Puts the run's step on an environment's error.
+    fn at(&self, row: usize) -> impl Fn(Error) -> Error {
+        move |error| Error::Failed(format!("at step {}, {error}", self.steps + (row * self.samples.envs()) as u64))
     }
 
     /// Has the policy pick the group's actions.
@@ -186,11 +201,13 @@ impl Filling<'_> {
 impl Stateful for BatchSampler {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("sampler", 1)?;
+        state.settings(&self.config)?;
         self.groups.iter().try_for_each(|group| group.save(state))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("sampler", 1)?;
+        state.settings("sampler", &self.config)?;
         self.groups.iter_mut().try_for_each(|group| group.restore(state))
     }
 }

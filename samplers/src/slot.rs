@@ -42,6 +42,7 @@ impl Slot {
         let name = format!("{} {index}", rules.role);
         let env = catching(|| make_env(index)).map_err(|panic| Error::Failed(format!("{name} {panic}")))??;
         let spec = env.spec();
+        spec.observation.check().and(spec.action.check())?;
         Ok(Self {
             name: format!("{name} ({})", spec.id),
             rules,

@@ -133,11 +133,14 @@ fn an_environment_that_panics_or_gives_nan_is_named() {
 
     let panicking = |index| counter(move |n| if (index, n) == (3, 7) { panic!("out of fuel") } else { Step::new(0.0) });
     let error = collect(&mut config.init(panicking, Seed::new(0)).unwrap()).unwrap_err();
-    assert_eq!(error.to_string(), "environment 3 (counter), after 6 steps of its game, panicked: out of fuel");
+    assert_eq!(
+        error.to_string(),
+        "at step 24, environment 3 (counter), after 6 steps of its game, panicked: out of fuel"
+    );
 
     let broken = |index| counter(move |_| Step::new(if index == 1 { f32::NAN } else { 0.0 }));
     let error = collect(&mut config.init(broken, Seed::new(0)).unwrap()).unwrap_err().to_string();
-    assert!(error.starts_with("environment 1 ") && error.contains("not finite"), "{error}");
+    assert!(error.starts_with("at step 0, environment 1 ") && error.contains("not finite"), "{error}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 mod categorical;
 
 use rlburn_agents::DqnAgent;
-use rlburn_core::settings::positive;
+use rlburn_core::settings::{Table, positive, to_table};
 use rlburn_core::{Error, Result, settings};
 use rlburn_models::{QNetwork, Tensor};
 
@@ -42,6 +42,10 @@ impl<N: QNetwork> Loss<DqnAgent<N>> for Dqn {
                 Err(Error::setting("algo.name", "must be `r2d1` for a recurrent network, which learns from sequences"))
             }
         }
+    }
+
+    fn settings(&self) -> Table {
+        to_table(&self.config)
     }
 
     fn losses(&self, agent: &mut DqnAgent<N>, batch: &Minibatch) -> Losses {

@@ -62,6 +62,11 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
         latent_space(agent).map(drop)
     }
 
+    /// No latent has been made yet, so they count as though they did not compress.
+    fn bytes_when_full(&self, _: &Samples) -> u64 {
+        self.replay.bytes_when_full(Values::new::<f32>(&[]))
+    }
+
     fn append(&mut self, agent: &DqnAgent<N>, samples: &Samples) -> Result<()> {
         let column = samples.column("latent").filter(|_| samples.envs() == self.waiting.len());
         let latents =

@@ -19,6 +19,11 @@ pub trait Memory<A>: Stateful + Send {
         Ok(())
     }
 
+    /// As [`Algorithm::bytes_when_full`](crate::Algorithm::bytes_when_full).
+    fn bytes_when_full(&self, _samples: &Samples) -> u64 {
+        0
+    }
+
     /// Adds a sampler's batch.
     fn append(&mut self, agent: &A, samples: &Samples) -> Result<()>;
 

@@ -48,6 +48,10 @@ pub(crate) fn action_indices(actions: Values<'_>, device: &Device) -> Result<Ten
 impl<A: OffPolicyAgent> Memory<A> for Replay {
     type Minibatch = Minibatch;
 
+    fn bytes_when_full(&self, samples: &Samples) -> u64 {
+        self.bytes_when_full(samples.inputs.observation.items(0..samples.envs()))
+    }
+
     fn append(&mut self, _: &A, samples: &Samples) -> Result<()> {
         self.append(samples)
     }

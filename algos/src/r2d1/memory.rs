@@ -54,6 +54,10 @@ impl R2d1 {
 impl<A: OffPolicyAgent> Memory<A> for R2d1Replay {
     type Minibatch = Sequences;
 
+    fn bytes_when_full(&self, samples: &Samples) -> u64 {
+        self.replay.bytes_when_full(samples)
+    }
+
     fn append(&mut self, _: &A, samples: &Samples) -> Result<()> {
         for id in self.replay.append(samples)? {
             let steps = self.scored_steps.clone().map_or(Vec::new(), |steps| self.replay.estimates(id, steps));

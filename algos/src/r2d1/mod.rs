@@ -8,7 +8,7 @@ pub use memory::R2d1Replay;
 pub use minibatch::{Sequences, Stretch};
 use rescaling::Rescaling;
 use rlburn_agents::DqnAgent;
-use rlburn_core::settings::{positive, within};
+use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Error, Result, settings};
 use rlburn_models::{QInput, QNetwork, QOutput, Tensor};
 
@@ -63,6 +63,10 @@ impl<N: QNetwork> Loss<DqnAgent<N>, Sequences> for R2d1 {
 
     fn figures(&self) -> &[&str] {
         &["priority"]
+    }
+
+    fn settings(&self) -> Table {
+        to_table(&self.config)
     }
 
     fn losses(&self, agent: &mut DqnAgent<N>, batch: &Sequences) -> Losses {

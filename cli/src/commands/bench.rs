@@ -36,10 +36,10 @@ pub(super) fn run(arguments: &Bench, device: &Device) -> Result<Report> {
     };
     let (machine, changes) = (describe_machine(&arguments.common), &arguments.common.assignments);
     let changed: String = changes.iter().map(|change| format!(", with {change}")).collect();
-    Ok(Report {
-        text: format!("{name}: {rate:.1} {unit} on {machine}{changed}"),
-        json: json!({ "rate": rate, "unit": unit, "workload": name, "machine": machine, "changes": changes }),
-    })
+    Ok(Report::new(
+        format!("{name}: {rate:.1} {unit} on {machine}{changed}"),
+        json!({ "rate": rate, "unit": unit, "workload": name, "machine": machine, "changes": changes }),
+    ))
 }
 
 /// Calls `work`, which says how many units it did, for `seconds` after a warm-up. Gives the units per second.

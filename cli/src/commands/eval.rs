@@ -1,8 +1,9 @@
 //! `rlburn eval`
 
 use rlburn_agents::{Agent, Mode};
-use rlburn_core::{Result, Seed, Summary};
+use rlburn_core::{Error, Result, Seed, Summary};
 use rlburn_models::{Device, ModelConfig};
+use rlburn_runners::RunFolder;
 use serde_json::json;
 
 use super::Report;
@@ -13,7 +14,11 @@ use crate::settings::Settings;
 use crate::{environment, say};
 
 pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
-    let file = read_weights(&arguments.weights)?;
+    let file = match &arguments.weights {
+        folder if arguments.best && folder.is_dir() => read_weights(&RunFolder::best_weights_path(folder)),
+        _ if arguments.best => Err(Error::Invalid("--best needs a run's folder".into())),
+        path => read_weights(path),
+    }?;
     let (own, origin, mut settings) = (file.own(), file.path().display().to_string(), Settings::default());
     match &own {
         Some(own) => {
@@ -33,7 +38,7 @@ pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
     settings.assign(&arguments.common.assignments)?;
     let implied = Implied::by(&file, &settings, None)?;
     implied.check_plays(&file)?;
-    let assumptions = implied.suggest(&file, &mut settings, |name, _| own.is_none() || name.starts_with("model."));
+    let assumptions = implied.suggest(&file, &mut settings, |name, _| own.is_none() || name.starts_with("model."))?;
     let player = Player::take(&mut settings, ModelConfig::default())?;
     settings.finish()?;
 
@@ -54,11 +59,11 @@ pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
     say(&format!("in {}: {}", spec.id, rules.join(", ")));
     let scores: Vec<f64> = evaluator.evaluate(&mut agent, 0)?.iter().map(|episode| episode.score).collect();
     let Summary { mean, std, min, max, .. } = Summary::of(scores.iter().copied());
-    Ok(Report {
-        text: format!("mean score {mean:.2} ± {std:.2} over {episodes} games ({min} to {max})"),
-        json: json!({
+    Ok(Report::new(
+        format!("mean score {mean:.2} ± {std:.2} over {episodes} games ({min} to {max})"),
+        json!({
             "episodes": episodes, "score_mean": mean, "score_std": std, "scores": scores,
             "env": spec.id, "env_settings": spec.settings, "epsilon": epsilon, "seed": arguments.seed,
         }),
-    })
+    ))
 }

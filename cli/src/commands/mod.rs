@@ -3,6 +3,7 @@
 mod bench;
 mod eval;
 mod predict;
+mod resume;
 mod train;
 
 use std::io::{ErrorKind, Write, stdout};
@@ -18,11 +19,20 @@ use crate::presets::{self, PRESETS};
 struct Report {
     text: String,
     json: Value,
+    exit_status: u8,
 }
 
-pub(crate) fn run(arguments: Arguments) -> Result<()> {
+impl Report {
+    fn new(text: String, json: Value) -> Self {
+        Self { text, json, exit_status: 0 }
+    }
+}
+
+/// Gives the exit status.
+pub(crate) fn run(arguments: Arguments) -> Result<u8> {
     let report = match &arguments.command {
         Command::Train(train) => compute(&train.common, |device| train::run(train, device)),
+        Command::Resume(resume) => compute(&resume.common, |device| resume::run(resume, device)),
         Command::Eval(eval) => compute(&eval.common, |device| eval::run(eval, device)),
         Command::Predict(predict) => compute(&predict.common, |device| predict::run(predict, device)),
         Command::Bench(bench) => compute(&bench.common, |device| bench::run(bench, device)),
@@ -33,7 +43,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
             Err(Error::Failed(format!("cannot print the result: {cause}")))
         }
-        _ => Ok(()),
+        _ => Ok(report.exit_status),
     }
 }
 
@@ -52,7 +62,7 @@ fn describe_machine(common: &Common) -> String {
 
 fn print_preset(name: &str) -> Result<Report> {
     let (name, toml) = presets::find("preset", PRESETS, name)?;
-    Ok(Report { text: toml.trim_end().into(), json: json!({ "name": name, "toml": toml }) })
+    Ok(Report::new(toml.trim_end().into(), json!({ "name": name, "toml": toml })))
 }
 
 fn list_presets() -> Report {
@@ -60,5 +70,5 @@ fn list_presets() -> Report {
     let lines: Vec<String> = PRESETS.iter().map(|(name, toml)| format!("{name:<18}{}", summary(toml))).collect();
     let presets: Vec<Value> =
         PRESETS.iter().map(|(name, toml)| json!({ "name": name, "summary": summary(toml) })).collect();
-    Report { text: lines.join("\n"), json: json!({ "presets": presets }) }
+    Report::new(lines.join("\n"), json!({ "presets": presets }))
 }

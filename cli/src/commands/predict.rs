@@ -22,7 +22,7 @@ pub(super) fn run(arguments: &Predict, device: &Device) -> Result<Report> {
     // If no network fits these frames, the one for rlpyt's own shows what is wrong with their shape.
     let implied = Implied::by(&file, &settings, frame);
     let implied = implied.or_else(|error| Implied::by(&file, &settings, None).or(Err(error)))?;
-    let assumptions = implied.suggest(&file, &mut settings, |name, _| name.starts_with("model."));
+    let assumptions = implied.suggest(&file, &mut settings, |name, _| name.starts_with("model."))?;
     let config = settings.take("model", ModelConfig::default())?;
     settings.finish()?;
 
@@ -48,7 +48,7 @@ pub(super) fn run(arguments: &Predict, device: &Device) -> Result<Report> {
         (false, false) => json!({ "q": outputs, "p": extras }),
         (false, true) => json!({ "q": outputs }),
     };
-    Ok(Report { text, json })
+    Ok(Report::new(text, json))
 }
 
 /// The tensor as nested lists, one for each item of its first axis.

@@ -19,16 +19,17 @@ pub(super) fn run(arguments: &Resume, device: &Device) -> Result<Report> {
         )));
     }
     let mut folder = RunFolder::open(&arguments.folder)?;
-    let mut settings = settings_of(&folder)?;
+    let (mut settings, asked_for) = (settings_of(&folder)?, folder.total_steps().filter(|_| folder.has_checkpoint()));
+    settings.set_flag("run.steps", asked_for.map(|steps| steps as i64), "status.json");
     settings.set_flag("run.steps", arguments.steps, "--steps");
     // A checkpoint has the weights that the run started from, so their file may be gone.
     let start = if folder.has_checkpoint() { None } else { Start::read(&mut settings)? };
     let (_, resolved) = Recipe::from(settings.clone())?;
     arguments.housekeeping.apply(&mut settings);
-    let runner = Recipe::from(settings)?.0.runner(start.as_ref(), device)?;
-
-    let stop = Stop::on_signals()?;
+    let (recipe, stop) = (Recipe::from(settings)?.0, Stop::on_signals()?);
     folder.save_config(&resolved)?;
+    folder.extend_to(recipe.run.steps)?;
+    let runner = recipe.runner(start.as_ref(), device)?;
     train::drive(runner, folder, &stop, &start.map_or(Vec::new(), |start| start.notes), &arguments.common)
 }
 
@@ -42,12 +43,14 @@ fn settings_of(folder: &RunFolder) -> Result<Settings> {
         return in_file.or(saved).ok_or_else(|| Error::Invalid(format!("{} {problem}", folder.path().display())));
     };
     let (now, before) = (resolved(in_file)?, resolved(saved)?);
-    let extended_to = folder.total_steps().map(|steps| Value::Integer(steps as i64));
+    // The file follows `--steps` late, and an earlier checkpoint never does.
+    let [steps, saved_steps] = [&now, &before].map(|table| table["run.steps"].as_integer().map(|steps| steps as u64));
+    let is_extension = steps == folder.total_steps() || (saved_steps..folder.total_steps()).contains(&steps);
     let show = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);
     let mut edits = Vec::new();
     for name in before.keys().chain(now.keys().filter(|name| !before.contains_key(*name))) {
         let (now, before) = (now.get(name), before.get(name));
-        if now != before && (name != "run.steps" || now != extended_to.as_ref()) {
+        if now != before && !(name == "run.steps" && is_extension) {
             edits.push(format!("`{name}` was {} and is {}", show(before), show(now)));
         }
     }

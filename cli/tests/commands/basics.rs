@@ -7,25 +7,6 @@ use serde_json::Value;
 use crate::shell::{SHORT, Shell};
 
 #[test]
-fn every_preset_trains_and_its_resolved_settings_repeat_the_run() {
-    let shell = Shell::new();
-    for preset in shell.json("presets")["presets"].as_array().unwrap() {
-        let name = preset["name"].as_str().unwrap();
-        if cfg!(not(feature = "atari")) && shell.json(&format!("presets {name}"))["toml"].to_string().contains("atari:")
-        {
-            continue;
-        }
-        let first = shell.json(&format!("train {name} {SHORT} --out {name}"));
-        assert!(first["steps"] == 400 && first["updates"].as_u64() > Some(0), "{name}: {first}");
-        shell.json(&format!("train {name}/config.toml --workers 1 --threads 3 --out again-{name}"));
-        assert!(
-            shell.read(&format!("{name}/model.safetensors")) == shell.read(&format!("again-{name}/model.safetensors"))
-        );
-        assert_eq!(shell.json(&format!("eval {name} --episodes 3 --set eval.step_limit=20"))["episodes"], 3);
-    }
-}
-
-#[test]
 fn eval_plays_the_saved_weights_as_the_run_did() {
     let shell = Shell::new();
     let trained = shell.json("train cartpole-dqn --steps 5000 --seed 7");
@@ -57,6 +38,9 @@ fn a_mistake_is_refused_before_any_work_with_its_cause() {
         ("train cartpole-dqn --set algo.name=dqm", "the nearest is `dqn`"),
         ("train cartpole-dqn --set sampler.envs=1e6", "`sampler.envs`"),
         ("train cartpole-dqn --set replay.size", "table.key=value"),
+        ("train cartpole-dqn --set replay.size=1e12", "`replay.size` must be at least 1 and at most"),
+        ("train cartpole-r2d1 --set replay.size=1e9 --set model.lstm_size=4096 --set algo.state_interval=1", "GB free"),
+        ("train cartpole-dqn --set model.recurrent=true", "must be `r2d1`"),
         ("bench updates", "the nearest is `update`"),
         ("presets pnog", "the nearest is `pong`"),
         ("eval nowhere", "nowhere"),

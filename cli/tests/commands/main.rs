@@ -3,6 +3,7 @@
 mod basics;
 #[cfg(feature = "atari")]
 mod pretrained;
+mod resuming;
 #[cfg(feature = "atari")]
 mod rlpyt_snapshots;
 mod shell;

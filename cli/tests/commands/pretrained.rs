@@ -34,9 +34,12 @@ fn a_run_starts_from_anothers_convolutions_or_whole_network() {
     shell.json("train head/config.toml --out again");
     assert!(shell.read("again/model.safetensors") == shell.read("head/model.safetensors"));
 
+    shell.json(&format!("train pong --load-conv first {SHORT} --set env.preprocessing=rlpyt-ul --out other"));
+    assert!(shell.text("other/debug.log").contains(r#"was trained with env.preprocessing = "gymnasium""#));
+
     for (flags, words) in [
         ("atari-dqn --load-conv first", "`conv.conv.0.weight` is [16, 4, 8, 8] in the weights, but [32, 4, 8, 8]"),
-        ("pong --load-all first --set model.hidden_sizes=[9]", "is [256, 1568] in the weights, but [9, 1568]"),
+        ("pong --load-all first --set model.hidden_sizes=9", "is [256, 1568] in the weights, but [9, 1568]"),
         ("pong --load-all first --env atari:boxing", "with the actions"),
         ("pong --load-all first --load-conv first", "cannot be used with"),
         ("pong --load-all first --set load.conv=first", "exclude each other"),

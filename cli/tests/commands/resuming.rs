@@ -97,6 +97,11 @@ fn steps_extend_a_run_but_other_edits_are_refused() {
     assert_eq!(shell.json("resume run --steps 4000")["resumed_at"], 2000);
     assert!(shell.read("run/model.safetensors") == shell.read("long/model.safetensors"));
     assert_eq!(shell.text("run/config.toml"), shell.text("long/config.toml"));
+
+    if cfg!(feature = "ndarray") {
+        shell.json("resume run --steps 4100 --device ndarray");
+        assert!(shell.text("run/debug.log").contains("not exact, since it was saved on"));
+    }
 }
 
 #[test]

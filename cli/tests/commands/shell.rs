@@ -35,9 +35,23 @@ impl Shell {
         tensors
     }
 
-    pub(crate) fn run(&self, arguments: &str) -> Output {
+    /// Those that this build can run.
+    pub(crate) fn presets(&self) -> Vec<String> {
+        let name = |preset: &Value| preset["name"].as_str().unwrap().to_string();
+        let runs = |name: &String| {
+            cfg!(feature = "atari") || !self.json(&format!("presets {name}"))["toml"].to_string().contains("atari:")
+        };
+        self.json("presets")["presets"].as_array().unwrap().iter().map(name).filter(runs).collect()
+    }
+
+    pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rlburn"));
-        command.current_dir(self.0.path()).args(arguments.split_whitespace()).output().unwrap()
+        command.current_dir(self.0.path()).args(arguments.split_whitespace());
+        command
+    }
+
+    pub(crate) fn run(&self, arguments: &str) -> Output {
+        self.command(arguments).output().unwrap()
     }
 
     pub(crate) fn json(&self, arguments: &str) -> Value {

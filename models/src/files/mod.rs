@@ -13,13 +13,14 @@ pub use weights::{EnvDescription, Weights};
 use crate::{ConvStack, Entry, Network, StateDict};
 
 /// Where rlpyt's runners, and those who save its parts by hand, put the network that matters. The first that is there wins.
-const ROOTS: [&str; 6] = [
+const ROOTS: [&str; 7] = [
     "agent_state_dict.model.",
     "agent_state_dict.",
     "algo_state_dict.encoder.",
     "algo_state_dict.",
     "encoder.",
     "state_dict.",
+    "model_state_dict.",
 ];
 
 /// Every tensor of a safetensors or PyTorch file, whoever wrote it. Nothing in a pickle is ever executed.
@@ -59,7 +60,8 @@ impl WeightsFile {
     /// What the keys of its network start with.
     fn root(&self) -> String {
         let has = |prefix: &str| self.tensors.entries.iter().any(|entry| entry.key.starts_with(prefix));
-        let of_agent = (has("model.") && has("target.")).then_some("model.");
+        // The layers of a bare MLP are `model.0` and so on.
+        let of_agent = (has("model.") && !has("model.0.")).then_some("model.");
         let root = ROOTS.into_iter().find(|root| has(root)).or(of_agent).unwrap_or_default();
         // Training on several GPUs wraps the network once more.
         format!("{root}{}", if has(&format!("{root}module.")) { "module." } else { "" })
@@ -110,7 +112,8 @@ impl WeightsFile {
             |layer: &str| layer.trim_end_matches('.').trim_end_matches(|c: char| c.is_ascii_digit()).to_string();
         let (mut found, mut stacks): (Vec<&str>, Vec<String>) = Default::default();
         for layer in layers {
-            found.extend(layer.starts_with(prefix).then_some(layer));
+            // In `conv1`, `conv2`, … no dot follows the prefix.
+            found.extend((layer.starts_with(prefix) || stack_of(layer) + "." == prefix).then_some(layer));
             stacks.extend(Some(stack_of(layer)).filter(|stack| !stacks.contains(stack)));
         }
         if found.is_empty() || found.iter().any(|layer| stack_of(layer) != stack_of(found[0])) {
@@ -127,7 +130,7 @@ impl WeightsFile {
         }
         let number = |layer: &str| layer[stack_of(layer).len()..].trim_end_matches('.').parse::<usize>().unwrap_or(0);
         found.sort_by_key(|layer| number(layer));
-        if prefix == format!("{}conv.", self.root()) && found.get(1).is_some_and(|second| number(second) == 3) {
+        if found.get(1).is_some_and(|second| number(second) == 3) {
             let problem = format!("`{}weight` shows a network with max-pooling (`use_maxpool`)", found[1]);
             return Err(self.refusal(format!("{problem}, which is not supported")));
         }

@@ -124,9 +124,9 @@ fn read_head(keys: &Keys<'_>, clues: &Clues, model: &mut ModelConfig) -> Result<
     let (last, [outputs, _]) = layers[layers.len() - 1].clone();
     model.hidden_sizes = layers[..layers.len() - 1].iter().map(|(_, [outputs, _])| *outputs).collect();
     if model.categorical && !model.dueling {
-        // Only the product of actions and atoms shows. rlpyt's number of atoms is likelier than the right game.
-        let by_actions =
-            clues.actions.filter(|_| !outputs.is_multiple_of(model.atoms)).map(|actions| outputs / actions);
+        // Only the product of actions and atoms shows. If rlpyt's atoms suit some game, they are likelier than this one.
+        let is_usual = outputs.is_multiple_of(model.atoms) && (3..=18).contains(&(outputs / model.atoms));
+        let by_actions = clues.actions.filter(|_| !is_usual).and_then(|actions| outputs.checked_div(actions));
         model.atoms = clues.atoms.or(by_actions).unwrap_or(model.atoms);
     }
     let atoms = if model.categorical { model.atoms } else { 1 };
@@ -147,6 +147,9 @@ fn fit_convs(
 ) -> Result<[usize; 2]> {
     let (layers, shape) = (model.channels.len(), keys.shape::<2>(next_layer)?);
     model.strides = clues.strides.clone().unwrap_or(model.strides.clone());
+    if model.strides.len() != layers {
+        return Err(keys.1.refusal(format!("it has {layers} convolutions: give their strides as `model.strides`")));
+    }
     let mut paddings = vec![(0..layers).map(|layer| usize::from(layer > 0)).collect(), vec![0; layers]];
     let mut frames = FRAMES.to_vec();
     if is_ul {
@@ -158,8 +161,7 @@ fn fit_convs(
     let mut tried = Vec::new();
     for (paddings, frame) in paddings.iter().flat_map(|paddings| frames.iter().map(move |frame| (paddings, frame))) {
         model.paddings.clone_from(paddings);
-        let shapes =
-            model.conv_shapes().map_err(|error| keys.1.refusal(format!("it has {layers} convolutions: {error}")))?;
+        let shapes = model.conv_shapes().map_err(|error| keys.1.refusal(error))?;
         let last = shapes.iter().try_fold(*frame, |size, shape| shape.output_size(size));
         let features = last.map_or(0, |[height, width]| height * width * model.channels[layers - 1]);
         if features == shape[1] {

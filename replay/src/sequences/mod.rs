@@ -121,6 +121,13 @@ impl SequenceReplay {
         self.picker.can_pick()
     }
 
+    /// The memory that it will take when it is full of samples like these. Compression is judged by their first row.
+    pub fn bytes_when_full(&self, samples: &Samples) -> u64 {
+        let typical = samples.inputs.observation.items(0..samples.envs()).as_bytes();
+        let state_bytes = samples.column("state").map_or(0, |states| states.item(0).as_bytes().len());
+        self.tracks.len() as u64 * self.tracks[0].bytes_when_full(typical, state_bytes) + self.picker.bytes()
+    }
+
     /// What the acting policy expected in some `steps` of a sequence, counted from its start, and what came of it. It
     /// stops with the first episode that ends, and is empty if the sequence is no longer held.
     pub fn estimates(&self, id: SampleId, steps: Range<usize>) -> Vec<Estimate> {
@@ -157,7 +164,7 @@ impl SequenceReplay {
 impl Stateful for SequenceReplay {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("sequence_replay", 1)?;
-        state.value(&self.shape.state_interval)?;
+        state.settings(&self.shape)?;
         state.value(&self.state_size)?;
         self.picker.save(state)?;
         self.tracks.iter().try_for_each(|track| track.save(state))
@@ -165,7 +172,7 @@ impl Stateful for SequenceReplay {
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("sequence_replay", 1)?;
-        state.expect("the interval of states", &self.shape.state_interval)?;
+        state.settings("algo", &self.shape)?;
         self.state_size = state.value()?;
         self.picker.restore(state)?;
         self.tracks.iter_mut().try_for_each(|track| track.restore(state))

@@ -62,6 +62,11 @@ impl Track {
         Ok(())
     }
 
+    pub(super) fn bytes_when_full(&self, typical: &[u8], state_bytes: usize) -> u64 {
+        let states = if self.shape.state_interval > 0 { self.slots as u64 * state_bytes as u64 } else { 0 };
+        self.lane.bytes_when_full(typical, size_of::<Note>()) + states
+    }
+
     fn slot(&self, sequence: u64) -> usize {
         (sequence % self.slots as u64) as usize
     }

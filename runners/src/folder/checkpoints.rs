@@ -175,7 +175,7 @@ fn read_config(state: &mut StateReader) -> Result<Option<String>> {
     state.value()
 }
 
-fn remove(path: &Path) -> Result<()> {
+pub(super) fn remove(path: &Path) -> Result<()> {
     or_nothing(fs::remove_file(path)).map_err(Error::file(path))
 }
 

@@ -13,6 +13,7 @@ use rlburn_agents::Weights;
 use rlburn_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::runner::check_steps;
 use crate::whole_file::write_whole;
 
 const CONFIG: &str = "config.toml";
@@ -25,6 +26,7 @@ const LATEST: &str = "model.safetensors";
 const BEST: &str = "best.safetensors";
 const WEIGHTS: &str = "weights";
 const CHECKPOINTS: &str = "checkpoints";
+const FILES: [&str; 10] = [CONFIG, STATUS, PROGRESS, EVALUATIONS, DEBUG, EVENTS, LATEST, BEST, WEIGHTS, CHECKPOINTS];
 const LOCK: &str = ".lock";
 
 /// Where a run keeps its logs, its weights and its checkpoints. While this lives, no other can be had for that folder.
@@ -39,6 +41,8 @@ pub struct RunFolder {
     header: Vec<String>,
     /// What there is to resume from, until the run has started.
     found: Found,
+    /// The folders that were made for it, innermost first.
+    made: Vec<PathBuf>,
 }
 
 /// How a run stands. One that was killed is still `Running`.
@@ -71,8 +75,9 @@ impl RunFolder {
             ))),
         };
         check_is_free()?;
+        let made = missing_folders(path);
         fs::create_dir_all(path).map_err(unusable(path))?;
-        let folder = Self::lock(path)?;
+        let folder = Self { made, ..Self::lock(path)? };
         // Another run may have come and gone since the first look.
         check_is_free().map(|()| folder)
     }
@@ -80,6 +85,7 @@ impl RunFolder {
     /// Starts a run in the first of `path`, `path-2`, `path-3`, … that does not exist.
     pub fn create_numbered(path: impl AsRef<Path>) -> Result<Self> {
         let (first, mut number) = (path.as_ref(), 1);
+        let parents = first.parent().map_or(Vec::new(), missing_folders);
         first.parent().map_or(Ok(()), fs::create_dir_all).map_err(unusable(first))?;
         let mut free = first.to_path_buf();
         while let Err(cause) = fs::create_dir(&free) {
@@ -89,7 +95,18 @@ impl RunFolder {
             (free, number) = (first.into(), number + 1);
             free.as_mut_os_string().push(format!("-{number}"));
         }
-        Self::create(free)
+        Ok(Self { made: [free.clone()].into_iter().chain(parents).collect(), ..Self::create(free)? })
+    }
+
+    /// Undoes the creation of a folder in which only the settings have been saved. Any other is left as it is.
+    pub fn discard(self) -> Result<()> {
+        if FILES.iter().any(|name| *name != CONFIG && self.path.join(name).exists()) {
+            return Ok(());
+        }
+        [CONFIG, LOCK].iter().try_for_each(|name| checkpoints::remove(&self.path.join(name)))?;
+        // One that something else has been put in meanwhile stays.
+        let _ = self.made.iter().try_for_each(fs::remove_dir);
+        Ok(())
     }
 
     /// Opens the run in `path`. A [`Runner`](crate::Runner) that is built as before, and is given this folder, goes on
@@ -106,9 +123,14 @@ impl RunFolder {
     fn lock(path: &Path) -> Result<Self> {
         let lock = File::options().create(true).append(true).open(path.join(LOCK)).map_err(unusable(path))?;
         match lock.try_lock() {
-            Ok(()) => {
-                Ok(Self { path: path.into(), _lock: lock, config: None, header: Vec::new(), found: Found::default() })
-            }
+            Ok(()) => Ok(Self {
+                path: path.into(),
+                _lock: lock,
+                config: None,
+                header: Vec::new(),
+                found: Found::default(),
+                made: Vec::new(),
+            }),
             Err(TryLockError::WouldBlock) => {
                 Err(Error::Invalid(format!("{} is in use: another process is running there", path.display())))
             }
@@ -148,6 +170,13 @@ impl RunFolder {
         self.status().map(|status| status.total_steps)
     }
 
+    /// Notes at once that the run is to take more steps, so that a kill while it is being restored does not lose that.
+    pub fn extend_to(&self, total_steps: u64) -> Result<()> {
+        check_steps(total_steps)?;
+        let shorter = self.status().filter(|status| status.total_steps < total_steps);
+        shorter.map_or(Ok(()), |status| self.save_status(Status { total_steps, ..status }))
+    }
+
     pub(crate) fn status(&self) -> Option<Status> {
         serde_json::from_slice(&fs::read(self.path.join(STATUS)).ok()?).ok()
     }
@@ -182,8 +211,11 @@ impl RunFolder {
 }
 
 fn file_of_a_run(path: &Path) -> Option<&'static str> {
-    let names = [CONFIG, STATUS, PROGRESS, EVALUATIONS, DEBUG, EVENTS, LATEST, BEST, WEIGHTS, CHECKPOINTS];
-    names.into_iter().find(|name| path.join(name).exists())
+    FILES.into_iter().find(|name| path.join(name).exists())
+}
+
+fn missing_folders(path: &Path) -> Vec<PathBuf> {
+    path.ancestors().take_while(|folder| *folder != Path::new("") && !folder.exists()).map(PathBuf::from).collect()
 }
 
 fn unusable(path: &Path) -> impl Fn(io::Error) -> Error {

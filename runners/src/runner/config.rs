@@ -46,7 +46,7 @@ impl RunConfig {
         agent: A,
         algorithm: impl Algorithm<A> + 'static,
     ) -> Result<Runner<A>> {
-        within("run.steps", self.steps, 1..=1 << 50)?;
+        check_steps(self.steps)?;
         within("run.log_every", self.log_every, 1..)?;
         within("run.episode_window", self.episode_window, 1..=100_000)?;
         positive("run.checkpoint_minutes", self.checkpoint_minutes, f64::INFINITY)?;
@@ -56,13 +56,26 @@ impl RunConfig {
         let pipeline = Pipeline::new(Box::new(sampler), agent, Box::new(algorithm), actor_seed);
         check_replay_fits(pipeline.algorithm.bytes_when_full(&pipeline.samples))?;
         let (config, tally) = (self.clone(), Tally::default());
-        Ok(Runner { config, pipeline, tally, evaluator: None, loggers: Vec::new(), folder: None, stop: None })
+        Ok(Runner {
+            config,
+            pipeline,
+            tally,
+            evaluator: None,
+            loggers: Vec::new(),
+            folder: None,
+            stop: None,
+            saved_on: String::new(),
+        })
     }
 
     /// Without what may differ when a run is resumed.
     pub(super) fn lasting(&self) -> Self {
         self.clone().steps(0).checkpoint_every(0).checkpoint_minutes(0.0).checkpoint_replay(true).weights_every(0)
     }
+}
+
+pub(crate) fn check_steps(steps: u64) -> Result<()> {
+    within("run.steps", steps, 1..=1 << 50)
 }
 
 pub(super) fn check_spaces(agent: &EnvSpec, envs: &EnvSpec, owner: &str) -> Result<()> {

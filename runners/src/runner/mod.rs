@@ -6,6 +6,7 @@ mod saving;
 use std::time::Instant;
 
 pub use config::RunConfig;
+pub(crate) use config::check_steps;
 use rlburn_agents::{Agent, Mode};
 use rlburn_core::{Episode, Error, Result, StateReader, StateWriter, Stateful};
 use rlburn_samplers::Evaluator;
@@ -43,6 +44,8 @@ pub struct Runner<A> {
     loggers: Vec<Box<dyn Logger>>,
     folder: Option<RunFolder>,
     stop: Option<Stop>,
+    /// The device of the run that this was restored from.
+    saved_on: String,
 }
 
 impl<A: Agent> Runner<A> {

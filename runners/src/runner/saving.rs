@@ -52,9 +52,18 @@ impl<A: Agent> Runner<A> {
         match lacking.join(", ") {
             _ if steps == 0 => Ok(()),
             parts if !parts.is_empty() => self.warn(&format!("this is not exact, since the checkpoint lacks {parts}")),
+            _ if self.saved_on != self.device() => self.warn(&format!(
+                "this is not exact, since it was saved on {} and goes on on {}",
+                self.saved_on,
+                self.device()
+            )),
             _ if self.config.asynchronous => self.warn("an asynchronous run resumes whole, but not bit for bit"),
             _ => Ok(()),
         }
+    }
+
+    fn device(&self) -> String {
+        format!("{:?}", self.agent().device())
     }
 
     /// Saves the latest weights too, so that they are never older than a checkpoint.
@@ -103,7 +112,7 @@ impl<A: Agent> Stateful for Runner<A> {
         state.section("runner", 1)?;
         state.settings(&self.config.lasting())?;
         state.value(&self.evaluator.is_some())?;
-        state.value(&self.tally)?;
+        state.value(&(&self.tally, self.device()))?;
         self.evaluator.iter().try_for_each(|evaluator| evaluator.save(state))?;
         self.pipeline.save(state)
     }
@@ -112,7 +121,7 @@ impl<A: Agent> Stateful for Runner<A> {
         state.section("runner", 1)?;
         state.settings("run", &self.config.lasting())?;
         state.expect("whether there is an evaluator", &self.evaluator.is_some())?;
-        self.tally = state.value()?;
+        (self.tally, self.saved_on) = state.value()?;
         self.evaluator.iter_mut().try_for_each(|evaluator| evaluator.restore(state))?;
         self.pipeline.restore(state)
     }

@@ -39,7 +39,7 @@ fn a_run_logs_rlpyts_columns_and_keeps_its_last_weights() {
     let saved = Weights::read(&RunFolder::weights_path(folder.path())).unwrap();
     assert_eq!(saved.steps, 1000);
     assert!(runner.agent().weights().tensors.entries.iter().all(|entry| saved.tensors.get(&entry.key) == Some(entry)));
-    assert_eq!(fs::read_dir(folder.path().join("checkpoints")).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(folder.path().join("checkpoints")).unwrap().count(), 2);
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn a_folder_with_a_run_is_refused_but_one_with_other_files_is_not() {
     let parent = tempfile::tempdir().unwrap();
     let path = parent.path().join("run");
     fs::create_dir(&path).and_then(|()| fs::write(path.join("notes.txt"), "mine")).unwrap();
-    RunFolder::create(&path).unwrap();
+    RunFolder::create(&path).unwrap().save_config("").unwrap();
     assert!(RunFolder::create(&path).is_err_and(|error| error.is_mistake()));
     assert_eq!(RunFolder::create_numbered(&path).unwrap().path(), parent.path().join("run-2"));
     assert_eq!(fs::read_to_string(path.join("notes.txt")).unwrap(), "mine");

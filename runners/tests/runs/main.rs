@@ -4,4 +4,5 @@ mod cells;
 mod folders;
 mod known_values;
 mod repeatability;
+mod resuming;
 mod setup;

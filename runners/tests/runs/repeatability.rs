@@ -59,15 +59,6 @@ fn a_restored_run_ends_as_one_that_never_stopped() {
         assert_eq!(resumed.train().unwrap().evaluation, unbroken.train().unwrap().evaluation);
         assert!(resumed.agent().weights() == unbroken.agent().weights());
     }
-
-    let bytes = std::fs::read(&path).unwrap();
-    let (mut flipped, mut setup) = (bytes.clone(), Setup::new(2000));
-    flipped[bytes.len() / 2] ^= 1;
-    setup.run.asynchronous = true;
-    for damaged in [&bytes[..bytes.len() / 2], &flipped] {
-        std::fs::write(&path, damaged).unwrap();
-        assert!(read_checkpoint(&path, &mut setup.cartpole()).unwrap_err().to_string().contains("half.ckpt"));
-    }
 }
 
 #[test]
