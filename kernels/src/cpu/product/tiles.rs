@@ -11,6 +11,13 @@ const TILE_ROWS: usize = 6;
 /// So many floats of the right factor are used for all rows before the next are touched: half a first-level cache.
 const BLOCK_FLOATS: usize = 6144;
 
+/// Floats in a cache line.
+const LINE_FLOATS: usize = 16;
+
+/// Rows that lie this many floats apart, as a wide dense layer's do, are not foreseen by the processor and are fetched
+/// ahead. For a convolution, whose weights stay in the cache, that would only cost.
+const FAR_STRIDE: usize = 256;
+
 /// The matrix whose element `(r, k)` is `values[rows[r] + depth[k]]`.
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Gathered<'a> {
@@ -144,11 +151,13 @@ unsafe fn whole_vectors<V: Vector>(product: &Product<'_>, columns: usize, output
             };
             // SAFETY: the panel is a part of the product.
             unsafe {
-                match ((columns - column) / V::LANES).min(V::TILE_VECTORS) {
-                    1 => panel.run::<V, 1>(),
-                    2 => panel.run::<V, 2>(),
-                    3 => panel.run::<V, 3>(),
-                    _ => panel.run::<V, 4>(),
+                match (((columns - column) / V::LANES).min(V::TILE_VECTORS), right.stride >= FAR_STRIDE) {
+                    (1, _) => panel.run::<V, 1, false>(),
+                    (2, false) => panel.run::<V, 2, false>(),
+                    (2, true) => panel.run::<V, 2, true>(),
+                    (3, _) => panel.run::<V, 3, false>(),
+                    (_, false) => panel.run::<V, 4, false>(),
+                    (_, true) => panel.run::<V, 4, true>(),
                 }
             }
         }
@@ -168,7 +177,7 @@ struct Panel<'a> {
 impl Panel<'_> {
     /// # Safety
     /// The processor must have `V`'s instructions, and the panel must be in bounds for `VECTORS` vectors of columns.
-    unsafe fn run<V: Vector, const VECTORS: usize>(&self) {
+    unsafe fn run<V: Vector, const VECTORS: usize, const FETCH: bool>(&self) {
         let (rows, mut row) = (self.left.rows.len(), 0);
         while row < rows {
             // A low tile has too few sums to keep the multipliers busy, so the last two share the remainder.
@@ -183,7 +192,7 @@ impl Panel<'_> {
                     unsafe {
                         V::enable(
                             #[inline(always)]
-                            || self.tile::<V, { $rows }, VECTORS>(row),
+                            || self.tile::<V, { $rows }, VECTORS, FETCH>(row),
                         )
                     }
                 };
@@ -206,7 +215,7 @@ impl Panel<'_> {
     /// As for `run`.
     #[inline(always)]
     #[allow(clippy::needless_range_loop)] // The indices are what the compiler unrolls into register names.
-    unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(&self, first: usize) {
+    unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize, const FETCH: bool>(&self, first: usize) {
         let (left_rows, output_rows) = (&self.left.rows[first..][..ROWS], &self.output_rows[first..][..ROWS]);
         let (output, mode) = (self.output, self.mode);
         // SAFETY: every address is that of an element of the panel.
@@ -216,10 +225,18 @@ impl Panel<'_> {
             for row in 0..ROWS {
                 lefts[row] = lefts[row].add(left_rows[row]);
                 sums[row] = mode.start(output.add(output_rows[row]));
+                for line in (0..VECTORS * V::LANES).step_by(LINE_FLOATS).filter(|_| FETCH) {
+                    V::prefetch(output.add(output_rows[row] + line));
+                }
             }
 
-            let mut right = self.right;
+            // Each tile fetches one line of each row of the next block of depth.
+            let line = first.div_ceil(TILE_ROWS) * LINE_FLOATS % (VECTORS * V::LANES);
+            let (mut right, ahead) = (self.right, self.left.depth.len() * self.right_stride + line);
             for &offset in self.left.depth {
+                if FETCH {
+                    V::prefetch(right.wrapping_add(ahead));
+                }
                 let mut factors = [V::splat(0.0); VECTORS];
                 for vector in 0..VECTORS {
                     factors[vector] = V::load(right.add(vector * V::LANES));
