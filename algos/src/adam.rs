@@ -3,7 +3,7 @@
 use rlburn_core::settings::{positive, within};
 use rlburn_core::{Error, Result, Schedule, StateReader, StateWriter, Stateful, settings};
 use rlburn_kernels::{AdamStep, Moments, global_norm};
-use rlburn_models::{AnyTensor, Gradients, values};
+use rlburn_models::{AnyTensor, Gradients, Tensor};
 
 use crate::Optimizer;
 
@@ -75,26 +75,22 @@ impl Adam {
 }
 
 impl Optimizer for Adam {
-    fn step(&mut self, parameters: &mut [AnyTensor], gradients: &Gradients, steps: u64) -> Result<f32> {
+    fn step(&mut self, parameters: &mut [AnyTensor], gradients: &Gradients, steps: u64) -> Result<Tensor<1>> {
         if gradients.len() != parameters.len() || gradients.iter().all(Option::is_none) {
             return Err(Error::Invalid("the loss has no gradient for the network that is being trained".into()));
         }
         let norm = global_norm(gradients.iter().flatten());
-        let reported = values(norm.clone())[0];
-        if !reported.is_finite() {
-            return Err(Error::Failed(format!("the gradient is not finite ({reported}) at step {steps}")));
-        }
         self.prepare(parameters)?;
         self.count += 1;
         let AdamConfig { ref learning_rate, betas, epsilon, max_gradient_norm } = self.config;
-        let step =
-            AdamStep::new(learning_rate.at(steps), betas, epsilon, self.count).clipped(norm, max_gradient_norm as f32);
+        let step = AdamStep::new(learning_rate.at(steps), betas, epsilon, self.count)
+            .clipped(norm.clone(), max_gradient_norm as f32);
         for ((parameter, gradient), moments) in parameters.iter_mut().zip(gradients).zip(&mut self.moments) {
             if let Some(gradient) = gradient {
                 step.apply(parameter, gradient, moments);
             }
         }
-        Ok(reported)
+        Ok(norm)
     }
 }
 

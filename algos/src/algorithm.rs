@@ -23,6 +23,12 @@ pub trait Algorithm<A>: Stateful + Send {
     /// Takes a sampler's batch, and makes the updates that are then due. `steps` counts that batch too.
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()>;
 
+    /// Waits for the updates that a GPU is still making. Only then are the metrics whole, and is a loss or a gradient that
+    /// was not finite sure to have been reported. A runner calls it before each row and each checkpoint.
+    fn settle(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// The updates made so far.
     fn updates(&self) -> u64;
 
@@ -48,6 +54,10 @@ impl<A, T: Algorithm<A> + ?Sized> Algorithm<A> for Box<T> {
 
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
         (**self).optimize(agent, samples, steps)
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        (**self).settle()
     }
 
     fn updates(&self) -> u64 {

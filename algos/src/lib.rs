@@ -26,6 +26,7 @@ mod off_policy;
 mod optimizer;
 mod pace;
 mod r2d1;
+mod readings;
 
 pub use adam::{Adam, AdamConfig};
 pub use algorithm::Algorithm;

@@ -7,6 +7,7 @@ use rlburn_models::values;
 use rlburn_replay::Replay;
 
 use crate::pace::Pace;
+use crate::readings::{Purpose, Readings};
 use crate::{Algorithm, Draw, Loss, Losses, Memory, Optimizer};
 
 /// The most that the observations of one update may take.
@@ -39,9 +40,8 @@ impl OffPolicyConfig {
         positive("algo.replay_ratio", self.replay_ratio, 1e6)?;
         within("algo.target_period_updates", self.target_period_updates, 1..)?;
         positive("algo.target_tau", self.target_tau, 1.0)?;
-        let (optimizer, metrics) = (Box::new(optimizer), Metrics::new(&["loss", "gradNorm", "tdAbsErr"]));
-        let pace = Pace::new(self);
-        Ok(OffPolicy { config: self.clone(), loss, optimizer, memory, pace, updates: 0, has_warned: false, metrics })
+        let (optimizer, readings) = (Box::new(optimizer), Readings::new(&["loss", "gradNorm", "tdAbsErr"]));
+        Ok(OffPolicy { config: self.clone(), loss, optimizer, memory, pace: Pace::new(self), updates: 0, readings })
     }
 }
 
@@ -53,8 +53,7 @@ pub struct OffPolicy<L, M = Replay> {
     memory: M,
     pace: Pace,
     updates: u64,
-    has_warned: bool,
-    metrics: Metrics,
+    readings: Readings,
 }
 
 impl<L, M> OffPolicy<L, M> {
@@ -72,31 +71,25 @@ impl<L, M> OffPolicy<L, M> {
         let Losses { losses, errors, priorities, figures, warning } = self.loss.losses(agent, &draw.minibatch);
         let loss = draw.weights.iter().fold(losses, |losses, (weights, _)| losses * weights.clone()).mean();
         let gradients = agent.online_mut().backward(&loss);
-        let loss = values(loss)[0];
-        if !loss.is_finite() {
-            return Err(Error::Failed(format!("the loss is not finite ({loss}) at step {steps}")));
-        }
         let norm = agent.online_mut().change_parameters(|own| self.optimizer.step(own, &gradients, steps))?;
-        if let Some((_, ids)) = draw.weights {
-            self.memory.set_priorities(&ids, &values(priorities))?;
-        }
-
         agent.finish_update();
         self.updates += 1;
         if self.updates.is_multiple_of(self.config.target_period_updates) {
             agent.update_target(self.config.target_tau);
         }
-        self.metrics.record("loss", [loss]);
-        self.metrics.record("gradNorm", [norm]);
-        self.metrics.record("tdAbsErr", values(errors).into_iter().step_by(LOGGED_ERROR_STRIDE));
-        figures.into_iter().for_each(|(name, figure)| self.metrics.record(name, values(figure)));
-        if let Some((watched, limit, text)) = warning.filter(|_| !self.has_warned) {
-            self.has_warned = values(watched).iter().any(|&value| value > limit);
-            if self.has_warned {
-                self.metrics.warn(text);
-            }
+
+        self.readings.add_update(loss, norm, steps);
+        self.readings.add(Purpose::Logged { name: "tdAbsErr", stride: LOGGED_ERROR_STRIDE }, errors);
+        for (name, figure) in figures {
+            self.readings.add(Purpose::Logged { name, stride: 1 }, figure);
         }
-        Ok(())
+        if let Some((watched, limit, text)) = warning {
+            self.readings.add(Purpose::Watched { limit, text }, watched);
+        }
+        self.readings.read_if_due()?;
+        let Some((_, ids)) = draw.weights else { return Ok(()) };
+        // Replay refuses a priority that is not finite, but the readings name the cause.
+        self.memory.set_priorities(&ids, &values(priorities)).or_else(|refusal| self.readings.read().and(Err(refusal)))
     }
 
     /// The environment steps in one update.
@@ -139,6 +132,10 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
         Ok(())
     }
 
+    fn settle(&mut self) -> Result<()> {
+        self.readings.read()
+    }
+
     fn updates(&self) -> u64 {
         self.updates
     }
@@ -148,24 +145,27 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
     }
 
     fn metrics(&mut self) -> &mut Metrics {
-        self.loss.figures().iter().for_each(|name| self.metrics.record(name, []));
-        &mut self.metrics
+        self.loss.figures().iter().for_each(|name| self.readings.metrics.record(name, []));
+        &mut self.readings.metrics
     }
 }
 
 impl<L, M: Stateful> Stateful for OffPolicy<L, M> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
+        let mut readings = self.readings.clone();
+        readings.read()?;
         state.section("off_policy", 1)?;
-        state.value(&(self.updates, self.has_warned, self.pace.start))?;
-        self.metrics.save(state)?;
+        state.value(&(self.updates, readings.has_warned, self.pace.start))?;
+        readings.metrics.save(state)?;
         self.optimizer.save(state)?;
         state.bulk(&self.memory)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("off_policy", 1)?;
-        (self.updates, self.has_warned, self.pace.start) = state.value()?;
-        self.metrics.restore(state)?;
+        self.readings = Readings::new(&[]);
+        (self.updates, self.readings.has_warned, self.pace.start) = state.value()?;
+        self.readings.metrics.restore(state)?;
         self.optimizer.restore(state)?;
         if !state.bulk("replay", &mut self.memory)? {
             self.pace.start = None;

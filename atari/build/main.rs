@@ -17,7 +17,8 @@ fn main() {
 
 fn build() -> Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("run this through cargo")?);
-    if env::var_os("DOCS_RS").is_some() {
+    // docs.rs sets it to 1. `scripts/build-cuda` gives it another value, to skip only CubeCL's download.
+    if env::var("DOCS_RS").is_ok_and(|value| value == "1") {
         return Ok(fs::write(out.join("roms.rs"), "&[]")?);
     }
     let compiler = compiler(&out)?;

@@ -29,6 +29,8 @@ pub(crate) enum Command {
     Predict(Predict),
     /// Time a fixed workload, through the code that `train` runs.
     Bench(Bench),
+    /// Compare a device with the CPU on each kind of network, and then time the workloads on it.
+    Check(Check),
     /// List the presets, or print one as TOML.
     Presets {
         /// The preset to print.
@@ -153,11 +155,21 @@ pub(crate) struct Bench {
 }
 
 #[derive(Debug, Args)]
+#[command(allow_negative_numbers = true)]
+pub(crate) struct Check {
+    /// How long to time each workload for. 0 leaves them out.
+    #[arg(long, value_name = "S", default_value_t = 10.0)]
+    pub(crate) seconds: f64,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+#[derive(Debug, Args)]
 pub(crate) struct Common {
     /// Change one setting, as in `--set algo.n_step=3`. May be given many times.
     #[arg(long = "set", value_name = "TABLE.KEY=VALUE")]
     pub(crate) assignments: Vec<String>,
-    /// Where the networks run: cpu or ndarray.
+    /// Where the networks run: cpu, ndarray, cuda or cuda:N.
     #[arg(long, default_value = "cpu")]
     pub(crate) device: String,
     /// Threads for environments and networks together. [default: the cores available]

@@ -3,6 +3,8 @@
 use burn::tensor::Device;
 
 use crate::Simd;
+#[cfg(feature = "cuda")]
+use crate::cuda::open as gpu;
 
 const NAMES: [&str; 3] = ["cpu", "ndarray", "cuda"];
 
@@ -11,7 +13,7 @@ const NAMES: [&str; 3] = ["cpu", "ndarray", "cuda"];
 #[error("{0}")]
 pub struct DeviceError(pub(crate) String);
 
-/// The device with this name: `cpu` (burn's Flex backend) or `ndarray`. There is no fallback.
+/// The device with this name: `cpu` (burn's Flex backend), `ndarray`, `cuda` or `cuda:N`. There is no fallback.
 pub fn device(name: &str) -> Result<Device, DeviceError> {
     Simd::from_environment()?;
     let typed = name.to_lowercase();
@@ -23,7 +25,9 @@ pub fn device(name: &str) -> Result<Device, DeviceError> {
         #[cfg(not(feature = "ndarray"))]
         "ndarray" => Err(DeviceError("the device `ndarray` needs a build with the cargo feature `ndarray`".into())),
         _ if typed == "cuda" || typed.starts_with("cuda:") => {
-            Err(DeviceError(format!("the device `{name}` is not available: this build has no CUDA support; use `cpu`")))
+            let index = typed.strip_prefix("cuda:").map_or(Ok(0), str::parse);
+            let index = index.map_err(|_| "a GPU's number must follow the colon, as in `cuda:1`".to_string());
+            index.and_then(gpu).map_err(|cause| DeviceError(format!("the device `{name}` is not available: {cause}")))
         }
         _ => {
             let nearest = NAMES.iter().min_by_key(|known| strsim::damerau_levenshtein(&typed, known)).unwrap_or(&"cpu");
@@ -31,4 +35,9 @@ pub fn device(name: &str) -> Result<Device, DeviceError> {
             Err(DeviceError(format!("unknown device `{name}`; the nearest is `{nearest}` (choose from {known})")))
         }
     }
+}
+
+#[cfg(not(feature = "cuda"))]
+fn gpu(_: usize) -> Result<Device, String> {
+    Err("this build has no CUDA support, which is the cargo feature `cuda`".into())
 }

@@ -3,7 +3,7 @@
 use burn::backend::Dispatch;
 use burn::tensor::{Device, Tensor, activation, module, ops};
 
-use crate::backend::{Layer, LayerOps, is_host};
+use crate::backend::{Layer, LayerOps, has_kernels, is_host};
 use crate::cpu::conv::Conv;
 use crate::cpu::dense::Dense;
 use crate::{Pixels, Scaling, Simd};
@@ -71,7 +71,7 @@ pub fn dense(
     options: impl Into<DenseOptions>,
 ) -> Tensor<2> {
     let (device, DenseOptions { activation, precision }) = (weight.device(), options.into());
-    if !is_host(&device) {
+    if !has_kernels(&device) {
         return activation.apply(module::linear(input, weight, bias));
     }
     let ([rows, width], [inputs, outputs]) = (input.dims(), weight.dims());
@@ -109,7 +109,7 @@ impl ConvOptions {
 ///
 /// That layout is the one that the kernels read, so the weights are never repacked for a forward pass.
 pub fn conv(input: Tensor<4>, weight: Tensor<4>, bias: Tensor<1>, options: ConvOptions) -> Tensor<4> {
-    if !is_host(&weight.device()) {
+    if !has_kernels(&weight.device()) {
         return burn_conv(input.permute([0, 3, 1, 2]), weight, bias, options);
     }
     let [images, height, width, channels] = input.dims();
@@ -125,7 +125,7 @@ pub fn conv_pixels(
     bias: Tensor<1>,
     options: ConvOptions,
 ) -> Tensor<4> {
-    if !is_host(&weight.device()) {
+    if !has_kernels(&weight.device()) {
         return burn_conv(pixels.to_floats(scaling), weight, bias, options);
     }
     let layer = Layer::Pixels(Conv::new(pixels.shape(), weight.dims(), bias.dims(), options), pixels.clone(), scaling);

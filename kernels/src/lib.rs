@@ -1,9 +1,9 @@
-//! Devices, and fast CPU operations that join burn as a backend extension.
+//! Devices, and fast operations that join burn as a backend extension.
 //!
 //! This crate knows nothing about reinforcement learning. Each operation takes and gives burn tensors, and has
 //! gradients. On burn's two CPU backends it runs our kernels, on rayon's current thread pool, with results that do not
-//! depend on the number of threads. On any other device it runs burn's own operations. As with those, tensors of the
-//! wrong shape are a bug in the caller, and panic.
+//! depend on the number of threads. With the feature `cuda`, layers and Adam have kernels for NVIDIA GPUs too. All else
+//! runs on burn's own operations. As with those, tensors of the wrong shape are a bug in the caller, and panic.
 //!
 //! ```
 //! use rlburn_kernels::{Activation, dense, device, tensor, values};
@@ -18,6 +18,8 @@
 mod backend;
 #[allow(unsafe_code)]
 mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod devices;
 mod layers;
 mod pixels;
@@ -31,5 +33,5 @@ pub use devices::{DeviceError, device};
 pub use layers::{Activation, ConvOptions, DenseOptions, Precision, conv, conv_pixels, dense};
 pub use pixels::{Pixels, Scaling};
 pub use recurrent::lstm;
-pub use tensors::{AnyTensor, tensor, values};
+pub use tensors::{AnyTensor, tensor, values, values_together};
 pub use updates::{AdamStep, Moments, blend, global_norm};

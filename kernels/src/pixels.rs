@@ -18,7 +18,8 @@ pub struct Pixels {
 #[derive(Clone, Debug)]
 enum Storage {
     Host(Arc<Buffer>),
-    Device(Box<Tensor<4, Int>>),
+    /// Along one axis, so that the device does not pad the rows.
+    Device(Box<Tensor<1, Int>>),
 }
 
 /// How a byte becomes a float: `(byte − offset) · scale`.
@@ -44,7 +45,7 @@ impl Pixels {
             bytemuck::cast_slice_mut(&mut buffer)[..bytes.len()].copy_from_slice(bytes);
             Storage::Host(Arc::new(buffer))
         } else {
-            Storage::Device(Box::new(upload(bytes, shape, device)))
+            Storage::Device(Box::new(upload(bytes, device)))
         };
         Self { shape, device: device.clone(), storage }
     }
@@ -56,11 +57,14 @@ impl Pixels {
 
     /// The images as floats, for burn's own operations: `[N, channels, height, width]`.
     pub fn to_floats(&self, scaling: Scaling) -> Tensor<4> {
-        let bytes = match &self.storage {
-            Storage::Host(_) => upload(self.host_bytes(), self.shape, &self.device),
+        ((self.device_bytes().float() - f32::from(scaling.offset)) * scaling.scale).reshape(self.shape)
+    }
+
+    pub(crate) fn device_bytes(&self) -> Tensor<1, Int> {
+        match &self.storage {
+            Storage::Host(_) => upload(self.host_bytes(), &self.device),
             Storage::Device(bytes) => (**bytes).clone(),
-        };
-        (bytes.float() - f32::from(scaling.offset)) * scaling.scale
+        }
     }
 
     pub(crate) fn host_bytes(&self) -> &[u8] {
@@ -71,6 +75,6 @@ impl Pixels {
     }
 }
 
-fn upload(bytes: &[u8], shape: [usize; 4], device: &Device) -> Tensor<4, Int> {
-    Tensor::from_data(TensorData::new(bytes.to_vec(), shape), (device, DType::U8))
+fn upload(bytes: &[u8], device: &Device) -> Tensor<1, Int> {
+    Tensor::from_data(TensorData::new(bytes.to_vec(), [bytes.len()]), (device, DType::U8))
 }

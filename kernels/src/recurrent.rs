@@ -1,12 +1,12 @@
 //! The recurrent part of an LSTM, over a whole sequence.
 
 use burn::backend::Dispatch;
+use burn::tensor::Tensor;
 use burn::tensor::activation::sigmoid;
-use burn::tensor::{Tensor, module};
 
 use crate::backend::{Layer, LayerOps, is_host};
 use crate::cpu::lstm::Lstm;
-use crate::{Simd, values};
+use crate::{Activation, Simd, dense, values};
 
 /// Runs an LSTM of `H` units over `T` steps of `N` sequences, and gives the state after each step: `[T·N, 2H]`.
 ///
@@ -29,7 +29,7 @@ fn burn_lstm(input: Tensor<2>, weight: Tensor<2>, bias: Tensor<1>, state: Tensor
     let part = |parts: &Tensor<2>, index: usize| parts.clone().narrow(1, index * size, size);
     let (mut h, mut c, mut states) = (part(&state, 0), part(&state, 1), Vec::new());
     for input in input.split(sequences, 0) {
-        let sums = input + module::linear(h, weight.clone(), Some(bias.clone()));
+        let sums = input + dense(h, weight.clone(), Some(bias.clone()), Activation::Identity);
         c = sigmoid(part(&sums, 1)) * c + sigmoid(part(&sums, 0)) * part(&sums, 2).tanh();
         h = sigmoid(part(&sums, 3)) * c.clone().tanh();
         states.push(Tensor::cat(vec![h.clone(), c.clone()], 1));

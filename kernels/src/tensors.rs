@@ -2,9 +2,9 @@
 
 use burn::backend::ops::FloatTensorOps;
 use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
-use burn::tensor::{Device, Shape, Tensor};
+use burn::tensor::{Device, Shape, Tensor, Transaction};
 
-use crate::backend::host_values;
+use crate::backend::{host_values, is_host};
 use crate::cpu::buffer::Buffer;
 
 /// A tensor of these values, in memory that is aligned for the kernels.
@@ -15,6 +15,15 @@ pub fn tensor<const D: usize>(values: &[f32], shape: [usize; D], device: &Device
 /// A tensor's values, in row-major order.
 pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
     AnyTensor::new(tensor).values()
+}
+
+/// The values of each of these tensors, which are on one device. A GPU is waited for only once.
+pub fn values_together(tensors: &[AnyTensor]) -> Vec<Vec<f32>> {
+    if tensors.iter().all(AnyTensor::is_on_host) {
+        return tensors.iter().map(AnyTensor::values).collect();
+    }
+    let reads = tensors.iter().fold(Transaction::default(), |reads, tensor| reads.register(tensor.clone().flatten()));
+    reads.execute().iter().map(|data| data.iter().collect()).collect()
 }
 
 /// A tensor of any rank, with no gradient, so that a network's weights can stand in one list.
@@ -41,6 +50,11 @@ impl AnyTensor {
     /// Whether both have one shape and one device.
     pub fn is_like(&self, other: &Self) -> bool {
         self.0.shape() == other.0.shape() && self.0.device() == other.0.device()
+    }
+
+    /// Whether its values can be read without waiting for another device.
+    pub fn is_on_host(&self) -> bool {
+        is_host(&self.0.device().into())
     }
 
     /// The tensor again, which must have this rank.
@@ -70,5 +84,18 @@ impl AnyTensor {
 
     pub(crate) fn reshape(self, shape: Shape) -> Self {
         Self(Dispatch::float_reshape(self.0, shape))
+    }
+}
+
+#[cfg(feature = "cuda")]
+impl AnyTensor {
+    pub(crate) fn on_gpu(&self) -> Option<crate::cuda::Queued> {
+        crate::cuda::queued(&self.0).cloned()
+    }
+
+    pub(crate) fn from_gpu(tensor: crate::cuda::Queued) -> Self {
+        use burn::backend::{BackendTensor, DispatchAutodiffContext, DispatchTensorKind};
+        let kind = DispatchTensorKind::Cube(BackendTensor::Float(tensor));
+        Self(DispatchTensor { kind, autodiff: DispatchAutodiffContext::Disabled })
     }
 }

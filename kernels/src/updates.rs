@@ -9,6 +9,11 @@ use crate::{AnyTensor, Simd, tensor, values};
 
 /// The L2 norm of all these tensors together, of which there must be at least one: `[1]`.
 pub fn global_norm<'a>(tensors: impl IntoIterator<Item = &'a AnyTensor>) -> Tensor<1> {
+    let tensors = Vec::from_iter(tensors);
+    #[cfg(feature = "cuda")]
+    if let Some(on_gpu) = tensors.iter().map(|tensor| tensor.on_gpu()).collect() {
+        return AnyTensor::from_gpu(crate::cuda::updates::global_norm(on_gpu)).into_tensor();
+    }
     let (mut on_host, mut elsewhere, mut device) = (0.0, Vec::new(), None);
     for tensor in tensors {
         device = device.or_else(|| Some(tensor.0.device().into()));
@@ -81,7 +86,20 @@ impl AdamStep {
         if let (Some(gradient), [Some(weights), Some(first), Some(second)]) = (host_values(&gradient.0), on_host) {
             return elementwise::adam(Simd::current(), self.factors, &gradient, [weights, first, second]);
         }
+        #[cfg(feature = "cuda")]
+        if let Some(stepped) = self.apply_on_gpu(weight, gradient, moments) {
+            [*weight, moments.first, moments.second] = stepped;
+            return;
+        }
         *weight = self.apply_with_burn(weight.clone(), gradient, moments);
+    }
+
+    #[cfg(feature = "cuda")]
+    fn apply_on_gpu(&self, weight: &AnyTensor, gradient: &AnyTensor, moments: &Moments) -> Option<[AnyTensor; 3]> {
+        let (norm, limit) = self.clip.clone()?;
+        let operands = [weight, &moments.first, &moments.second, gradient, &AnyTensor::new(norm)];
+        let operands = operands.iter().map(|operand| operand.on_gpu()).collect::<Option<_>>()?;
+        Some(crate::cuda::updates::adam(operands, self.factors, limit).map(AnyTensor::from_gpu))
     }
 
     fn apply_with_burn(&self, weight: AnyTensor, gradient: &AnyTensor, moments: &mut Moments) -> AnyTensor {

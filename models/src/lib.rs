@@ -48,11 +48,13 @@ pub use parameters::soft_update;
 pub use q_model::QModel;
 pub use q_network::{History, QInput, QNetwork, QOutput};
 pub use rlburn_kernels::burn::tensor::{Device, Tensor};
-pub use rlburn_kernels::{Activation, AnyTensor, Pixels, Precision, Scaling, Simd, burn, tensor, values};
+pub use rlburn_kernels::{
+    Activation, AnyTensor, Pixels, Precision, Scaling, Simd, burn, tensor, values, values_together,
+};
 pub use state_dict::{Entry, StateDict};
 pub use support::Support;
 
-/// The device with this name: `cpu` (burn's Flex backend) or `ndarray`. There is no fallback.
+/// The device with this name: `cpu` (burn's Flex backend), `ndarray`, `cuda` or `cuda:N`. There is no fallback.
 pub fn device(name: &str) -> rlburn_core::Result<Device> {
     rlburn_kernels::device(name).map_err(|cause| rlburn_core::Error::Invalid(cause.to_string()))
 }

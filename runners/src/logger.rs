@@ -36,6 +36,8 @@ pub struct Progress {
     pub steps: u64,
     /// The steps at which the run ends.
     pub total_steps: u64,
+    /// Updates so far.
+    pub updates: u64,
     /// Seconds spent sampling and learning.
     pub seconds: f64,
     /// The mean score of the latest games in training, once one has ended.

@@ -58,10 +58,11 @@ impl<A: Agent> Pipeline<A> {
         learned.and(collected)
     }
 
-    /// Learns from the latest batch, if that is still to do.
+    /// Learns from the latest batch, if that is still to do, and waits for the device.
     pub(crate) fn catch_up(&mut self) -> Result<()> {
         let unlearned = self.overlap.as_mut().and_then(|overlap| overlap.unlearned.take());
-        learn(&mut *self.algorithm, &mut self.agent, &self.samples, unlearned)
+        learn(&mut *self.algorithm, &mut self.agent, &self.samples, unlearned)?;
+        self.algorithm.settle()
     }
 }
 

@@ -1,7 +1,7 @@
 //! How the DQN agent picks actions, and what it remembers of each environment.
 
 use rlburn_core::{Column, Dtype, Policy, PolicyInput, PolicyOutput, Result};
-use rlburn_models::{History, QInput, QNetwork, tensor, values};
+use rlburn_models::{AnyTensor, History, QInput, QNetwork, tensor, values_together};
 use serde::{Deserialize, Serialize};
 
 use crate::{DqnAgent, Mode};
@@ -57,18 +57,24 @@ impl<N: QNetwork> DqnAgent<N> {
         let (history, mut pass) = (history.transpose()?, QInput::from(&observation));
         pass.history = history.as_ref();
         let output = self.online.forward(self.with_noise(pass, "step", input.steps));
-        if let Some(next_state) = output.state {
-            self.states.of(self.mode, &input, size).copy_from_slice(&values(next_state));
+        let [q, p, next_state, latent] = read([
+            Some(AnyTensor::new(output.q)),
+            output.log_probabilities.map(|log_probabilities| AnyTensor::new(log_probabilities.exp())),
+            output.state.map(AnyTensor::new),
+            output.latent.filter(|_| self.stores_latent).map(AnyTensor::new),
+        ]);
+        if let Some(next_state) = next_state {
+            self.states.of(self.mode, &input, size).copy_from_slice(&next_state);
         }
-        let q = values(output.q);
-        Ok(Choice {
-            action: self.exploration.choose(self.mode, &input, &q)?,
-            q,
-            p: output.log_probabilities.map(|log_probabilities| values(log_probabilities.exp())),
-            state,
-            latent: output.latent.filter(|_| self.stores_latent).map(values),
-        })
+        let q = q.unwrap_or_default();
+        Ok(Choice { action: self.exploration.choose(self.mode, &input, &q)?, q, p, state, latent })
     }
+}
+
+/// The values of those tensors that there are, in one wait for the device.
+fn read<const N: usize>(tensors: [Option<AnyTensor>; N]) -> [Option<Vec<f32>>; N] {
+    let mut values = values_together(&Vec::from_iter(tensors.iter().flatten().cloned())).into_iter();
+    tensors.map(|tensor| tensor.and_then(|_| values.next()))
 }
 
 impl<N: QNetwork> Policy for DqnAgent<N> {

@@ -5,15 +5,15 @@ use std::time::Instant;
 use rand::RngExt;
 use rlburn_agents::Agent;
 use rlburn_algos::{Algorithm, Draw, Minibatch};
-use rlburn_core::Result;
 use rlburn_core::settings::positive;
+use rlburn_core::{Error, Result};
 use rlburn_models::Device;
 use rlburn_replay::Batch;
 use rlburn_samplers::{RandomPolicy, Sampler};
 use serde_json::json;
 
 use super::{Report, describe_machine};
-use crate::arguments::Bench;
+use crate::arguments::{Bench, Common};
 use crate::presets::{self, WORKLOADS};
 use crate::recipe::Recipe;
 use crate::say;
@@ -21,20 +21,23 @@ use crate::settings::Settings;
 use crate::start::Start;
 
 pub(super) fn run(arguments: &Bench, device: &Device) -> Result<Report> {
-    let (name, toml) = presets::find("workload", WORKLOADS, &arguments.workload)?;
-    let seconds = arguments.seconds;
+    measure(&arguments.workload, arguments.seconds, &arguments.common, device)
+}
+
+pub(super) fn measure(workload: &str, seconds: f64, common: &Common, device: &Device) -> Result<Report> {
+    let (name, toml) = presets::find("workload", WORKLOADS, workload)?;
     positive("--seconds", seconds, 86_400.0)?;
     let mut settings = Settings::preset(toml, &format!("workload {name}"))?;
-    settings.assign(&arguments.common.assignments)?;
+    settings.assign(&common.assignments)?;
     let start = Start::read(&mut settings)?;
-    let (recipe, _) = Recipe::from(settings)?;
+    let ((recipe, _), timer) = (Recipe::from(settings)?, Timer { seconds, device });
     let (rate, unit) = match name {
-        "update" => (update(&recipe, device, seconds)?, "updates/s"),
-        "emulate" => (emulate(&recipe, seconds)?, "steps/s"),
-        "replay" => (replay(&recipe, seconds)?, "batches/s"),
-        _ => (train(&recipe, start.as_ref(), device, seconds)?, "steps/s"),
+        "update" => (update(&recipe, timer)?, "updates/s"),
+        "emulate" => (emulate(&recipe, timer)?, "steps/s"),
+        "replay" => (replay(&recipe, timer)?, "batches/s"),
+        _ => (train(&recipe, start.as_ref(), timer)?, "steps/s"),
     };
-    let (machine, changes) = (describe_machine(&arguments.common), &arguments.common.assignments);
+    let (machine, changes) = (describe_machine(common), &common.assignments);
     let changed: String = changes.iter().map(|change| format!(", with {change}")).collect();
     Ok(Report::new(
         format!("{name}: {rate:.1} {unit} on {machine}{changed}"),
@@ -42,17 +45,26 @@ pub(super) fn run(arguments: &Bench, device: &Device) -> Result<Report> {
     ))
 }
 
-/// Calls `work`, which says how many units it did, for `seconds` after a warm-up. Gives the units per second.
-fn rate(seconds: f64, mut work: impl FnMut() -> Result<u64>) -> Result<f64> {
-    (0..3).try_for_each(|_| work().map(drop))?;
-    let (start, mut units) = (Instant::now(), 0);
-    while units == 0 || start.elapsed().as_secs_f64() < seconds {
-        units += work()?;
-    }
-    Ok(units as f64 / start.elapsed().as_secs_f64())
+#[derive(Clone, Copy)]
+struct Timer<'a> {
+    seconds: f64,
+    device: &'a Device,
 }
 
-fn update(recipe: &Recipe, device: &Device, seconds: f64) -> Result<f64> {
+impl Timer<'_> {
+    /// Calls `work`, which says how many units it did, after a warm-up. Gives the units per second.
+    fn rate(self, mut work: impl FnMut() -> Result<u64>) -> Result<f64> {
+        let wait = || self.device.sync().map_err(|cause| Error::Failed(format!("the device failed: {cause}")));
+        (0..3).try_for_each(|_| work().and_then(|_| wait()))?;
+        let (start, mut units) = (Instant::now(), 0);
+        while units == 0 || start.elapsed().as_secs_f64() < self.seconds {
+            units += work()?;
+        }
+        wait().map(|()| units as f64 / start.elapsed().as_secs_f64())
+    }
+}
+
+fn update(recipe: &Recipe, timer @ Timer { device, .. }: Timer<'_>) -> Result<f64> {
     let (mut agent, mut rng) = (recipe.agent(device)?, recipe.seed().rng());
     let (spec, len) = (agent.spec().clone(), recipe.pace().batch_size);
     let (mut algorithm, mut batches) = (recipe.dqn(&spec)?, vec![Batch::new(&spec, len); 8]);
@@ -63,7 +75,7 @@ fn update(recipe: &Recipe, device: &Device, seconds: f64) -> Result<f64> {
             observations.values_mut().split(len).try_for_each(|member| spec.observation.sample(&mut rng, member))?;
         }
     }
-    rate(seconds, || {
+    timer.rate(|| {
         let batch = &mut batches[rng.random_range(0..8)];
         batch.action.values_mut().split(len).try_for_each(|action| spec.action.sample(&mut rng, action))?;
         batch.reward.fill_with(|| rng.random());
@@ -71,14 +83,14 @@ fn update(recipe: &Recipe, device: &Device, seconds: f64) -> Result<f64> {
     })
 }
 
-fn emulate(recipe: &Recipe, seconds: f64) -> Result<f64> {
+fn emulate(recipe: &Recipe, timer: Timer<'_>) -> Result<f64> {
     let mut sampler = recipe.sampler()?;
     let mut policy = RandomPolicy::new(sampler.spec(), recipe.seed());
     let mut samples = sampler.samples(&policy);
-    rate(seconds, || sampler.collect(&mut policy, 0, &mut samples).map(|()| samples.steps() as u64))
+    timer.rate(|| sampler.collect(&mut policy, 0, &mut samples).map(|()| samples.steps() as u64))
 }
 
-fn replay(recipe: &Recipe, seconds: f64) -> Result<f64> {
+fn replay(recipe: &Recipe, timer: Timer<'_>) -> Result<f64> {
     let mut sampler = recipe.sampler()?;
     let (mut policy, mut replay) = (RandomPolicy::new(sampler.spec(), recipe.seed()), recipe.replay(sampler.spec())?);
     let (mut samples, mut held) = (sampler.samples(&policy), None);
@@ -86,15 +98,15 @@ fn replay(recipe: &Recipe, seconds: f64) -> Result<f64> {
         sampler.collect(&mut policy, 0, &mut samples).and_then(|()| replay.append(&samples))?;
     }
     say(&format!("{} transitions take {:.0} MB", replay.len(), replay.bytes() as f64 / 1e6));
-    rate(seconds, || replay.sample(recipe.pace().batch_size, 0).map(|_| 1))
+    timer.rate(|| replay.sample(recipe.pace().batch_size, 0).map(|_| 1))
 }
 
-fn train(recipe: &Recipe, start: Option<&Start>, device: &Device, seconds: f64) -> Result<f64> {
-    let mut runner = recipe.runner(start, device)?;
+fn train(recipe: &Recipe, start: Option<&Start>, timer: Timer<'_>) -> Result<f64> {
+    let mut runner = recipe.runner(start, timer.device)?;
     while runner.progress().steps <= recipe.pace().warmup_steps {
         runner.advance()?;
     }
-    rate(seconds, || {
+    timer.rate(|| {
         let before = runner.progress().steps;
         runner.advance().map(|()| runner.progress().steps - before)
     })

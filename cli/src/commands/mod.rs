@@ -1,6 +1,7 @@
 //! Running a command, and printing its result.
 
 mod bench;
+mod check;
 mod eval;
 mod predict;
 mod resume;
@@ -36,6 +37,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
         Command::Eval(eval) => compute(&eval.common, |device| eval::run(eval, device)),
         Command::Predict(predict) => compute(&predict.common, |device| predict::run(predict, device)),
         Command::Bench(bench) => compute(&bench.common, |device| bench::run(bench, device)),
+        Command::Check(check) => compute(&check.common, |device| check::run(check, device)),
         Command::Presets { name: Some(name) } => print_preset(name),
         Command::Presets { name: None } => Ok(list_presets()),
     }?;

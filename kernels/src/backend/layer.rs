@@ -4,13 +4,16 @@
 #[cfg(feature = "ndarray")]
 use burn::backend::NdArray;
 use burn::backend::tensor::FloatTensor;
-use burn::backend::{Backend, Flex, backend_extension};
+use burn::backend::{Backend, Flex, TensorMetadata, backend_extension};
+use burn::tensor::Device;
+#[cfg(feature = "cuda")]
+use burn_cubecl::Cube;
 
-use super::host::Host;
+use super::host::{Host, is_host};
+use crate::cpu::Pass;
 use crate::cpu::conv::{Conv, Images};
 use crate::cpu::dense::Dense;
 use crate::cpu::lstm::Lstm;
-use crate::cpu::{Gradients, Pass};
 use crate::{Pixels, Scaling};
 
 /// A layer, with the sizes of one call.
@@ -22,7 +25,7 @@ pub(crate) enum Layer {
     Lstm(Lstm),
 }
 
-#[backend_extension(Autodiff, Flex, NdArray: cfg(feature = "ndarray"))]
+#[backend_extension(Autodiff, Flex, NdArray: cfg(feature = "ndarray"), Cube: cfg(feature = "cuda"))]
 pub(crate) trait LayerOps: Backend {
     fn layer(
         weight: FloatTensor<Self>,
@@ -35,7 +38,29 @@ pub(crate) trait LayerOps: Backend {
     fn first_layer(weight: FloatTensor<Self>, bias: FloatTensor<Self>, layer: Layer) -> FloatTensor<Self>;
 }
 
-macro_rules! run_on_host {
+/// Whether dense and convolution layers have kernels of ours on this device.
+pub(crate) fn has_kernels(device: &Device) -> bool {
+    #[cfg(feature = "cuda")]
+    if super::gpu::is_gpu(device) {
+        return true;
+    }
+    is_host(device)
+}
+
+/// A backend that has kernels of ours. A layer's `operands` are the weight, the bias and, unless it holds it, the input.
+pub(super) trait Engine: Backend {
+    fn forward(layer: &Layer, operands: &[FloatTensor<Self>]) -> FloatTensor<Self>;
+
+    /// The gradients of the operands, at least as far as they are `wanted`, from the output and its gradient.
+    fn backward(
+        layer: &Layer,
+        operands: &[FloatTensor<Self>],
+        output: [FloatTensor<Self>; 2],
+        wanted: [bool; 3],
+    ) -> [Option<FloatTensor<Self>>; 3];
+}
+
+macro_rules! run_layers_on {
     ($backend:ty) => {
         impl LayerOps for $backend {
             fn layer(
@@ -44,42 +69,61 @@ macro_rules! run_on_host {
                 input: FloatTensor<Self>,
                 layer: Layer,
             ) -> FloatTensor<Self> {
-                layer.forward::<Self>(&[weight, bias, input])
+                Self::forward(&layer, &[weight, bias, input])
             }
 
             fn first_layer(weight: FloatTensor<Self>, bias: FloatTensor<Self>, layer: Layer) -> FloatTensor<Self> {
-                layer.forward::<Self>(&[weight, bias])
+                Self::forward(&layer, &[weight, bias])
             }
         }
     };
 }
 
-run_on_host!(Flex);
+run_layers_on!(Flex);
 #[cfg(feature = "ndarray")]
-run_on_host!(NdArray);
+run_layers_on!(NdArray);
+#[cfg(feature = "cuda")]
+run_layers_on!(Cube);
 
-impl Layer {
-    /// `operands` are the weight, the bias and, unless the layer holds it, the input.
-    pub(super) fn forward<B: Host>(&self, operands: &[FloatTensor<B>]) -> FloatTensor<B> {
+impl<B: Host> Engine for B {
+    fn forward(layer: &Layer, operands: &[FloatTensor<B>]) -> FloatTensor<B> {
         let (weight, bias) = (B::values(&operands[0]), B::values(&operands[1]));
         let input = operands.get(2).map(B::values).unwrap_or_default();
-        match self {
-            Self::Dense(dense) => B::tensor(dense.forward(&input, &weight, &bias), [dense.rows, dense.outputs].into()),
-            Self::Conv(conv) | Self::Pixels(conv, ..) => {
-                B::tensor(conv.forward(self.images(&input), &weight, &bias), conv.output_shape().into())
+        match layer {
+            Layer::Dense(dense) => B::tensor(dense.forward(&input, &weight, &bias), [dense.rows, dense.outputs].into()),
+            Layer::Conv(conv) | Layer::Pixels(conv, ..) => {
+                B::tensor(conv.forward(layer.images(&input), &weight, &bias), conv.output_shape().into())
             }
-            Self::Lstm(lstm) => B::tensor(lstm.forward(&input, &weight, &bias), lstm.output_shape().into()),
+            Layer::Lstm(lstm) => B::tensor(lstm.forward(&input, &weight, &bias), lstm.output_shape().into()),
         }
     }
 
-    pub(super) fn backward(&self, input: &[f32], pass: Pass<'_>) -> Gradients {
-        match self {
-            Self::Dense(dense) => dense.backward(input, pass),
-            Self::Conv(conv) | Self::Pixels(conv, ..) => conv.backward(self.images(input), pass),
-            Self::Lstm(lstm) => lstm.backward(input, pass),
-        }
+    fn backward(
+        layer: &Layer,
+        operands: &[FloatTensor<B>],
+        [output, output_gradient]: [FloatTensor<B>; 2],
+        [wants_weight, _, wants_input]: [bool; 3],
+    ) -> [Option<FloatTensor<B>>; 3] {
+        let pass = Pass {
+            weight: &B::values(&operands[0]),
+            bias: &B::values(&operands[1]),
+            output: &B::values(&output),
+            output_gradient: &B::values(&output_gradient),
+            wants_weight,
+            wants_input,
+        };
+        let input = operands.get(2).map(B::values).unwrap_or_default();
+        let found = match layer {
+            Layer::Dense(dense) => dense.backward(&input, pass),
+            Layer::Conv(conv) | Layer::Pixels(conv, ..) => conv.backward(layer.images(&input), pass),
+            Layer::Lstm(lstm) => lstm.backward(&input, pass),
+        };
+        [(found.weight, 0), (Some(found.bias), 1), (found.input, 2)]
+            .map(|(gradient, operand)| Some(B::tensor(gradient?, operands.get(operand)?.shape())))
     }
+}
 
+impl Layer {
     fn images<'a>(&'a self, input: &'a [f32]) -> Images<'a> {
         match self {
             Self::Pixels(_, pixels, scaling) => Images::Bytes(pixels.host_bytes(), *scaling),

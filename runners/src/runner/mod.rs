@@ -8,7 +8,7 @@ use std::time::Instant;
 pub use config::RunConfig;
 pub(crate) use config::check_steps;
 use rlburn_agents::{Agent, Mode};
-use rlburn_core::{Episode, Error, Result, StateReader, StateWriter, Stateful};
+use rlburn_core::{Episode, Error, Result, Samples, StateReader, StateWriter, Stateful};
 use rlburn_samplers::Evaluator;
 
 use crate::folder::State;
@@ -87,7 +87,13 @@ impl<A: Agent> Runner<A> {
     /// How far the run has come.
     pub fn progress(&self) -> Progress {
         let Tally { now, recent_score, .. } = self.tally;
-        Progress { steps: now.steps, total_steps: self.config.steps, seconds: now.train_seconds, score: recent_score }
+        let (steps, updates, seconds) = (now.steps, now.updates, now.train_seconds);
+        Progress { steps, total_steps: self.config.steps, updates, seconds, score: recent_score }
+    }
+
+    /// The latest batch.
+    pub fn samples(&self) -> &Samples {
+        &self.pipeline.samples
     }
 
     /// Trains until the run has its steps, or is stopped. After an error, the last checkpoint is as it was.

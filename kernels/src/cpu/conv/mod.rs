@@ -22,15 +22,15 @@ pub(crate) enum Images<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Conv {
     simd: Simd,
-    images: usize,
-    channels: usize,
-    size: [usize; 2],
-    kernel: [usize; 2],
-    stride: usize,
-    padding: usize,
-    outputs: usize,
-    relu: bool,
-    channels_first: bool,
+    pub(crate) images: usize,
+    pub(crate) channels: usize,
+    pub(crate) size: [usize; 2],
+    pub(crate) kernel: [usize; 2],
+    pub(crate) stride: usize,
+    pub(crate) padding: usize,
+    pub(crate) outputs: usize,
+    pub(crate) relu: bool,
+    pub(crate) channels_first: bool,
     bf16: bool,
 }
 
@@ -66,12 +66,12 @@ impl Conv {
     }
 
     /// Patches in an image.
-    fn positions(&self) -> usize {
+    pub(crate) fn positions(&self) -> usize {
         self.output_size().iter().product()
     }
 
     /// Values in a patch.
-    fn patch_len(&self) -> usize {
+    pub(crate) fn patch_len(&self) -> usize {
         self.kernel[0] * self.kernel[1] * self.channels
     }
 

@@ -1,0 +1,76 @@
+//! What updates find, on its way from the device to the log.
+//!
+//! Reading a number from a GPU waits for all the work before it. So the numbers stay there, and many updates' worth are
+//! read at once. The next batch is then gathered while the last one still runs.
+
+use rlburn_core::{Error, Metrics, Result};
+use rlburn_models::{AnyTensor, Tensor, values_together};
+
+/// The most tensors that wait on a device: those of about a hundred updates.
+const MOST_WAITING: usize = 300;
+
+/// What a tensor is read for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Purpose {
+    /// Its one value is logged under `name`. If that is not finite, the error says `what` it is, and the `step`.
+    Vital { name: &'static str, what: &'static str, step: u64 },
+    /// One value in every `stride` is logged under `name`.
+    Logged { name: &'static str, stride: usize },
+    /// The user is told `text`, the first time in a run that a value is above `limit`.
+    Watched { limit: f32, text: &'static str },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Readings {
+    pub(crate) metrics: Metrics,
+    pub(crate) has_warned: bool,
+    purposes: Vec<Purpose>,
+    waiting: Vec<AnyTensor>,
+}
+
+impl Readings {
+    /// `names` are the log's first columns.
+    pub(crate) fn new(names: &[&str]) -> Self {
+        Self { metrics: Metrics::new(names), has_warned: false, purposes: Vec::new(), waiting: Vec::new() }
+    }
+
+    pub(crate) fn add<const D: usize>(&mut self, purpose: Purpose, tensor: Tensor<D>) {
+        if !(self.has_warned && matches!(purpose, Purpose::Watched { .. })) {
+            self.purposes.push(purpose);
+            self.waiting.push(AnyTensor::new(tensor));
+        }
+    }
+
+    /// Adds the two numbers that show whether an update went wrong.
+    pub(crate) fn add_update(&mut self, loss: Tensor<1>, gradient_norm: Tensor<1>, step: u64) {
+        self.add(Purpose::Vital { name: "loss", what: "the loss", step }, loss);
+        self.add(Purpose::Vital { name: "gradNorm", what: "the gradient", step }, gradient_norm);
+    }
+
+    /// Reads them if that costs nothing, or if enough have gathered.
+    pub(crate) fn read_if_due(&mut self) -> Result<()> {
+        let is_due = self.waiting.len() >= MOST_WAITING || self.waiting.first().is_some_and(AnyTensor::is_on_host);
+        if is_due { self.read() } else { Ok(()) }
+    }
+
+    pub(crate) fn read(&mut self) -> Result<()> {
+        let all = values_together(&self.waiting);
+        self.waiting.clear();
+        for (purpose, values) in self.purposes.drain(..).zip(all) {
+            match purpose {
+                Purpose::Vital { what, step, .. } if !values[0].is_finite() => {
+                    return Err(Error::Failed(format!("{what} is not finite ({}) at step {step}", values[0])));
+                }
+                Purpose::Vital { name, .. } => self.metrics.record(name, values),
+                Purpose::Logged { name, stride } => self.metrics.record(name, values.into_iter().step_by(stride)),
+                Purpose::Watched { limit, text } => {
+                    if !self.has_warned && values.iter().any(|&value| value > limit) {
+                        self.has_warned = true;
+                        self.metrics.warn(text);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

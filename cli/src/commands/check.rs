@@ -1,0 +1,135 @@
+//! `rlburn check`: the same short run on the CPU and on another device.
+
+use rlburn_agents::Agent;
+use rlburn_core::Result;
+use rlburn_core::settings::within;
+use rlburn_models::Device;
+use serde_json::json;
+
+use super::{Report, bench, describe_machine};
+use crate::arguments::Check;
+use crate::presets::{self, PRESETS};
+use crate::recipe::Recipe;
+use crate::say;
+use crate::settings::Settings;
+
+/// Sums in another order differ by far less.
+const OUTPUT_TOLERANCE: f64 = 1e-4;
+
+/// A sum within rounding of 0 may fall on either side of a ReLU, which turns its whole gradient on or off.
+const UPDATE_TOLERANCE: f64 = 1e-2;
+
+/// The second is the first to use Adam's moments and a target that has moved.
+const UPDATES: u64 = 2;
+
+/// Random play, and then small updates whose steps are in proportion to their gradients, which Adam would hide.
+const SHORT: &str = "agent.epsilon=1 sampler.envs=2 sampler.decorrelation_steps=9 replay.size=4000 eval.episodes=0 \
+    run.asynchronous=false run.evaluate_at_logs=false algo.warmup_steps=200 algo.batch_size=8 algo.replay_ratio=1 \
+    algo.target_period_updates=1 algo.target_tau=0.5 \
+    optimizer.learning_rate=1 optimizer.epsilon=1 optimizer.max_gradient_norm=1";
+
+/// Kinds of network that no preset has.
+const VARIANTS: [(&str, &str); 2] = [
+    ("atari-dqn", "env.preprocessing=rlpyt model.paddings=0,1,1"),
+    ("pong", "model.stop_conv_grad=true model.normalize_conv_out=true agent.store_latent=true"),
+];
+
+pub(super) fn run(Check { seconds, common }: &Check, device: &Device) -> Result<Report> {
+    within("--seconds", *seconds, 0.0..=86_400.0)?;
+    let (cpu, mut cases, mut failures) = (rlburn_models::device("cpu")?, Vec::new(), 0);
+    for (preset, changes) in PRESETS.iter().map(|(name, _)| (*name, "")).chain(VARIANTS) {
+        let (name, toml) = presets::find("preset", PRESETS, preset)?;
+        if !can_run(toml) {
+            continue;
+        }
+        let mut settings = Settings::preset(toml, &format!("preset {name}"))?;
+        settings.assign(&Vec::from_iter(SHORT.split_whitespace().chain(changes.split_whitespace()).map(Into::into)))?;
+        settings.assign(&common.assignments)?;
+        let (recipe, _) = Recipe::from(settings)?;
+        let (expected, found) = (Findings::of(&recipe, &cpu)?, Findings::of(&recipe, device)?);
+        let (outputs, updates) =
+            (difference(&found.outputs, &expected.outputs), difference(&found.steps, &expected.steps));
+        let agrees = outputs <= OUTPUT_TOLERANCE && updates <= UPDATE_TOLERANCE;
+        failures += usize::from(!agrees);
+        let verdict = if agrees { "ok" } else { "DIFFERS" };
+        say(&format!("{verdict:<8}outputs {outputs:<8.1e} updates {updates:<8.1e} {name} {changes}"));
+        cases.push(
+            json!({ "preset": name, "changes": changes, "outputs": outputs, "updates": updates, "agrees": agrees }),
+        );
+    }
+
+    let (machine, all) = (describe_machine(common), cases.len());
+    let (mut lines, mut rates) =
+        (vec![format!("{} of {all} networks agree with the CPU on {machine}", all - failures)], vec![]);
+    for (workload, toml) in presets::WORKLOADS {
+        if *seconds > 0.0 && failures == 0 && can_run(toml) && *workload != "replay" {
+            let Report { text, json, .. } = bench::measure(workload, *seconds, common, device)?;
+            lines.push(text);
+            rates.push(json);
+        }
+    }
+    let json = json!({ "agrees": failures == 0, "networks": cases, "workloads": rates });
+    Ok(Report { exit_status: u8::from(failures > 0), ..Report::new(lines.join("\n"), json) })
+}
+
+fn can_run(toml: &str) -> bool {
+    cfg!(feature = "atari") || !toml.contains("atari:")
+}
+
+/// What one device made of a run.
+struct Findings {
+    /// Each column that the agent recorded in the last batch before it learned.
+    outputs: Vec<Vec<f32>>,
+    /// How each tensor of weights then changed.
+    steps: Vec<Vec<f32>>,
+}
+
+impl Findings {
+    fn of(recipe: &Recipe, device: &Device) -> Result<Self> {
+        let mut runner = recipe.runner(None, device)?;
+        let before = runner.agent().weights().tensors.entries;
+        while runner.progress().updates == 0 {
+            runner.advance()?;
+        }
+        let columns = runner.samples().columns.iter();
+        let outputs = columns.filter_map(|column| Some(column.values().as_slice::<f32>().ok()?.to_vec())).collect();
+        while runner.progress().updates < UPDATES {
+            runner.advance()?;
+        }
+        let tensors = runner.agent().weights().tensors.entries.into_iter().zip(before);
+        let steps = tensors.map(|(new, old)| new.values.iter().zip(old.values).map(|(new, old)| new - old).collect());
+        Ok(Self { outputs, steps: steps.collect() })
+    }
+}
+
+/// The largest `‖found − expected‖ / ‖expected‖` of any list, or infinity if a value is not finite. A list that is next to
+/// nothing beside the others is all rounding, so it is measured against a thousandth of them.
+fn difference(found: &[Vec<f32>], expected: &[Vec<f32>]) -> f64 {
+    fn norm(values: impl Iterator<Item = f32>) -> f64 {
+        values.map(|value| f64::from(value).powi(2)).sum::<f64>().sqrt()
+    }
+    let least = 1e-3 * norm(expected.iter().flatten().copied());
+    let of_list = |(found, expected): (&Vec<f32>, &Vec<f32>)| {
+        let error = norm(found.iter().zip(expected).map(|(found, expected)| found - expected));
+        Some(error / norm(expected.iter().copied()).max(least)).filter(|ratio| ratio.is_finite())
+    };
+    found.iter().zip(expected).map(|pair| of_list(pair).unwrap_or(f64::INFINITY)).fold(0.0, f64::max)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_tensor_that_is_wrong_shows_beside_a_large_one_that_is_right() {
+        let expected = [vec![30.0, 40.0], vec![0.5]];
+        assert_eq!(difference(&expected, &expected), 0.0);
+        assert_eq!(difference(&[vec![30.0, 40.0], vec![0.25]], &expected), 0.5);
+        assert_eq!(difference(&[vec![30.0, f32::NAN], vec![0.5]], &expected), f64::INFINITY);
+    }
+
+    #[test]
+    fn runs_in_which_nothing_changed_do_not_agree() {
+        assert_eq!(difference(&[vec![0.0]], &[vec![0.0]]), f64::INFINITY);
+    }
+}
