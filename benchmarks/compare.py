@@ -37,6 +37,8 @@ LINES = [
     Line("pong", "f32", (), "sb3", 2.3),
     Line("pong", "f32", (), "pytorch_envpool", 1.7),
     Line("cartpole", "f32", (), "sb3", 12.0),
+    Line("ppo-pong", "f32", (), "sb3", 2.0),
+    Line("ppo-cartpole", "f32", (), "sb3", 10.0),
 ]
 
 

@@ -11,7 +11,7 @@ from project import build, json_of
 
 HIDDEN = "--set env.hide_velocities=true"
 # For each case: what `rlburn train` is given, and the bounds of its median score.
-CASES = {
+CASES: dict[str, tuple[str, float, float]] = {
     "cartpole-dqn": ("cartpole-dqn", 475, inf),
     "acrobot-dqn": ("acrobot-dqn", -100, inf),
     "mountaincar-dqn": ("mountaincar-dqn", -130, inf),
@@ -19,6 +19,18 @@ CASES = {
     "cartpole-r2d1": ("cartpole-r2d1", 475, inf),
     "hidden-r2d1": (f"cartpole-r2d1 {HIDDEN}", 300, inf),
     "hidden-dqn": (f"cartpole-dqn {HIDDEN}", -inf, 100),
+    **{f"cartpole-{name}": (f"cartpole-{name}", 475, inf) for name in ("averaged-dqn", "sql", "maxsqn", "sac-v")},
+    "cartpole-gumbel": ("cartpole-sac-v --set agent.gumbel=true", 475, inf),
+    "pendulum-sac-v": ("pendulum-sac-v", -200, inf),
+    **{
+        f"{env}-{name}": (f"{env}-{name}", least, inf)
+        for env, least in (("cartpole", 400), ("pendulum", -600), ("fourrooms", 0.95))
+        for name in ("oc", "ioc")
+    },
+    **{f"cartpole-{name}": (f"cartpole-{name}", 475, inf) for name in ("a3c", "a2c", "ppo", "pqn")},
+    "pendulum-ppo": ("pendulum-ppo", -250, inf),
+    "pong-ppo": ("atari-ppo", 0, inf),
+    "pong-pqn": ("atari-pqn", 0, inf),
     "pong": ("pong", 18, inf),
     "freeway-der": ("atari-der --env atari:freeway", 20, inf),
 }
@@ -43,8 +55,8 @@ def main() -> None:
         is_off = not least <= median(scores) < most
         missed |= is_off
         target = (f"{least} or more" if most == inf else f"below {most}") + " MISSED" * is_off
-        listed = ", ".join(f"{score:.1f}" for score in scores)
-        print(f"| `{command}` | {listed} | {median(scores):.1f} | {target} | {longest:.0f} s |", flush=True)
+        listed = ", ".join(f"{score:.4g}" for score in scores)
+        print(f"| `{command}` | {listed} | {median(scores):.4g} | {target} | {longest:.0f} s |", flush=True)
     sys.exit(int(missed))
 
 

@@ -22,7 +22,7 @@ def main() -> None:
         rows = list(csv.DictReader((run / "progress.csv").read_text(encoding="utf-8").splitlines()))
         steps = [float(row["Diagnostics/CumSteps"]) / 1000 for row in rows]
         scores = [float(row["GameScoreAverage"]) for row in rows]
-        curves[config["env"]["id"]].append((f"seed {config['run']['seed']}", steps, scores))
+        curves[config["env"]["id"]].append((f"{config['algo']['name']}, seed {config['run']['seed']}", steps, scores))
 
     figure = Figure(figsize=(3.6 * len(curves), 3), layout="constrained")
     for panel, (env, lines) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):

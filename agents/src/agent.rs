@@ -1,7 +1,7 @@
 //! What runners and algorithms need of an agent.
 
-use rlburn_core::{EnvSpec, Policy, Seed, Stateful, Values};
-use rlburn_models::{Device, Learnable, Network, Weights};
+use rlburn_core::{EnvSpec, Policy, Result, Seed, Stateful, Values};
+use rlburn_models::{Device, Learnable, Network, Weights, WeightsFile};
 
 /// What an agent is being used for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +24,7 @@ impl Mode {
 }
 
 /// A policy that has networks.
-pub trait Agent: Policy + Stateful + Sized {
+pub trait Agent: Policy + Stateful + Sized + 'static {
     /// The environments that it is made for.
     fn spec(&self) -> &EnvSpec;
 
@@ -43,8 +43,22 @@ pub trait Agent: Policy + Stateful + Sized {
     /// Takes the latest weights of the agent that this is a copy of.
     fn refresh(&mut self, original: &Self);
 
+    /// Has each network [calibrate](Network::calibrate) itself. An algorithm calls it once, when learning starts.
+    fn calibrate(&mut self, _observations: Values<'_>) {}
+
     /// All that acting needs, for a file.
     fn weights(&self) -> Weights;
+
+    /// Takes such weights from a file. Targets become copies of their networks. After an error, nothing has changed.
+    fn load_all(&mut self, file: &WeightsFile) -> Result<()> {
+        Err(file.refusal("this agent does not load weights"))
+    }
+
+    /// Takes the convolutions, as [`WeightsFile::load_conv`] finds them, into each network that has any, and leaves the
+    /// rest as it is. Targets become copies of their networks. After an error, nothing has changed.
+    fn load_conv(&mut self, file: &WeightsFile, _prefix: Option<&str>) -> Result<()> {
+        Err(file.refusal("this agent does not load convolutions"))
+    }
 }
 
 /// An agent with an online network, which is trained, and a target that follows it.
@@ -57,9 +71,6 @@ pub trait OffPolicyAgent: Agent {
 
     /// `θ̄ ← τθ + (1 − τ)θ̄`: a `tau` of 1 copies the online network, and 0 changes nothing.
     fn update_target(&mut self, tau: f64);
-
-    /// Has each network [calibrate](Network::calibrate) itself.
-    fn calibrate(&mut self, observations: Values<'_>);
 
     /// Is called after each update of the online network, to draw new noise and to keep running statistics.
     fn finish_update(&mut self) {}

@@ -5,14 +5,15 @@ use rlburn_core::settings::{positive, within};
 use rlburn_core::{Error, PolicyInput, Result, Rng, Schedule, Seed, StateReader, StateWriter, Stateful, settings};
 
 use crate::Mode;
+use crate::action_set::best;
 
 settings! {
     /// How often an agent acts at random.
     pub struct EpsilonGreedyConfig {
         /// ε while sampling.
         epsilon: Schedule = Schedule::linear((50_000, 1.0), (1_000_000, 0.01)),
-        /// If set, each environment has its own last ε: this for the first, the schedule's for the last, and a geometric
-        /// series between them.
+        /// If set, each environment has its own last ε: this for the first, the schedule's for the last, and a
+        /// geometric series between them.
         epsilon_final_min: Option<f64> = None,
         /// ε while evaluating.
         eval_epsilon: f64 = 0.001,
@@ -22,11 +23,32 @@ settings! {
 impl EpsilonGreedyConfig {
     /// Checks the settings.
     pub fn init(&self, seed: Seed) -> Result<EpsilonGreedy> {
+        self.check().map(|()| EpsilonGreedy::new(self.clone(), seed))
+    }
+
+    /// For an agent whose own policy explores.
+    pub(crate) fn only_in_evaluation(eval_epsilon: f64) -> Self {
+        Self::default().epsilon(Schedule::constant(0.0)).eval_epsilon(eval_epsilon)
+    }
+
+    /// The ε of environment number `env` of `total_envs`, after `steps` steps.
+    pub fn epsilon_at(&self, mode: Mode, steps: u64, env: usize, total_envs: usize) -> f64 {
+        let schedule = &self.epsilon;
+        match (mode, self.epsilon_final_min) {
+            (Mode::Eval, _) => self.eval_epsilon,
+            (Mode::EvalUntrained, _) => 1.0,
+            (Mode::Sample | Mode::Train, None) => schedule.at(steps),
+            (Mode::Sample | Mode::Train, Some(least)) => {
+                let rank = env as f64 / total_envs.saturating_sub(1).max(1) as f64;
+                schedule.at_ending_in(steps, least * (schedule.last() / least).powf(rank))
+            }
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
         self.epsilon.check("agent.epsilon", 1.0)?;
         within("agent.eval_epsilon", self.eval_epsilon, 0.0..=1.0)?;
-        self.epsilon_final_min
-            .map_or(Ok(()), |least| positive("agent.epsilon_final_min", least, self.epsilon.last()))?;
-        Ok(EpsilonGreedy::new(self.clone(), seed))
+        self.epsilon_final_min.map_or(Ok(()), |least| positive("agent.epsilon_final_min", least, self.epsilon.last()))
     }
 }
 
@@ -55,20 +77,6 @@ impl EpsilonGreedy {
         &self.config
     }
 
-    /// The ε of environment number `env` of `total_envs`, after `steps` steps.
-    pub fn epsilon(&self, mode: Mode, steps: u64, env: usize, total_envs: usize) -> f64 {
-        let schedule = &self.config.epsilon;
-        match (mode, self.config.epsilon_final_min) {
-            (Mode::Eval, _) => self.config.eval_epsilon,
-            (Mode::EvalUntrained, _) => 1.0,
-            (Mode::Sample | Mode::Train, None) => schedule.at(steps),
-            (Mode::Sample | Mode::Train, Some(least)) => {
-                let rank = env as f64 / total_envs.saturating_sub(1).max(1) as f64;
-                schedule.at_ending_in(steps, least * (schedule.last() / least).powf(rank))
-            }
-        }
-    }
-
     /// One action for each row of `q` `[N, A]`. The random one may be the greedy one; ties go to the lowest index.
     pub fn choose(&mut self, mode: Mode, input: &PolicyInput<'_>, q: &[f32]) -> Result<Vec<i64>> {
         if let Some(value) = q.iter().find(|value| !value.is_finite()) {
@@ -78,9 +86,9 @@ impl EpsilonGreedy {
         let (streams, seed) = (&mut self.streams[purpose], self.seed.nth(purpose));
         streams.extend((streams.len()..input.envs.end).map(|env| seed.nth(env).rng()));
         let pick = |(env, q): (usize, &[f32])| {
-            let epsilon = self.epsilon(mode, input.steps, env, input.total_envs);
+            let epsilon = self.config.epsilon_at(mode, input.steps, env, input.total_envs);
             let rng = &mut self.streams[purpose][env];
-            let greedy = (0..q.len()).fold(0, |best, action| if q[action] > q[best] { action } else { best });
+            let greedy = best(q.iter().copied());
             (if rng.random::<f64>() < epsilon { rng.random_range(0..q.len()) } else { greedy }) as i64
         };
         Ok(input.envs.clone().zip(q.chunks((q.len() / input.envs.len().max(1)).max(1))).map(pick).collect())
@@ -120,13 +128,13 @@ mod tests {
     #[test]
     fn each_environment_anneals_to_its_own_epsilon() {
         let config = EpsilonGreedyConfig::default().epsilon(Schedule::linear((0, 1.0), (100, 0.1)));
-        let exploration = config.epsilon_final_min(Some(0.001)).eval_epsilon(0.05).init(Seed::new(0)).unwrap();
+        let exploration = config.epsilon_final_min(Some(0.001)).eval_epsilon(0.05);
         let cases = [(100, 0, 3, 0.001), (100, 1, 3, 0.01), (100, 2, 3, 0.1), (100, 0, 1, 0.001), (50, 1, 3, 0.505)];
         for (steps, env, envs, expected) in cases {
-            assert!((exploration.epsilon(Mode::Sample, steps, env, envs) - expected).abs() < 1e-12);
+            assert!((exploration.epsilon_at(Mode::Sample, steps, env, envs) - expected).abs() < 1e-12);
         }
-        assert_eq!(exploration.epsilon(Mode::Eval, 0, 1, 3), 0.05);
-        assert_eq!(exploration.epsilon(Mode::EvalUntrained, 0, 1, 3), 1.0);
+        assert_eq!(exploration.epsilon_at(Mode::Eval, 0, 1, 3), 0.05);
+        assert_eq!(exploration.epsilon_at(Mode::EvalUntrained, 0, 1, 3), 1.0);
     }
 
     /// One coin for the whole batch would give all or nothing. Leaving the greedy action out would give it 60%.

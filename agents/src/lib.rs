@@ -18,11 +18,27 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod action_set;
+mod actor_critic;
 mod agent;
+mod averaged_q;
 mod dqn;
 mod epsilon_greedy;
+mod networks;
+mod options;
+mod soft_actor_critic;
+mod soft_q;
+mod temperature;
 
+pub use action_set::ActionSet;
+pub use actor_critic::{ActorCritic, ActorCriticConfig};
 pub use agent::{Agent, Mode, OffPolicyAgent};
+pub use averaged_q::{AveragedQ, AveragedQConfig};
 pub use dqn::{Choice, DqnAgent};
 pub use epsilon_greedy::{EpsilonGreedy, EpsilonGreedyConfig};
+pub use networks::{Acts, NetworkAgent, Networks, OffPolicyNetworks, Parts, Seat, Turn};
+pub use options::{Following, Options, OptionsConfig, interest_logits};
 pub use rlburn_models::Weights;
+pub use soft_actor_critic::{SoftActorCritic, SoftActorCriticConfig};
+pub use soft_q::{SoftQ, SoftQConfig};
+pub use temperature::{LogTemperature, Temperature, TemperatureRule};

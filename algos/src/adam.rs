@@ -18,6 +18,8 @@ settings! {
         epsilon: f64 = 0.01 / 32.0,
         /// Gradients are scaled down to this norm, taken over all of them. `inf` turns that off.
         max_gradient_norm: f64 = 10.0,
+        /// This share of each weight is added to its gradient, before any clipping.
+        weight_decay: f64 = 0.0,
     }
 }
 
@@ -28,7 +30,8 @@ impl AdamConfig {
         self.betas.iter().try_for_each(|&beta| within("optimizer.betas", beta, 0.0..1.0))?;
         within("optimizer.epsilon", self.epsilon, 1e-12..=10.0)?;
         positive("optimizer.max_gradient_norm", self.max_gradient_norm, f64::INFINITY)?;
-        Ok(Adam { config: self.clone(), count: 0, moments: Vec::new(), restored: Vec::new() })
+        within("optimizer.weight_decay", self.weight_decay, 0.0..=10.0)?;
+        Ok(Adam { config: self.clone(), corrects_epsilon: true, count: 0, moments: Vec::new() })
     }
 }
 
@@ -36,41 +39,56 @@ impl AdamConfig {
 #[derive(Debug)]
 pub struct Adam {
     config: AdamConfig,
+    corrects_epsilon: bool,
     count: u64,
     /// For each parameter, from the first step on.
-    moments: Vec<Moments>,
-    /// Restored moments, which wait here until a step shows the device.
-    restored: Vec<[Vec<f32>; 2]>,
+    moments: Vec<Averages>,
+}
+
+/// The moments of one parameter.
+#[derive(Debug)]
+enum Averages {
+    /// Restored ones wait here until a step shows the device. They are empty until the parameter has had a gradient.
+    Waiting([Vec<f32>; 2]),
+    Placed(Box<Moments>),
+}
+
+impl Averages {
+    fn values(&self) -> [Vec<f32>; 2] {
+        match self {
+            Self::Waiting(values) => values.clone(),
+            Self::Placed(moments) => [moments.first.values(), moments.second.values()],
+        }
+    }
+
+    /// Moves them to where `parameter` is, if they are elsewhere.
+    fn beside(&mut self, parameter: &AnyTensor) -> Result<&mut Moments> {
+        if !matches!(self, Self::Placed(moments) if moments.first.is_like(parameter)) {
+            let ([first, second], len) = (self.values(), parameter.shape().iter().product::<usize>());
+            *self = Self::Placed(Box::new(match [first.len(), second.len()] {
+                [0, 0] => Moments::zeros_like(parameter),
+                lens if lens == [len; 2] => {
+                    Moments { first: parameter.with_values(&first), second: parameter.with_values(&second) }
+                }
+                _ => return Err(another_network()),
+            }));
+        }
+        if let Self::Placed(moments) = self { Ok(moments) } else { Err(another_network()) }
+    }
+}
+
+fn another_network() -> Error {
+    Error::Invalid("this optimizer has been stepping a network of another shape".into())
 }
 
 impl Adam {
-    fn prepare(&mut self, parameters: &[AnyTensor]) -> Result<()> {
-        let fits = |own: &Moments, parameter: &AnyTensor| own.first.is_like(parameter);
-        if self.moments.len() == parameters.len()
-            && self.moments.iter().zip(parameters).all(|(own, other)| fits(own, other))
-        {
-            return Ok(());
-        }
-        let known = self.averages().collect::<Vec<_>>();
-        let lens = parameters.iter().map(|parameter| [parameter.shape().iter().product::<usize>(); 2]);
-        if known.is_empty() {
-            self.moments = parameters.iter().map(Moments::zeros_like).collect();
-        } else if known.iter().map(|pair| pair.each_ref().map(Vec::len)).eq(lens) {
-            let place = |([first, second], like): (&[Vec<f32>; 2], &AnyTensor)| Moments {
-                first: like.with_values(first),
-                second: like.with_values(second),
-            };
-            self.moments = known.iter().zip(parameters).map(place).collect();
-        } else {
-            return Err(Error::Invalid("this optimizer has been stepping a network of another shape".into()));
-        }
-        self.restored.clear();
-        Ok(())
+    /// Has ε added to `√v` rather than to `√v̂`.
+    pub(crate) fn with_uncorrected_epsilon(self) -> Self {
+        Self { corrects_epsilon: false, ..self }
     }
 
-    fn averages(&self) -> impl Iterator<Item = [Vec<f32>; 2]> {
-        let placed = self.moments.iter().map(|moments| [moments.first.values(), moments.second.values()]);
-        placed.chain(self.restored.iter().cloned())
+    pub(crate) fn count(&self) -> u64 {
+        self.count
     }
 }
 
@@ -79,18 +97,36 @@ impl Optimizer for Adam {
         if gradients.len() != parameters.len() || gradients.iter().all(Option::is_none) {
             return Err(Error::Invalid("the loss has no gradient for the network that is being trained".into()));
         }
-        let norm = global_norm(gradients.iter().flatten());
-        self.prepare(parameters)?;
+        if self.moments.is_empty() {
+            self.moments.resize_with(parameters.len(), || Averages::Waiting(Default::default()));
+        } else if self.moments.len() != parameters.len() {
+            return Err(another_network());
+        }
+        let AdamConfig { ref learning_rate, betas, mut epsilon, max_gradient_norm, weight_decay } = self.config;
+        let decayed = |(gradient, parameter): (&Option<AnyTensor>, &AnyTensor)| {
+            Some(gradient.as_ref()?.plus(parameter, weight_decay as f32))
+        };
+        let decayed = (weight_decay > 0.0).then(|| gradients.iter().zip(&*parameters).map(decayed).collect());
+        let gradients = decayed.as_ref().unwrap_or(gradients);
+
         self.count += 1;
-        let AdamConfig { ref learning_rate, betas, epsilon, max_gradient_norm } = self.config;
-        let step = AdamStep::new(learning_rate.at(steps), betas, epsilon, self.count)
-            .clipped(norm.clone(), max_gradient_norm as f32);
+        if !self.corrects_epsilon {
+            epsilon /= (1.0 - betas[1].powf(self.count as f64)).sqrt();
+        }
+        let norm = global_norm(gradients.iter().flatten());
+        let step = AdamStep::new(learning_rate.at(steps), betas, epsilon, self.count);
+        let step = step.clipped(norm.clone(), max_gradient_norm as f32);
         for ((parameter, gradient), moments) in parameters.iter_mut().zip(gradients).zip(&mut self.moments) {
             if let Some(gradient) = gradient {
+                let moments = moments.beside(parameter)?;
                 step.apply(parameter, gradient, moments);
             }
         }
         Ok(norm)
+    }
+
+    fn learning_rate(&self, steps: u64) -> Option<f64> {
+        Some(self.config.learning_rate.at(steps))
     }
 }
 
@@ -98,16 +134,16 @@ impl Stateful for Adam {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("adam", 1)?;
         state.settings(&self.config)?;
-        state.value(&(self.count, self.moments.len() + self.restored.len()))?;
-        self.averages().try_for_each(|pair| state.value(&pair))
+        state.value(&(self.count, self.moments.len()))?;
+        self.moments.iter().try_for_each(|moments| state.value(&moments.values()))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("adam", 1)?;
         state.settings("optimizer", &self.config)?;
         let (count, parameters): (u64, usize) = state.value()?;
-        (self.count, self.moments) = (count, Vec::new());
-        self.restored = (0..parameters).map(|_| state.value()).collect::<Result<_>>()?;
+        self.moments = (0..parameters).map(|_| state.value().map(Averages::Waiting)).collect::<Result<_>>()?;
+        self.count = count;
         Ok(())
     }
 }

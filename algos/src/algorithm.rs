@@ -23,9 +23,10 @@ pub trait Algorithm<A>: Stateful + Send {
     /// Takes a sampler's batch, and makes the updates that are then due. `steps` counts that batch too.
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()>;
 
-    /// Waits for the updates that a GPU is still making. Only then are the metrics whole, and is a loss or a gradient that
-    /// was not finite sure to have been reported. A runner calls it before each row and each checkpoint.
-    fn settle(&mut self) -> Result<()> {
+    /// Waits for the updates that a GPU is still making, and gives `agent` any weights that other workers have changed.
+    /// Only then are the metrics whole, and is a loss or a gradient that was not finite sure to have been reported. A
+    /// runner calls it before each row and each checkpoint.
+    fn settle(&mut self, _agent: &mut A) -> Result<()> {
         Ok(())
     }
 
@@ -56,8 +57,8 @@ impl<A, T: Algorithm<A> + ?Sized> Algorithm<A> for Box<T> {
         (**self).optimize(agent, samples, steps)
     }
 
-    fn settle(&mut self) -> Result<()> {
-        (**self).settle()
+    fn settle(&mut self, agent: &mut A) -> Result<()> {
+        (**self).settle(agent)
     }
 
     fn updates(&self) -> u64 {

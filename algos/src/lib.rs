@@ -1,7 +1,8 @@
 //! Losses and update rules.
 //!
 //! This crate knows nothing of environments, samplers or log files. A loss is a pure function of tensors. What all
-//! off-policy algorithms share (warm-up, replay ratio, priorities, clipping, target updates) is written once, in [`OffPolicy`].
+//! off-policy algorithms share (warm-up, replay ratio, priorities, clipping, target updates) is written once, in
+//! [`OffPolicy`], and what the on-policy ones share (λ-returns, epochs, minibatches) in [`OnPolicy`].
 //!
 //! ```
 //! use rlburn_algos::{AdamConfig, DqnConfig, OffPolicyConfig};
@@ -19,20 +20,39 @@
 
 mod adam;
 mod algorithm;
+mod averaged_dqn;
+mod descent;
 mod dqn;
 mod loss;
+mod max_sqn;
 mod memory;
 mod off_policy;
+#[cfg(test)]
+mod on_paper;
+mod on_policy;
 mod optimizer;
+mod option_critic;
 mod pace;
 mod r2d1;
 mod readings;
+mod sac_v;
+mod shared_adam;
+mod sql;
+mod temperature;
 
 pub use adam::{Adam, AdamConfig};
 pub use algorithm::Algorithm;
+pub use averaged_dqn::AveragedDqn;
+pub use descent::Descent;
 pub use dqn::{Dqn, DqnConfig};
-pub use loss::{Loss, Losses, huber};
+pub use loss::{Loss, Losses, huber, squared};
+pub use max_sqn::MaxSqn;
 pub use memory::{Draw, LatentReplay, Memory, Minibatch};
 pub use off_policy::{OffPolicy, OffPolicyConfig};
+pub use on_policy::{OnPolicy, OnPolicyConfig, PolicyGradient, PolicyGradientConfig, Pqn, Rollout, RolloutLoss};
 pub use optimizer::Optimizer;
+pub use option_critic::{OptionBatch, OptionCritic, OptionCriticConfig, OptionReplay, OptionSteps};
 pub use r2d1::{R2d1, R2d1Config, R2d1Replay, Sequences, Stretch};
+pub use sac_v::SacV;
+pub use shared_adam::SharedAdam;
+pub use sql::Sql;

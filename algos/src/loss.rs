@@ -1,16 +1,37 @@
 //! What an off-policy loss is, and what it gives.
 
-use rlburn_core::Result;
 use rlburn_core::settings::Table;
+use rlburn_core::{Metrics, Result, Samples};
 use rlburn_models::Tensor;
 
-use crate::Minibatch;
+use crate::{Descent, Minibatch};
 
-/// The part of an off-policy algorithm that is its own: from an agent of type `A` and a minibatch of type `B` to losses.
-/// [`OffPolicy`](crate::OffPolicy) does the rest.
+/// The part of an off-policy algorithm that is its own: from an agent of type `A` and a minibatch of type `B` to
+/// losses. [`OffPolicy`](crate::OffPolicy) does the rest.
 pub trait Loss<A, B = Minibatch>: Send {
-    /// Runs the agent's networks on the batch.
+    /// Runs the agent's networks on the batch. The main optimizer steps its online network down these.
     fn losses(&self, agent: &mut A, batch: &B) -> Losses;
+
+    /// Trains the agent's other networks, such as an actor, once that step has been taken.
+    fn improve(&self, _agent: &mut A, _batch: &B, _descent: &mut Descent) -> Result<()> {
+        Ok(())
+    }
+
+    /// The names that it gives to [`Descent::step`]. Each needs [an optimizer](crate::OffPolicy::with_optimizer).
+    fn parts(&self, _agent: &A) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// Is shown each of the sampler's batches, to log what it will of them.
+    fn observe(&self, _samples: &Samples, _metrics: &mut Metrics) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether its target is right for sums of several rewards. It is not if it has a term for every step, such as
+    /// entropy.
+    fn takes_n_step_returns(&self) -> bool {
+        true
+    }
 
     /// Refuses an agent that it cannot train.
     fn check(&self, _agent: &A) -> Result<()> {
@@ -22,9 +43,9 @@ pub trait Loss<A, B = Minibatch>: Send {
         Table::new()
     }
 
-    /// The names that it gives to [`Losses::with_figure`], so that the log has their columns from its first row.
-    fn figures(&self) -> &[&str] {
-        &[]
+    /// The names that it logs under, so that the log has their columns from its first row.
+    fn figures(&self) -> Vec<String> {
+        Vec::new()
     }
 }
 
@@ -73,6 +94,11 @@ pub fn huber(delta: Tensor<2>, limit: f32) -> Losses {
     // The slope is δ, clipped. With it as a constant, one line gives both branches and their gradient.
     let slope = delta.clone().without_autodiff().clamp(-limit, limit);
     Losses::new((delta - slope.clone() * 0.5) * slope.clone(), slope.abs())
+}
+
+/// `δ²`. The errors are `|δ|`.
+pub fn squared(delta: Tensor<2>) -> Losses {
+    Losses::new(delta.clone().square(), delta.without_autodiff().abs())
 }
 
 #[cfg(test)]

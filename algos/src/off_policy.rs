@@ -7,8 +7,8 @@ use rlburn_models::values;
 use rlburn_replay::Replay;
 
 use crate::pace::Pace;
-use crate::readings::{Purpose, Readings};
-use crate::{Algorithm, Draw, Loss, Losses, Memory, Optimizer};
+use crate::readings::Purpose;
+use crate::{Algorithm, Descent, Draw, Loss, Losses, Memory, Optimizer};
 
 /// The most that the observations of one update may take.
 const MOST_BATCH_BYTES: u64 = 1 << 30;
@@ -40,8 +40,8 @@ impl OffPolicyConfig {
         positive("algo.replay_ratio", self.replay_ratio, 1e6)?;
         within("algo.target_period_updates", self.target_period_updates, 1..)?;
         positive("algo.target_tau", self.target_tau, 1.0)?;
-        let (optimizer, readings) = (Box::new(optimizer), Readings::new(&["loss", "gradNorm", "tdAbsErr"]));
-        Ok(OffPolicy { config: self.clone(), loss, optimizer, memory, pace: Pace::new(self), updates: 0, readings })
+        let (descent, pace) = (Descent::new(optimizer, &["tdAbsErr"]), Pace::new(self));
+        Ok(OffPolicy { config: self.clone(), loss, descent, memory, pace, updates: 0 })
     }
 }
 
@@ -49,14 +49,20 @@ impl OffPolicyConfig {
 pub struct OffPolicy<L, M = Replay> {
     config: OffPolicyConfig,
     loss: L,
-    optimizer: Box<dyn Optimizer>,
+    descent: Descent,
     memory: M,
     pace: Pace,
     updates: u64,
-    readings: Readings,
 }
 
 impl<L, M> OffPolicy<L, M> {
+    /// Adds the optimizer of one of the loss's [parts](Loss::parts).
+    #[must_use]
+    pub fn with_optimizer(mut self, part: &'static str, optimizer: impl Optimizer + 'static) -> Self {
+        self.descent.add_optimizer(part, optimizer);
+        self
+    }
+
     /// Its replay.
     pub fn memory(&self) -> &M {
         &self.memory
@@ -70,26 +76,27 @@ impl<L, M> OffPolicy<L, M> {
     {
         let Losses { losses, errors, priorities, figures, warning } = self.loss.losses(agent, &draw.minibatch);
         let loss = draw.weights.iter().fold(losses, |losses, (weights, _)| losses * weights.clone()).mean();
-        let gradients = agent.online_mut().backward(&loss);
-        let norm = agent.online_mut().change_parameters(|own| self.optimizer.step(own, &gradients, steps))?;
+        self.descent.steps = steps;
+        self.descent.step_main(agent.online_mut(), loss, None)?;
+        self.loss.improve(agent, &draw.minibatch, &mut self.descent)?;
         agent.finish_update();
         self.updates += 1;
         if self.updates.is_multiple_of(self.config.target_period_updates) {
             agent.update_target(self.config.target_tau);
         }
 
-        self.readings.add_update(loss, norm, steps);
-        self.readings.add(Purpose::Logged { name: "tdAbsErr", stride: LOGGED_ERROR_STRIDE }, errors);
+        let readings = &mut self.descent.readings;
+        readings.add(Purpose::Logged { name: "tdAbsErr", stride: LOGGED_ERROR_STRIDE }, errors);
         for (name, figure) in figures {
-            self.readings.add(Purpose::Logged { name, stride: 1 }, figure);
+            readings.add(Purpose::Logged { name, stride: 1 }, figure);
         }
         if let Some((watched, limit, text)) = warning {
-            self.readings.add(Purpose::Watched { limit, text }, watched);
+            readings.add(Purpose::Watched { limit, text }, watched);
         }
-        self.readings.read_if_due()?;
+        readings.read_if_due()?;
         let Some((_, ids)) = draw.weights else { return Ok(()) };
         // Replay refuses a priority that is not finite, but the readings name the cause.
-        self.memory.set_priorities(&ids, &values(priorities)).or_else(|refusal| self.readings.read().and(Err(refusal)))
+        self.memory.set_priorities(&ids, &values(priorities)).or_else(|refusal| readings.read().and(Err(refusal)))
     }
 
     /// The environment steps in one update.
@@ -109,6 +116,13 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
                 format!("makes {bytes} bytes of observations in each update, but the limit is {MOST_BATCH_BYTES}");
             return Err(Error::setting("algo.batch_size", problem));
         }
+        if self.memory.n_step() > 1 && !self.loss.takes_n_step_returns() {
+            return Err(Error::setting(
+                "algo.n_step",
+                "must be 1: a longer return would drop this target's terms for the steps between",
+            ));
+        }
+        self.loss.parts(agent).into_iter().try_for_each(|part| self.descent.index_of(part).map(drop))?;
         self.loss.check(agent).and_then(|()| self.memory.check(agent))
     }
 
@@ -122,6 +136,7 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
 
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
         self.memory.append(agent, samples)?;
+        self.loss.observe(samples, self.descent.metrics(|| self.loss.figures()))?;
         let size = self.update_size();
         self.pace.note_batch(steps.saturating_sub(samples.steps() as u64), self.updates, size);
         while self.updates < self.pace.updates_due(steps, size) && self.memory.can_draw() {
@@ -132,8 +147,9 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
         Ok(())
     }
 
-    fn settle(&mut self) -> Result<()> {
-        self.readings.read()
+    fn settle(&mut self, agent: &mut A) -> Result<()> {
+        self.descent.pull(agent.online_mut());
+        self.descent.readings.read()
     }
 
     fn updates(&self) -> u64 {
@@ -145,28 +161,24 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
     }
 
     fn metrics(&mut self) -> &mut Metrics {
-        self.loss.figures().iter().for_each(|name| self.readings.metrics.record(name, []));
-        &mut self.readings.metrics
+        self.descent.metrics(|| self.loss.figures())
     }
 }
 
 impl<L, M: Stateful> Stateful for OffPolicy<L, M> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
-        let mut readings = self.readings.clone();
-        readings.read()?;
         state.section("off_policy", 1)?;
-        state.value(&(self.updates, readings.has_warned, self.pace.start))?;
-        readings.metrics.save(state)?;
-        self.optimizer.save(state)?;
+        state.value(&(self.updates, self.descent.readings.has_warned, self.pace.start))?;
+        self.descent.save(state)?;
         state.bulk(&self.memory)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("off_policy", 1)?;
-        self.readings = Readings::new(&[]);
-        (self.updates, self.readings.has_warned, self.pace.start) = state.value()?;
-        self.readings.metrics.restore(state)?;
-        self.optimizer.restore(state)?;
+        let has_warned;
+        (self.updates, has_warned, self.pace.start) = state.value()?;
+        self.descent.restore(state)?;
+        self.descent.readings.has_warned = has_warned;
         if !state.bulk("replay", &mut self.memory)? {
             self.pace.start = None;
         }

@@ -8,4 +8,12 @@ pub trait Optimizer: Stateful + Send {
     /// Steps each parameter that has a gradient, and gives the norm of all gradients before any clipping: `[1]`.
     /// `steps` is the clock for its schedules. If that norm is not finite, the parameters are spoilt.
     fn step(&mut self, parameters: &mut [AnyTensor], gradients: &Gradients, steps: u64) -> Result<Tensor<1>>;
+
+    /// If it shares the weights with other optimizers, overwrites `parameters` with the latest.
+    fn pull(&self, _parameters: &mut [AnyTensor]) {}
+
+    /// The size of its steps after `steps` steps, for the log.
+    fn learning_rate(&self, _steps: u64) -> Option<f64> {
+        None
+    }
 }

@@ -6,14 +6,14 @@
 use rlburn_core::{Error, Metrics, Result};
 use rlburn_models::{AnyTensor, Tensor, values_together};
 
-/// The most tensors that wait on a device: those of about a hundred updates.
+/// The most tensors that wait on a device: those of some tens of updates.
 const MOST_WAITING: usize = 300;
 
 /// What a tensor is read for.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Purpose {
-    /// Its one value is logged under `name`. If that is not finite, the error says `what` it is, and the `step`.
-    Vital { name: &'static str, what: &'static str, step: u64 },
+    /// If its one value is not finite, the error says `what` it is, and the `step`. It is logged if it has a `name`.
+    Vital { name: Option<&'static str>, what: &'static str, step: u64 },
     /// One value in every `stride` is logged under `name`.
     Logged { name: &'static str, stride: usize },
     /// The user is told `text`, the first time in a run that a value is above `limit`.
@@ -41,10 +41,16 @@ impl Readings {
         }
     }
 
-    /// Adds the two numbers that show whether an update went wrong.
-    pub(crate) fn add_update(&mut self, loss: Tensor<1>, gradient_norm: Tensor<1>, step: u64) {
-        self.add(Purpose::Vital { name: "loss", what: "the loss", step }, loss);
-        self.add(Purpose::Vital { name: "gradNorm", what: "the gradient", step }, gradient_norm);
+    /// Adds the two numbers that show whether a step went wrong, with the names to log them under.
+    pub(crate) fn add_vitals(&mut self, [loss, norm]: [Tensor<1>; 2], names: Option<[&'static str; 2]>, step: u64) {
+        self.add(Purpose::Vital { name: names.map(|names| names[0]), what: "the loss", step }, loss);
+        self.add(Purpose::Vital { name: names.map(|names| names[1]), what: "the gradient", step }, norm);
+    }
+
+    /// A copy in which nothing waits.
+    pub(crate) fn up_to_date(&self) -> Result<Self> {
+        let mut copy = self.clone();
+        copy.read().map(|()| copy)
     }
 
     /// Reads them if that costs nothing, or if enough have gathered.
@@ -61,7 +67,7 @@ impl Readings {
                 Purpose::Vital { what, step, .. } if !values[0].is_finite() => {
                     return Err(Error::Failed(format!("{what} is not finite ({}) at step {step}", values[0])));
                 }
-                Purpose::Vital { name, .. } => self.metrics.record(name, values),
+                Purpose::Vital { name, .. } => name.into_iter().for_each(|name| self.metrics.record(name, [values[0]])),
                 Purpose::Logged { name, stride } => self.metrics.record(name, values.into_iter().step_by(stride)),
                 Purpose::Watched { limit, text } => {
                     if !self.has_warned && values.iter().any(|&value| value > limit) {

@@ -106,7 +106,7 @@ impl Case {
         let loss = DqnConfig::default().double(self.settings["algo"]["double_dqn"] == true);
         let loss = loss.huber_delta(self.settings["algo"]["delta_clip"].as_f64().unwrap_or(1.0)).init().unwrap();
         let replay = ReplayConfig::default().init(&spec, 1, Returns::default(), Seed::new(0)).unwrap();
-        let minibatch = Minibatch::new(&batch, &spec.observation, device).unwrap();
+        let minibatch = Minibatch::new(&batch, &spec, device).unwrap();
         self.check(loss, replay, minibatch, "expected.td_abs_errors", device);
     }
 
@@ -165,7 +165,7 @@ impl Case {
             .epsilon(self.number("adam_eps"))
             .max_gradient_norm(self.number("clip_grad_norm"));
         let mut algorithm = OffPolicyConfig::default().init(loss, adam.init().unwrap(), memory).unwrap();
-        let draw = Draw::new(minibatch).weighted(weights, &vec![SampleId::default(); weights.len()], device);
+        let draw = Draw::new(minibatch).weighted_if(true, weights, &vec![SampleId::default(); weights.len()], device);
         algorithm.update(&mut agent, draw, 0).unwrap();
         let logged = Algorithm::<QAgent>::metrics(&mut algorithm).take_summaries();
         self.assert_close("expected.loss", &[logged[0].1.mean as f32]);

@@ -89,7 +89,8 @@ pub(crate) struct Resume {
 /// Settings that change no result.
 #[derive(Debug, Args)]
 pub(crate) struct Housekeeping {
-    /// The most threads that step environments at once. 1 is the serial sampler, and 0 means all threads.
+    /// The most threads that step environments at once. 1 is the serial sampler, and 0 means all threads. For
+    /// A3C it is the number of workers, which `resume` cannot change.
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) workers: Option<i64>,
     /// Steps between two checkpoints. [default: only every 15 minutes]
@@ -145,7 +146,7 @@ pub(crate) struct Predict {
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Bench {
-    /// update, emulate, pong, cartpole or replay.
+    /// update, emulate, pong, cartpole, replay, ppo-pong, ppo-cartpole or a3c.
     pub(crate) workload: String,
     /// How long to time it for, after a warm-up.
     #[arg(long, value_name = "S", default_value_t = 10.0)]
@@ -157,6 +158,9 @@ pub(crate) struct Bench {
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Check {
+    /// The presets whose networks are compared. [default: all]
+    #[arg(value_name = "PRESET")]
+    pub(crate) presets: Vec<String>,
     /// How long to time each workload for. 0 leaves them out.
     #[arg(long, value_name = "S", default_value_t = 10.0)]
     pub(crate) seconds: f64,

@@ -2,8 +2,9 @@
 
 #[cfg(feature = "atari")]
 use rlburn_atari::{AtariConfig, Preprocessing};
-use rlburn_core::{Env, Error, Result};
-use rlburn_envs::HiddenVelocities;
+use rlburn_core::{Env, EnvSpec, Error, Result, Seed, Space};
+use rlburn_envs::{FourRoomsConfig, HiddenVelocities, TimeLimit};
+use rlburn_samplers::{EvalConfig, Evaluator};
 
 use crate::settings::Settings;
 
@@ -52,11 +53,21 @@ pub(crate) fn is_game(settings: &Settings) -> Result<bool> {
 }
 
 /// An environment's settings.
-pub(crate) enum Environment {
+pub(crate) struct Environment {
+    kind: Kind,
+    pub(crate) spec: EnvSpec,
+}
+
+#[derive(Clone)]
+enum Kind {
     Small {
         id: String,
-        step_limit: Option<u64>,
+        step_limit: u64,
         hide_velocities: bool,
+    },
+    FourRooms {
+        config: FourRoomsConfig,
+        step_limit: u64,
     },
     #[cfg(feature = "atari")]
     Atari {
@@ -71,21 +82,47 @@ impl Environment {
         let typed: String = settings.peek("env.id")?.ok_or_else(missing)?;
         // The id's place in the file is the first.
         settings.resolve("env", "id", "");
-        let environment = match Name::of(&typed.trim().to_lowercase()) {
-            Name::Small(id) if rlburn_envs::make(id).is_err() => return Err(unknown(&typed)),
-            Name::Small(id) => {
-                let hide_velocities = settings.peek("env.hide_velocities")?.unwrap_or(false);
-                settings.resolve("env", "hide_velocities", hide_velocities);
-                Self::Small { id: id.into(), step_limit: settings.peek("env.step_limit")?, hide_velocities }
-            }
-            Name::Game(game, sticky) => Self::take_game(settings, game, sticky)?,
+        let kind = match Name::of(&typed.trim().to_lowercase()) {
+            Name::Small(id) => Kind::take_small(settings, rlburn_envs::make(id).map_err(|_| unknown(&typed))?.spec())?,
+            Name::Game(game, sticky) => Kind::take_game(settings, game, sticky)?,
         };
-        let spec = environment.make()?.spec();
-        settings.resolve("env", "id", spec.id);
-        if let Some(step_limit) = spec.settings["step_limit"].as_i64() {
-            settings.resolve("env", "step_limit", step_limit);
+        let spec = kind.make()?.spec();
+        settings.resolve("env", "id", spec.id.as_str());
+        Ok(Self { kind, spec })
+    }
+
+    pub(crate) fn make(&self) -> Result<Box<dyn Env>> {
+        self.kind.make()
+    }
+
+    /// The table `[eval]`.
+    pub(crate) fn take_evaluation(&self, settings: &mut Settings) -> Result<EvalConfig> {
+        let episodes = if matches!(self.spec.observation, Space::Image { .. }) { 20 } else { 100 };
+        settings.take("eval", EvalConfig::default().episodes(episodes))
+    }
+
+    /// A goal that moves in training is scored where it ends up.
+    pub(crate) fn evaluator(&self, config: &EvalConfig, seed: Seed) -> Result<Evaluator> {
+        let mut kind = self.kind.clone();
+        if let Kind::FourRooms { config, .. } = &mut kind {
+            config.goal_moves_after = config.goal_moves_after.and(Some(0));
         }
-        Ok(environment)
+        config.init(|_| kind.make(), seed)
+    }
+}
+
+impl Kind {
+    /// `usual` is the environment's spec when nothing is set.
+    fn take_small(settings: &mut Settings, usual: EnvSpec) -> Result<Self> {
+        let step_limit = settings.take_one("env", "step_limit", usual.settings["step_limit"].as_u64().unwrap_or(1))?;
+        Ok(match usual.id.as_str() {
+            "fourrooms" => Self::FourRooms { config: settings.take("env", FourRoomsConfig::default())?, step_limit },
+            _ => Self::Small {
+                id: usual.id,
+                step_limit,
+                hide_velocities: settings.take_one("env", "hide_velocities", false)?,
+            },
+        })
     }
 
     #[cfg(feature = "atari")]
@@ -100,20 +137,16 @@ impl Environment {
         Err(Error::Invalid(format!("the game `{game}` needs a build with the cargo feature `atari`")))
     }
 
-    pub(crate) fn make(&self) -> Result<Box<dyn Env>> {
+    fn make(&self) -> Result<Box<dyn Env>> {
         Ok(match self {
             Self::Small { id, step_limit, hide_velocities } => {
-                let env = step_limit.iter().try_fold(rlburn_envs::make(id)?, |env, &limit| env.with_limit(limit))?;
+                let env = rlburn_envs::make(id)?.with_limit(*step_limit)?;
                 if *hide_velocities { Box::new(HiddenVelocities::new(env)?) } else { Box::new(env) }
             }
+            Self::FourRooms { config, step_limit } => Box::new(TimeLimit::new(config.init()?, *step_limit)?),
             #[cfg(feature = "atari")]
             Self::Atari { game, config } => Box::new(config.init(game)?),
         })
-    }
-
-    /// The games that a score is taken over.
-    pub(crate) fn usual_episodes(&self) -> usize {
-        if matches!(self, Self::Small { .. }) { 100 } else { 20 }
     }
 }
 

@@ -37,13 +37,10 @@ impl Implied {
     /// `frame` is the height and width of the observations, if some are at hand.
     pub(crate) fn by(file: &WeightsFile, settings: &Settings, frame: Option<[usize; 2]>) -> Result<Self> {
         let Some(own) = file.own() else { return Self::recognise(file, settings, frame) };
-        if own.kind != "dqn" {
-            return Err(file.refusal(format!("it holds a `{}` agent, which this command cannot use", own.kind)));
-        }
         let (observation, outputs) = (own.env.observation(), own.env.actions);
         Ok(Self {
-            model: own.model,
-            env: own.env.settings,
+            model: own.model.clone(),
+            env: own.env.settings.clone(),
             observation,
             outputs,
             is_encoder: false,
@@ -57,7 +54,7 @@ impl Implied {
         (clues.strides, clues.paddings) = (given.peek("model.strides")?, given.peek("model.paddings")?);
         (clues.atoms, clues.frame) = (given.peek("model.atoms")?, frame);
         if settings.has("env.id") {
-            let spec = Environment::take(&mut settings.clone())?.make()?.spec();
+            let spec = Environment::take(&mut settings.clone())?.spec;
             if let Space::Discrete { count } = spec.action {
                 clues.actions = Some(count);
             }

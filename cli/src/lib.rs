@@ -9,13 +9,16 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod agents;
 mod arguments;
 mod commands;
 mod environment;
 mod implied;
+mod methods;
 mod npy;
 mod presets;
 mod recipe;
+mod run;
 mod settings;
 mod start;
 
@@ -24,8 +27,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Runs the command in the process's arguments. A user's mistake gives the status 2, any other failure 1, and a run that a
-/// signal stopped 128 plus its number.
+/// Runs the command in the process's arguments. A user's mistake gives the status 2, any other failure 1, and a run
+/// that a signal stopped 128 plus its number.
 pub fn main() -> ExitCode {
     match commands::run(arguments::Arguments::parse()) {
         Ok(status) => ExitCode::from(status),

@@ -11,11 +11,16 @@ macro_rules! built_in {
 
 /// The first line of each is a comment that says what it is.
 pub(crate) const PRESETS: &[(&str, &str)] = built_in!("presets":
-    "pong", "atari-dqn", "atari-rainbow", "atari-der", "atari-r2d1",
-    "cartpole-dqn", "cartpole-c51", "cartpole-r2d1", "acrobot-dqn", "mountaincar-dqn"
+    "pong", "atari-dqn", "atari-rainbow", "atari-der", "atari-r2d1", "atari-a3c", "atari-ppo", "atari-pqn",
+    "cartpole-dqn", "cartpole-c51", "cartpole-r2d1", "cartpole-averaged-dqn", "cartpole-sql", "cartpole-maxsqn",
+    "cartpole-sac-v", "cartpole-oc", "cartpole-ioc", "cartpole-a3c", "cartpole-a2c", "cartpole-ppo", "cartpole-pqn",
+    "pendulum-sac-v", "pendulum-oc", "pendulum-ioc", "pendulum-ppo",
+    "fourrooms-oc", "fourrooms-ioc", "acrobot-dqn", "mountaincar-dqn"
 );
 
-pub(crate) const WORKLOADS: &[(&str, &str)] = built_in!("workloads": "update", "emulate", "pong", "cartpole", "replay");
+/// `rlburn check` times the first four.
+pub(crate) const WORKLOADS: &[(&str, &str)] =
+    built_in!("workloads": "update", "emulate", "pong", "cartpole", "replay", "ppo-pong", "ppo-cartpole", "a3c");
 
 /// The name and the text of the one of `files` that is called `name`, in any letter case.
 pub(crate) fn find(

@@ -1,182 +1,98 @@
 //! Every part's settings, and the pipeline that they compose.
 
-use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig};
-use rlburn_algos::{
-    AdamConfig, Algorithm, Dqn, DqnConfig, LatentReplay, OffPolicy, OffPolicyConfig, R2d1Config, R2d1Replay,
-};
-use rlburn_core::{EnvSpec, Error, Result, Schedule, Seed, settings};
-use rlburn_models::{Device, ModelConfig, QModel};
-use rlburn_replay::{Replay, ReplayConfig, Returns, SequenceConfig};
+use rlburn_agents::Agent;
+use rlburn_algos::Algorithm;
+use rlburn_core::{Result, Seed};
+use rlburn_models::Device;
 use rlburn_runners::{RunConfig, Runner};
-use rlburn_samplers::{BatchSampler, EvalConfig, Evaluator, SamplerConfig};
+use rlburn_samplers::{BatchSampler, EvalConfig, SamplerConfig};
+use toml::Table;
 
+use crate::agents::Build;
 use crate::environment::Environment;
+use crate::methods::{self, Compose};
+use crate::run::Run;
 use crate::settings::Settings;
 use crate::start::{LoadConfig, Start};
-
-pub(crate) type QAgent = DqnAgent<QModel>;
-
-/// What it takes to play: all that a file of weights records, and the evaluation.
-pub(crate) struct Player {
-    pub(crate) environment: Environment,
-    model: ModelConfig,
-    pub(crate) exploration: EpsilonGreedyConfig,
-    pub(crate) eval: EvalConfig,
-}
-
-impl Player {
-    /// `model` holds the network's defaults.
-    pub(crate) fn take(settings: &mut Settings, model: ModelConfig) -> Result<Self> {
-        let environment = Environment::take(settings)?;
-        Ok(Self {
-            model: settings.take("model", model)?,
-            exploration: settings.take("agent", EpsilonGreedyConfig::default())?,
-            eval: settings.take("eval", EvalConfig::default().episodes(environment.usual_episodes()))?,
-            environment,
-        })
-    }
-
-    pub(crate) fn agent(&self, spec: &EnvSpec, seed: Seed, device: &Device) -> Result<QAgent> {
-        DqnAgent::new(self.model.init_q(spec, seed, device)?, &self.exploration, spec, seed)
-    }
-
-    pub(crate) fn evaluator(&self, seed: Seed) -> Result<Evaluator> {
-        self.eval.init(|_| self.environment.make(), seed)
-    }
-}
-
-settings! {
-    /// What the agent records beside its actions.
-    struct RecordingConfig {
-        /// Whether each step also gives the torso's output. With a frozen torso, DQN then replays those.
-        store_latent: bool = false,
-    }
-}
-
-/// The settings that are one algorithm's own.
-enum Method {
-    Dqn(DqnConfig),
-    R2d1(R2d1Config, SequenceConfig),
-}
-
-/// The settings that all off-policy algorithms have. Their defaults differ.
-#[derive(Default)]
-struct Shared {
-    off_policy: OffPolicyConfig,
-    returns: Returns,
-    replay: ReplayConfig,
-    optimizer: AdamConfig,
-}
-
-impl Shared {
-    /// rlpyt's, with α and β as in its experiments.
-    fn of_r2d1() -> Self {
-        let off_policy = OffPolicyConfig::default().batch_size(64).warmup_steps(100_000).replay_ratio(1.0);
-        let replay = ReplayConfig::default().prioritized(true).priority_exponent(0.9);
-        let optimizer = AdamConfig::default().learning_rate(Schedule::constant(1e-4));
-        Self {
-            off_policy: off_policy.target_period_updates(2500),
-            returns: Returns::new(0.997, 5),
-            replay: replay.importance_exponent(Schedule::constant(0.6)),
-            optimizer: optimizer.epsilon(1e-3).max_gradient_norm(80.0),
-        }
-    }
-
-    /// The given values, over these defaults.
-    fn take(self, settings: &mut Settings) -> Result<Self> {
-        Ok(Self {
-            off_policy: settings.take("algo", self.off_policy)?,
-            returns: settings.take("algo", self.returns)?,
-            replay: settings.take("replay", self.replay)?,
-            optimizer: settings.take("optimizer", self.optimizer)?,
-        })
-    }
-}
 
 /// What it takes to train.
 pub(crate) struct Recipe {
     pub(crate) run: RunConfig,
-    pub(crate) player: Player,
-    recording: RecordingConfig,
-    sampler: SamplerConfig,
-    method: Method,
-    shared: Shared,
+    pub(crate) environment: Environment,
+    eval: EvalConfig,
+    compose: Compose,
+    /// Every setting, given or default.
+    pub(crate) resolved: Table,
 }
 
 impl Recipe {
-    /// Also gives every setting, resolved, as TOML.
-    pub(crate) fn from(mut settings: Settings) -> Result<(Self, String)> {
-        let name = settings.peek::<String>("algo.name")?.unwrap_or("dqn".into()).to_lowercase();
-        let run = settings.take("run", RunConfig::default())?;
-        let player = Player::take(&mut settings, ModelConfig::default().recurrent(name == "r2d1"))?;
-        let recording = settings.take("agent", RecordingConfig::default())?;
-        let sampler = settings.take("sampler", SamplerConfig::default())?;
-        settings.resolve("algo", "name", name.as_str());
-        let (method, shared) = match name.as_str() {
-            "dqn" => (Method::Dqn(settings.take("algo", DqnConfig::default())?), Shared::default()),
-            "r2d1" => {
-                let loss = settings.take("algo", R2d1Config::default())?;
-                (Method::R2d1(loss, settings.take("algo", SequenceConfig::default())?), Shared::of_r2d1())
-            }
-            _ => return Err(Error::unknown("algorithm", &name, ["dqn", "r2d1"])),
-        };
-        let shared = shared.take(&mut settings)?;
+    pub(crate) fn from(mut settings: Settings) -> Result<Self> {
+        let (run, environment) = (settings.take("run", RunConfig::default())?, Environment::take(&mut settings)?);
+        let compose = methods::take(&mut settings, &environment.spec)?;
+        let eval = environment.take_evaluation(&mut settings)?;
         settings.take("load", LoadConfig::default())?;
-        Ok((Self { run, player, recording, sampler, method, shared }, settings.finish()?))
+        Ok(Self { run, environment, eval, compose, resolved: settings.finish()? })
+    }
+
+    pub(crate) fn runner(&self, start: Option<&Start>, device: &Device) -> Result<Box<dyn Run>> {
+        (self.compose)(&Stage { recipe: self, start, device })
     }
 
     pub(crate) fn seed(&self) -> Seed {
         Seed::new(self.run.seed)
     }
 
-    pub(crate) fn pace(&self) -> &OffPolicyConfig {
-        &self.shared.off_policy
+    pub(crate) fn sampler(&self, config: &SamplerConfig, seed: Seed) -> Result<BatchSampler> {
+        config.init(|_| self.environment.make(), seed)
+    }
+}
+
+/// What an algorithm's own parts are joined to.
+pub(crate) struct Stage<'a> {
+    recipe: &'a Recipe,
+    start: Option<&'a Start>,
+    device: &'a Device,
+}
+
+impl Stage<'_> {
+    pub(crate) fn seed(&self) -> Seed {
+        self.recipe.seed()
     }
 
-    pub(crate) fn sampler(&self) -> Result<BatchSampler> {
-        self.sampler.init(|_| self.player.environment.make(), self.seed())
+    /// With the weights that the run is to start from.
+    pub(crate) fn agent<A: Agent>(&self, build: &Build<A>) -> Result<A> {
+        let mut agent = build(&self.recipe.environment.spec, self.seed(), self.device)?;
+        self.start.map_or(Ok(()), |start| start.load(&mut agent)).map(|()| agent)
     }
 
-    pub(crate) fn agent(&self, device: &Device) -> Result<QAgent> {
-        let agent = self.player.agent(&self.player.environment.make()?.spec(), self.seed(), device)?;
-        if self.recording.store_latent { agent.storing_latent() } else { Ok(agent) }
+    pub(crate) fn run<A: Agent>(
+        &self,
+        sampler: &SamplerConfig,
+        agent: A,
+        algorithm: impl Algorithm<A> + 'static,
+    ) -> Result<Box<dyn Run>> {
+        self.evaluated(self.recipe.run.init(self.recipe.sampler(sampler, self.seed())?, agent, algorithm)?)
     }
 
-    pub(crate) fn replay(&self, spec: &EnvSpec) -> Result<Replay> {
-        self.shared.replay.init(spec, self.sampler.envs, self.shared.returns, self.seed())
-    }
-
-    /// DQN with a replay of observations.
-    pub(crate) fn dqn(&self, spec: &EnvSpec) -> Result<OffPolicy<Dqn>> {
-        let Method::Dqn(loss) = &self.method else { return Err(Error::setting("algo.name", "must be `dqn` here")) };
-        self.join(loss.init()?, self.replay(spec)?)
-    }
-
-    fn algorithm(&self, agent: &QAgent) -> Result<Box<dyn Algorithm<QAgent>>> {
-        let (Shared { replay, returns, .. }, envs, seed) = (&self.shared, self.sampler.envs, self.seed());
-        Ok(match &self.method {
-            Method::Dqn(loss) if self.recording.store_latent && self.player.model.stop_conv_grad => {
-                Box::new(self.join(loss.init()?, LatentReplay::new(replay, agent, envs, *returns, seed)?)?)
-            }
-            Method::Dqn(_) => Box::new(self.dqn(agent.spec())?),
-            Method::R2d1(loss, shape) => {
-                let (loss, replay) = (loss.init()?, replay.init_sequences(agent.spec(), envs, *returns, *shape, seed)?);
-                Box::new(self.join(loss.clone(), R2d1Replay::new(replay, &loss)?)?)
-            }
-        })
-    }
-
-    fn join<L, M>(&self, loss: L, memory: M) -> Result<OffPolicy<L, M>> {
-        self.shared.off_policy.init(loss, self.shared.optimizer.init()?, memory)
+    /// Gives each of the `algorithms` a thread, and a serial sampler of its own.
+    pub(crate) fn run_workers<A: Agent>(
+        &self,
+        sampler: &SamplerConfig,
+        agent: A,
+        algorithms: Vec<impl Algorithm<A> + 'static>,
+    ) -> Result<Box<dyn Run>> {
+        let (sampler, seed) = (sampler.clone().workers(1), self.seed().derive("worker"));
+        let samplers = (0..algorithms.len()).map(|worker| self.recipe.sampler(&sampler, seed.nth(worker)));
+        let workers = samplers.collect::<Result<Vec<_>>>()?.into_iter().zip(algorithms);
+        self.evaluated(self.recipe.run.init_workers(agent, workers)?)
     }
 
     /// With `eval.episodes = 0` it has no evaluator.
-    pub(crate) fn runner(&self, start: Option<&Start>, device: &Device) -> Result<Runner<QAgent>> {
-        let mut agent = self.agent(device)?;
-        start.map_or(Ok(()), |start| start.load(&mut agent))?;
-        let algorithm = self.algorithm(&agent)?;
-        let runner = self.run.init(self.sampler()?, agent, algorithm)?;
-        let evaluates = self.player.eval.episodes > 0 || self.run.evaluate_at_logs;
-        if evaluates { runner.with_evaluator(self.player.evaluator(self.seed())?) } else { Ok(runner) }
+    fn evaluated<A: Agent>(&self, runner: Runner<A>) -> Result<Box<dyn Run>> {
+        let Recipe { run, environment, eval, .. } = self.recipe;
+        if eval.episodes == 0 && !run.evaluate_at_logs {
+            return Ok(Box::new(runner));
+        }
+        Ok(Box::new(runner.with_evaluator(environment.evaluator(eval, self.seed())?)?))
     }
 }

@@ -1,5 +1,6 @@
 //! Settings as a user gives them, in TOML and on the command line, on their way into each part's struct.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -22,8 +23,15 @@ struct Given {
     value: Value,
     /// Such as `run.toml, line 3`.
     origin: String,
-    /// Whether it is a preset's, which the user never typed.
-    is_preset: bool,
+    source: Source,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    User,
+    Preset,
+    /// It holds only if some part has such a setting.
+    Offer,
 }
 
 /// Given values, and what the parts have made of them so far.
@@ -72,20 +80,23 @@ impl Settings {
     /// Reads settings that are built in.
     pub(crate) fn preset(text: &str, source: &str) -> Result<Self> {
         let mut settings = Self::parse(text, source)?;
-        settings.given.iter_mut().for_each(|given| given.is_preset = true);
+        settings.given.iter_mut().for_each(|given| given.source = Source::Preset);
         Ok(settings)
     }
 
     /// Only what the user gave.
     pub(crate) fn without_preset(&self) -> Self {
-        Self { given: self.given.iter().filter(|given| !given.is_preset).cloned().collect(), ..Self::default() }
+        Self {
+            given: self.given.iter().filter(|given| given.source == Source::User).cloned().collect(),
+            ..Self::default()
+        }
     }
 
     /// Gives a value, in place of any earlier one.
     pub(crate) fn set(&mut self, name: &str, value: impl Into<Value>, origin: &str) {
         self.remove(|given| given == name);
         let value = whole_numbers(value.into());
-        self.given.push(Given { name: name.into(), value, origin: origin.into(), is_preset: false });
+        self.given.push(Given { name: name.into(), value, origin: origin.into(), source: Source::User });
     }
 
     /// Gives the value of a flag, if it was used.
@@ -95,7 +106,7 @@ impl Settings {
 
     /// Gives a value from a file of weights, unless the user has given one.
     pub(crate) fn suggest(&mut self, name: &str, value: &serde_json::Value, origin: &str) {
-        if !self.without_preset().has(name) {
+        if !self.given.iter().any(|given| given.name == name && given.source == Source::User) {
             // JSON's null, which TOML lacks, is a setting that was left unset.
             self.set_flag(name, Value::try_from(value).ok(), origin);
         }
@@ -112,14 +123,18 @@ impl Settings {
         Ok(())
     }
 
+    /// As `assign`, for words of which those that no part has are passed over.
+    pub(crate) fn offer(&mut self, assignments: &str) -> Result<()> {
+        for assignment in assignments.split_whitespace() {
+            self.assign(&[assignment.into()])?;
+            self.given.last_mut().into_iter().for_each(|given| given.source = Source::Offer);
+        }
+        Ok(())
+    }
+
     /// Forgets the given values whose names match.
     pub(crate) fn remove(&mut self, matches: impl Fn(&str) -> bool) {
         self.given.retain(|given| !matches(&given.name));
-    }
-
-    /// Each given value, under its `table.key`.
-    pub(crate) fn into_given(self) -> Table {
-        self.given.into_iter().map(|given| (given.name, given.value)).collect()
     }
 
     /// Whether a value was given for this setting.
@@ -156,6 +171,17 @@ impl Settings {
         Ok(settings)
     }
 
+    /// As `take`, for a single setting.
+    pub(crate) fn take_one<T: Serialize + DeserializeOwned>(
+        &mut self,
+        table: &str,
+        key: &str,
+        default: T,
+    ) -> Result<T> {
+        let taken = self.take(table, BTreeMap::from([(key.to_string(), default)]))?.into_values().next();
+        taken.ok_or_else(|| Error::Failed(format!("the setting `{table}.{key}` was lost")))
+    }
+
     /// Makes one setting a known one, with this value.
     pub(crate) fn resolve(&mut self, table: &str, key: &str, value: impl Into<Value>) {
         self.known.push(format!("{table}.{key}"));
@@ -164,10 +190,11 @@ impl Settings {
         }
     }
 
-    /// Refuses any given value that no part took. Gives every setting, resolved, as TOML.
-    pub(crate) fn finish(self) -> Result<String> {
-        let Some(unknown) = self.given.iter().find(|given| !self.known.contains(&given.name)) else {
-            return Ok(self.resolved.to_string());
+    /// Refuses any given value that no part took. Gives every setting, resolved, in its table.
+    pub(crate) fn finish(self) -> Result<Table> {
+        let is_unknown = |given: &&Given| given.source != Source::Offer && !self.known.contains(&given.name);
+        let Some(unknown) = self.given.iter().find(is_unknown) else {
+            return Ok(self.resolved);
         };
         // A key in the wrong table, or in none, is nearer to its namesake than to a neighbour with a like spelling.
         let key = |name: &str| name.rsplit('.').next().map(str::to_lowercase);
@@ -237,7 +264,8 @@ mod tests {
     #[test]
     fn a_mistyped_file_is_refused_or_resolves_to_settings_that_read_back_the_same() {
         let (mut rng, mut accepted) = (Seed::new(0).rng(), 0);
-        let resolve = |text: &str| Recipe::from(Settings::parse(text, "file")?).map(|(_, resolved)| resolved);
+        let resolve =
+            |text: &str| Recipe::from(Settings::parse(text, "file")?).map(|recipe| recipe.resolved.to_string());
         let small: Vec<&str> = PRESETS.iter().map(|(_, toml)| *toml).filter(|toml| !toml.contains("atari:")).collect();
         for _ in 0..2000 {
             let mut text: Vec<char> = small.choose(&mut rng).unwrap().chars().collect();

@@ -2,12 +2,12 @@
 
 use std::path::{self, PathBuf};
 
+use rlburn_agents::Agent;
 use rlburn_core::{Error, Result, settings};
 use rlburn_models::WeightsFile;
 
 use crate::environment;
 use crate::implied::{Implied, read_weights};
-use crate::recipe::QAgent;
 use crate::settings::Settings;
 
 settings! {
@@ -39,8 +39,19 @@ const SHAPE: [&str; 10] = [
     "model.lstm_size",
     "model.normalize_conv_out",
 ];
+/// The keys of `[agent]` that say which networks there are, and what their outputs mean.
+const AGENT_SHAPE: [&str; 8] = [
+    "snapshots",
+    "critics",
+    "gumbel",
+    "soft_clip",
+    "options",
+    "boltzmann_temperature",
+    "shared_network",
+    "normalize_observations",
+];
 /// A file may turn these on. Turning one off would make a preset another algorithm, so that is a mismatch.
-const METHODS: [&str; 3] = ["model.categorical", "model.noisy", "model.recurrent"];
+const METHODS: [&str; 4] = ["model.layer_norm", "model.categorical", "model.noisy", "model.recurrent"];
 
 /// Weights that have been read for a run to start from.
 pub(crate) struct Start {
@@ -75,7 +86,23 @@ impl Start {
                 let is_in = |names: &[&str]| names.contains(&name);
                 is_in(&FRAMES) && is_game || is_in(&GEOMETRY) || is_in(&SHAPE) || is_in(&METHODS) && *value == true
             };
-            ("network", implied.suggest(&file, settings, wanted)?)
+            let mut notes = implied.suggest(&file, settings, wanted)?;
+            if let Some(own) = file.own().filter(|own| own.kind != "dqn") {
+                let (given, shape) = (
+                    settings.without_preset(),
+                    own.agent.iter().filter(|(key, _)| AGENT_SHAPE.contains(&key.as_str())),
+                );
+                for (name, value) in
+                    shape.map(|(key, value)| (format!("agent.{key}"), value)).filter(|(name, _)| !given.has(name))
+                {
+                    settings.offer(&format!("{name}={value}"))?;
+                }
+                notes.push(
+                    "they are those that acting needs; any other network, such as SAC-V's critics, starts afresh"
+                        .into(),
+                );
+            }
+            ("weights", notes)
         } else {
             ("convolutions", suggest_for_conv(&file, settings, config.prefix.is_none() && is_game)?)
         };
@@ -85,7 +112,7 @@ impl Start {
         Ok(Some(Self { notes: notes.collect(), file, config }))
     }
 
-    pub(crate) fn load(&self, agent: &mut QAgent) -> Result<()> {
+    pub(crate) fn load(&self, agent: &mut impl Agent) -> Result<()> {
         match self.config.all {
             Some(_) => agent.load_all(&self.file),
             None => agent.load_conv(&self.file, self.config.prefix.as_deref()),

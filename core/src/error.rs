@@ -1,5 +1,6 @@
 //! The one error type of the workspace.
 
+use std::any::Any;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -41,6 +42,12 @@ impl Error {
     /// An error that reads "setting `name` problem".
     pub fn setting(name: &str, problem: impl Display) -> Self {
         Self::Setting { name: name.into(), problem: problem.to_string() }
+    }
+
+    /// The failure that a caught panic with this `payload` is.
+    pub fn panic(payload: &(dyn Any + Send)) -> Self {
+        let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        Self::Failed(format!("panicked: {}", message.unwrap_or("no message")))
     }
 
     /// An error for a `name` that is none of the `known` names of its `kind`. It suggests the nearest one.

@@ -31,6 +31,12 @@ impl Metrics {
         values.into_iter().for_each(|value| self.lists[index].1.push(value));
     }
 
+    /// Moves here the values and warnings of `other`, whose lists must have no more than 4,096 values each.
+    pub fn absorb(&mut self, other: Self) {
+        other.lists.into_iter().for_each(|(name, list)| self.record(&name, list.kept));
+        self.warnings.extend(other.warnings);
+    }
+
     /// Adds a sentence for the user to read.
     pub fn warn(&mut self, text: &str) {
         self.warnings.push(text.into());

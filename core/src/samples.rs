@@ -1,6 +1,6 @@
 //! The `[T, B]` batch that goes from a sampler to an algorithm.
 
-use crate::{Array, Column, End, EnvSpec, Episode, Inputs, Result, Values};
+use crate::{Array, Column, End, EnvSpec, Episode, Error, Inputs, Result, Values};
 
 /// `T` steps of `B` environments. Step `t` of environment `b` is item `t·B + b` of every array.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,7 +14,8 @@ pub struct Samples {
     pub reward: Vec<f32>,
     /// `[T, B]`: whether the episode ended with this step. If so, the next row starts another.
     pub end: Vec<Option<End>>,
-    /// `[T, B]`: whether the environment stood still, waiting for the batch to end. Such an item is blank, and terminated.
+    /// `[T, B]`: whether the environment stood still, waiting for the batch to end. Such an item is blank, and
+    /// terminated.
     pub idle: Vec<bool>,
     /// `[T, B]` for each of the policy's columns, in its order. [`Samples::column`] finds one by name.
     pub columns: Vec<Array>,
@@ -74,6 +75,12 @@ impl Samples {
     /// The policy's column of this name.
     pub fn column(&self, name: &str) -> Option<&Array> {
         self.column_names.iter().position(|&own| own == name).map(|index| &self.columns[index])
+    }
+
+    /// All values of the policy's column of this name, which must be there, and of f32.
+    pub fn floats(&self, name: &str) -> Result<&[f32]> {
+        let missing = || Error::Invalid(format!("these samples lack the column `{name}`, so they are another agent's"));
+        self.column(name).ok_or_else(missing)?.values().as_slice()
     }
 
     /// The step at item `t·B + b`.

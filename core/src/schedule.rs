@@ -27,6 +27,18 @@ impl Schedule {
         Self { points: vec![from, to] }
     }
 
+    /// The three phases of exploration: `values[0]` until step `start`, a line to `values[1]` over the next
+    /// `first_steps`, and a line to `values[2]` at step `end`, which must be later still.
+    pub fn three_phase(start: u64, first_steps: u64, end: u64, values: [f64; 3]) -> Result<Self> {
+        let middle = start.saturating_add(first_steps);
+        if first_steps == 0 || middle >= end {
+            return Err(Error::Invalid(format!(
+                "a schedule's phases must not be empty, but end at {middle} and {end}"
+            )));
+        }
+        Ok(Self::linear((start, values[0]), (middle, values[1])).then((end, values[2])))
+    }
+
     /// Goes on in a line to one more `(step, value)` point.
     #[must_use]
     pub fn then(mut self, to: (u64, f64)) -> Self {
@@ -56,6 +68,11 @@ impl Schedule {
     /// The value that it ends in.
     pub fn last(&self) -> f64 {
         self.points[self.points.len() - 1].1
+    }
+
+    /// The lowest value that it takes.
+    pub fn least(&self) -> f64 {
+        self.points.iter().map(|&(_, value)| value).fold(f64::INFINITY, f64::min)
     }
 
     /// Checks that the steps of the setting `name` rise, and that its values lie from 0 to `limit`.
@@ -118,6 +135,16 @@ impl<'de> Visitor<'de> for NumberOrPoints {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Without a clamp, ε(9000) would be −0.18.
+    #[test]
+    fn three_phases_end_flat() {
+        let epsilon = Schedule::three_phase(0, 1000, 5000, [1.0, 0.2, 0.01]).unwrap();
+        for (steps, expected) in [(0, 1.0), (500, 0.6), (1000, 0.2), (3000, 0.105), (9000, 0.01)] {
+            assert!((epsilon.at(steps) - expected).abs() < 1e-12);
+        }
+        assert!(Schedule::three_phase(4000, 1000, 5000, [1.0, 0.2, 0.01]).is_err());
+    }
 
     #[test]
     fn it_is_flat_outside_its_points_and_linear_between() {

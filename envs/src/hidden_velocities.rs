@@ -6,7 +6,8 @@ use rlburn_core::{
 
 use crate::Entry;
 
-/// One of this crate's environments, showing its positions and angles but not their rates. Acting well then takes memory.
+/// One of this crate's environments, showing its positions and angles but not their rates. Acting well then takes
+/// memory.
 #[derive(Clone, Debug)]
 pub struct HiddenVelocities<E> {
     inner: E,
@@ -21,8 +22,8 @@ impl<E: Env> HiddenVelocities<E> {
     pub fn new(inner: E) -> Result<Self> {
         let spec = inner.spec();
         let (shown, whole) = (Entry::named(&spec.id)?.positions, vec![0.0; spec.observation.elements()]);
-        if spec.settings.contains_key(SETTING) {
-            return Err(Error::Invalid(format!("the velocities of this {} are hidden already", spec.id)));
+        if shown.is_empty() || spec.settings.contains_key(SETTING) {
+            return Err(Error::Invalid(format!("this {} shows no velocities that could be hidden", spec.id)));
         }
         Ok(Self { inner, shown, whole })
     }

@@ -1,4 +1,4 @@
-//! Small environments in plain Rust, with Gymnasium's dynamics, and wrappers for any environment.
+//! Small environments in plain Rust, most with Gymnasium's dynamics, and wrappers for any environment.
 //!
 //! This crate knows nothing of burn. Each environment is the bare dynamics; [`make`] adds its usual time limit.
 //!
@@ -16,6 +16,7 @@
 
 mod acrobot;
 mod cartpole;
+mod four_rooms;
 mod hidden_velocities;
 mod mountain_car;
 mod pendulum;
@@ -25,6 +26,7 @@ mod time_limit;
 
 pub use acrobot::Acrobot;
 pub use cartpole::CartPole;
+pub use four_rooms::{FourRooms, FourRoomsConfig};
 pub use hidden_velocities::HiddenVelocities;
 pub use mountain_car::MountainCar;
 pub use pendulum::Pendulum;
@@ -45,7 +47,7 @@ fn boxed<E: Env + Default + 'static>() -> Box<dyn Env> {
     Box::new(E::default())
 }
 
-static ENTRIES: [Entry; 4] = [
+static ENTRIES: [Entry; 5] = [
     Entry {
         id: "acrobot",
         gymnasium_id: "Acrobot-v1",
@@ -60,6 +62,7 @@ static ENTRIES: [Entry; 4] = [
         positions: &[0, 2],
         build: boxed::<CartPole>,
     },
+    Entry { id: "fourrooms", gymnasium_id: "FourRooms-v0", step_limit: 100, positions: &[], build: boxed::<FourRooms> },
     Entry {
         id: "mountaincar",
         gymnasium_id: "MountainCar-v0",

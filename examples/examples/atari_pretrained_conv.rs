@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};
+use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig};
 use rlburn_algos::{AdamConfig, DqnConfig, LatentReplay, OffPolicyConfig};
 use rlburn_atari::{AtariConfig, Preprocessing};
 use rlburn_core::{Schedule, Seed, Space};
@@ -30,7 +30,7 @@ struct Arguments {
     /// The root of every random stream.
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Where the network runs: cpu or ndarray.
+    /// Where the network runs: cpu, ndarray or cuda.
     #[arg(long, default_value = "cpu")]
     device: String,
     /// The folder of a run to go on with. The other arguments must be those that it had.

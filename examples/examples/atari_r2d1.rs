@@ -27,7 +27,7 @@ struct Arguments {
     /// The root of every random stream.
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Where the network runs: cpu or ndarray.
+    /// Where the network runs: cpu, ndarray or cuda.
     #[arg(long, default_value = "cpu")]
     device: String,
     /// The folder of a run to go on with. The other arguments must be those that it had.

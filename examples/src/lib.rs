@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! cargo run --release --example atari_dqn
+//! cargo run --release --example atari_ppo
 //! cargo run --release --example atari_pretrained_conv -- FILE
 //! cargo run --release --example atari_r2d1
 //! cargo run --release --example atari_rainbow

@@ -76,6 +76,12 @@ impl AnyTensor {
         }
     }
 
+    /// `self + factor · other`, which must have one shape.
+    #[must_use]
+    pub fn plus(&self, other: &Self, factor: f32) -> Self {
+        Self::new(self.clone().flatten() + other.clone().flatten() * factor).reshape(self.0.shape())
+    }
+
     /// The same values along one axis.
     pub fn flatten(self) -> Tensor<1> {
         let len = self.0.shape().num_elements();

@@ -1,9 +1,9 @@
 //! The settings of a network.
 
-use rlburn_core::settings::{positive, within};
-use rlburn_core::{Error, Result, Space, settings};
+use rlburn_core::settings::{Table, positive, to_table, within};
+use rlburn_core::{Error, Result, Seed, Space, settings};
 
-use crate::{ConvShape, ConvStack, Init, Initializer, Precision};
+use crate::{ConvShape, ConvStack, Device, Init, Initializer, Precision};
 
 const MOST_LAYERS: usize = 64;
 
@@ -20,6 +20,8 @@ settings! {
         paddings: Vec<usize> = vec![0, 0, 0],
         /// The widths of the dense layers before the output.
         hidden_sizes: Vec<usize> = vec![512],
+        /// Whether each convolution and hidden layer is normalised before its ReLU, over its channels or units.
+        layer_norm: bool = false,
         /// Whether value and advantage have separate streams, each with those dense layers.
         dueling: bool = false,
         /// Whether it gives a distribution of returns for each action (Bellemare et al. 2017). DQN then learns that.
@@ -58,6 +60,19 @@ settings! {
 }
 
 impl ModelConfig {
+    /// Checks the settings.
+    pub(crate) fn initializer(&self, observation: &Space, seed: Seed, device: &Device) -> Result<Initializer> {
+        self.check().and(observation.check())?;
+        let mut initializer = Initializer::new(self.init, seed, device).with_precision(self.precision)?;
+        initializer.layer_norm = self.layer_norm;
+        Ok(initializer)
+    }
+
+    /// The settings of the network that exported weights describe.
+    pub(crate) fn as_exported(&self) -> Table {
+        to_table(&self.clone().centre(false).precision(Precision::F32))
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         check_list("model.hidden_sizes", &self.hidden_sizes, 1, 1 << 16)?;
         within("model.fc_size", self.fc_size, 1..=1 << 16)?;
@@ -75,6 +90,9 @@ impl ModelConfig {
                 |(name, _)| Err(Error::setting(name, format!("needs images, but the observations are {observation}")));
             return wanted.into_iter().find(|(_, is_set)| *is_set).map_or(Ok(None), refuse);
         };
+        if self.layer_norm && self.stop_conv_grad {
+            return Err(Error::setting("model.stop_conv_grad", "cannot be combined with `model.layer_norm`"));
+        }
         let mut conv = ConvStack::new([frames * channels, height, width], &self.conv_shapes()?, initializer)?;
         (conv.centre, conv.frozen) = (self.centre.then_some(0), self.stop_conv_grad);
         Ok(Some(conv))

@@ -4,6 +4,8 @@ use rlburn_core::{Error, Result, StateReader, StateWriter, Values};
 use rlburn_kernels::{ConvOptions, conv, conv_pixels};
 
 use crate::burn::module::{Module, Param};
+use crate::layer_norm::LayerNorm;
+use crate::network::counting_activations;
 use crate::{Activation, Initializer, Network, Pixels, Scaling, StateDict, Tensor, burn};
 
 /// A centred pixel is this many times as large as a plain one, because most are then 0.
@@ -36,8 +38,16 @@ struct ConvLayer {
     /// `[kernel height, kernel width, inputs, outputs]`
     weight: Param<Tensor<4>>,
     bias: Param<Tensor<1>>,
+    /// It applies the ReLU, and needs the channels last.
+    norm: Option<LayerNorm>,
     #[module(skip)]
     options: ConvOptions,
+}
+
+impl ConvLayer {
+    fn normalise(&self, output: Tensor<4>) -> Tensor<4> {
+        self.norm.iter().fold(output, |sums, norm| norm.forward(sums))
+    }
 }
 
 /// Convolutions with a ReLU after each, from bytes to flat features, on the fast kernels.
@@ -65,9 +75,13 @@ impl ConvStack {
                 return Err(Error::Invalid(format!("{layer} does not fit its input of {height}×{width}: {advice}")));
             };
             let (weight, bias) = initializer.layer([kernel_size, kernel_size, inputs, channels], 1.0)?;
-            let mut options = ConvOptions::new(stride, padding, Activation::Relu);
-            (options.channels_first, options.precision) = (index + 1 == shapes.len(), initializer.precision);
-            conv.push(ConvLayer { weight, bias, options });
+            let norm = LayerNorm::if_wanted(channels, initializer);
+            let mut options = ConvOptions::new(stride, padding, Activation::Identity);
+            options.precision = initializer.precision;
+            if norm.is_none() {
+                (options.activation, options.channels_first) = (Activation::Relu, index + 1 == shapes.len());
+            }
+            conv.push(ConvLayer { weight, bias, norm, options });
             (inputs, [height, width]) = (channels, output_size);
         }
         if conv.is_empty() {
@@ -94,12 +108,12 @@ impl ConvStack {
             operands => operands,
         };
         let ((weight, bias), scaling) = (operands(&self.conv[0]), self.centre.map_or(Scaling::UNIT, centred));
-        let mut features = conv_pixels(pixels, scaling, weight, bias, self.conv[0].options);
+        let mut features = self.conv[0].normalise(conv_pixels(pixels, scaling, weight, bias, self.conv[0].options));
         for layer in &self.conv[1..] {
             let (weight, bias) = operands(layer);
-            features = conv(features, weight, bias, layer.options);
+            features = layer.normalise(conv(features, weight, bias, layer.options));
         }
-        features.flatten(1, 3)
+        if self.conv[0].norm.is_some() { features.permute([0, 3, 1, 2]) } else { features }.flatten(1, 3)
     }
 
     /// Rewrites the first layer, with which `tensors` start, so that it gives the same output for plain pixels:
@@ -116,8 +130,7 @@ impl ConvStack {
 /// By itself, it has the keys that it has in rlpyt's DQN.
 impl Network for ConvStack {
     fn key(&self, path: &str) -> String {
-        let renumber = |part: &str| part.parse::<usize>().map_or(part.into(), |layer| (2 * layer).to_string());
-        format!("conv.{}", path.split('.').map(renumber).collect::<Vec<_>>().join("."))
+        format!("conv.{}", path.split('.').map(counting_activations).collect::<Vec<_>>().join("."))
     }
 
     /// If the input is centred, centres it on the median pixel. In a game, that is the background.
@@ -126,6 +139,10 @@ impl Network for ConvStack {
         if let (Some(centre), false) = (&mut self.centre, pixels.is_empty() || self.frozen) {
             *centre = *pixels.to_vec().select_nth_unstable(pixels.len() / 2).1;
         }
+    }
+
+    fn convolutions_mut(&mut self) -> Vec<&mut ConvStack> {
+        vec![self]
     }
 
     fn export(&self) -> StateDict {

@@ -32,13 +32,15 @@ pub struct Initializer {
     pub(crate) precision: Precision,
     /// σ₀, while dense layers are to be noisy.
     pub(crate) noise_scale: Option<f32>,
+    /// Whether layers are to be normalised before their ReLU.
+    pub(crate) layer_norm: bool,
 }
 
 impl Initializer {
     /// One seed gives the same weights on every device.
     pub fn new(init: Init, seed: Seed, device: &Device) -> Self {
         let (rng, device) = (seed.derive("weights").rng(), device.clone().without_autodiff());
-        Self { init, rng, device, drawn: 0, precision: Precision::F32, noise_scale: None }
+        Self { init, rng, device, drawn: 0, precision: Precision::F32, noise_scale: None, layer_norm: false }
     }
 
     /// Has convolutions and hidden layers multiply in this precision, if the device can. Output layers keep to f32.

@@ -55,6 +55,13 @@ impl<N: Module> Learnable<N> {
     }
 }
 
+/// The copy shares the network's memory until one of them is changed, and has no passes tracked.
+impl<N: Clone> Clone for Learnable<N> {
+    fn clone(&self) -> Self {
+        Self { network: self.network.clone(), tracked: None }
+    }
+}
+
 impl<N> Deref for Learnable<N> {
     type Target = N;
 

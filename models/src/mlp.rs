@@ -3,6 +3,7 @@
 use rlburn_core::{Result, Rng};
 
 use crate::burn::module::Module;
+use crate::layer_norm::LayerNorm;
 use crate::{Activation, Initializer, Linear, Tensor, burn};
 
 /// Dense layers with a ReLU after each, and perhaps an output layer without one.
@@ -10,6 +11,8 @@ use crate::{Activation, Initializer, Linear, Tensor, burn};
 pub struct Mlp {
     /// Named as in rlpyt's `MlpModel`.
     model: Vec<Linear>,
+    /// One for each hidden layer, or none.
+    norm: Vec<LayerNorm>,
     hidden_layers: usize,
     width: usize,
 }
@@ -17,9 +20,10 @@ pub struct Mlp {
 impl Mlp {
     /// Draws the hidden layers. With none, the input passes through.
     pub fn new(inputs: usize, hidden_sizes: &[usize], initializer: &mut Initializer) -> Result<Self> {
-        let mut mlp = Self { model: Vec::new(), hidden_layers: hidden_sizes.len(), width: inputs };
+        let mut mlp = Self { model: Vec::new(), norm: Vec::new(), hidden_layers: hidden_sizes.len(), width: inputs };
         for &size in hidden_sizes {
             mlp = mlp.with_output(size, 1.0, initializer)?;
+            mlp.norm.extend(LayerNorm::if_wanted(size, initializer));
         }
         mlp.model.iter_mut().for_each(|layer| layer.precision = initializer.precision);
         Ok(mlp)
@@ -42,9 +46,10 @@ impl Mlp {
     }
 
     pub(crate) fn forward_noisy(&self, input: Tensor<2>, noise: &mut Option<Rng>) -> Tensor<2> {
-        self.model.iter().enumerate().fold(input, |input, (index, layer)| {
-            let activation = if index < self.hidden_layers { Activation::Relu } else { Activation::Identity };
-            layer.forward_noisy(input, activation, noise)
+        self.model.iter().enumerate().fold(input, |input, (index, layer)| match self.norm.get(index) {
+            Some(norm) => norm.forward(layer.forward_noisy(input, Activation::Identity, noise)),
+            None if index < self.hidden_layers => layer.forward_noisy(input, Activation::Relu, noise),
+            None => layer.forward_noisy(input, Activation::Identity, noise),
         })
     }
 }

@@ -3,8 +3,8 @@
 use rlburn_core::settings::Table;
 use rlburn_core::{Result, StateReader, StateWriter, Values};
 
-use crate::StateDict;
 use crate::burn::module::Module;
+use crate::{ConvStack, StateDict};
 
 /// A burn module that can be saved and exported. Every method has a default, so `impl Network for MyNet {}` is enough.
 pub trait Network: Module + 'static {
@@ -19,7 +19,14 @@ pub trait Network: Module + 'static {
     }
 
     /// Fits constants of the network to some typical observations. It is called once, before the first update.
-    fn calibrate(&mut self, _observations: Values<'_>) {}
+    fn calibrate(&mut self, observations: Values<'_>) {
+        self.convolutions_mut().into_iter().for_each(|conv| conv.calibrate(observations));
+    }
+
+    /// Its stacks of convolutions, for pretrained ones to be loaded into. By default, its constants are theirs.
+    fn convolutions_mut(&mut self) -> Vec<&mut ConvStack> {
+        Vec::new()
+    }
 
     /// The weights, as PyTorch would hold them.
     fn export(&self) -> StateDict {
@@ -32,13 +39,13 @@ pub trait Network: Module + 'static {
     }
 
     /// Saves whatever can change and is not a parameter, such as what `calibrate` sets.
-    fn save_constants(&self, _state: &mut StateWriter) -> Result<()> {
-        Ok(())
+    fn save_constants(&self, state: &mut StateWriter) -> Result<()> {
+        self.clone().convolutions_mut().into_iter().try_for_each(|conv| conv.save_constants(state))
     }
 
     /// Reads that back.
-    fn restore_constants(&mut self, _state: &mut StateReader) -> Result<()> {
-        Ok(())
+    fn restore_constants(&mut self, state: &mut StateReader) -> Result<()> {
+        self.convolutions_mut().into_iter().try_for_each(|conv| conv.restore_constants(state))
     }
 
     /// Saves the network exactly, for a checkpoint.
@@ -56,4 +63,9 @@ pub trait Network: Module + 'static {
         StateDict::read(state)?.load_into(self)?;
         self.restore_constants(state)
     }
+}
+
+/// One part of a key. If it is a layer's index, it becomes that in a PyTorch `Sequential`, which counts each ReLU too.
+pub(crate) fn counting_activations(part: &str) -> String {
+    part.parse::<usize>().map_or(part.into(), |layer| (2 * layer).to_string())
 }

@@ -1,36 +1,47 @@
-//! Scaling a torso's output by its running spread, as rlpyt/ul's `normalize_conv_out` does.
+//! Scaling values by their running mean and spread.
 
 use crate::burn::module::{Module, Param};
-use crate::{Initializer, Tensor, burn};
+use crate::{Device, Network, Tensor, burn, tensor};
 
-/// The spread of a number that is uniform from 0 to 1, which the output is given.
+/// The spread of a number that is uniform from 0 to 1, which a torso's output is given.
 const SPREAD: f32 = 0.29;
 
-/// The mean and variance of all values seen so far. They are parameters, so that they are saved and follow into the
+/// The mean and variance of all values seen so far. They are parameters, so that they are saved and follow into a
 /// target network, but they get no gradient.
 #[derive(Module, Debug)]
-pub(crate) struct Normalizer {
+pub struct Normalizer {
     mean: Param<Tensor<1>>,
     var: Param<Tensor<1>>,
     count: Param<Tensor<1>>,
 }
 
 impl Normalizer {
-    pub(crate) fn new(initializer: &Initializer) -> Self {
-        let [mean, var, count] = [0.0, 1.0, 0.0].map(|value| initializer.filled([1], value));
+    /// One for each of `width` columns or, if that is 1, for all values together.
+    pub fn new(width: usize, device: &Device) -> Self {
+        let filled =
+            |(value, len)| Param::from_tensor(tensor(&vec![value; len], [len], &device.clone().without_autodiff()));
+        let [mean, var, count] = [(0.0, width), (1.0, width), (0.0, 1)].map(filled);
         Self { mean, var, count }
     }
 
-    /// `clamp(0.29 x / √max(var, 10⁻⁶), 0, 10)`
-    pub(crate) fn forward(&self, input: Tensor<2>) -> Tensor<2> {
+    /// `clamp((x − mean) / √(var + 10⁻⁸), −10, 10)`
+    pub fn standardise(&self, input: Tensor<2>) -> Tensor<2> {
+        let [mean, var] = [&self.mean, &self.var].map(|moment| moment.val().without_autodiff().unsqueeze());
+        ((input - mean) / (var + 1e-8).sqrt()).clamp(-10.0, 10.0)
+    }
+
+    /// `clamp(0.29 x / √max(var, 10⁻⁶), 0, 10)`, as rlpyt/ul's `normalize_conv_out` has it.
+    pub(crate) fn scale_latents(&self, input: Tensor<2>) -> Tensor<2> {
         let factor = self.var.val().without_autodiff().clamp_min(1e-6).sqrt().recip() * SPREAD;
         (input * factor.unsqueeze()).clamp(0.0, 10.0)
     }
 
-    /// Merges in the moments of these values (Chan et al. 1979).
-    pub(crate) fn note(&mut self, values: Tensor<2>) {
-        let (len, mean) = (values.shape().num_elements() as f32, values.clone().mean());
-        let var = (values - mean.clone().unsqueeze()).square().mean();
+    /// Merges in the moments of these rows (Chan et al. 1979).
+    pub fn note(&mut self, values: Tensor<2>) {
+        let [width] = self.mean.dims();
+        let mean_of = |values: Tensor<2>| if width == 1 { values.mean() } else { values.mean_dim(0).reshape([width]) };
+        let (len, mean) = ((values.shape().num_elements() / width) as f32, mean_of(values.clone()));
+        let var = mean_of((values - mean.clone().unsqueeze()).square());
         let (count, shift) = (self.count.val() + len, mean - self.mean.val());
         let (new, old) = (count.clone().recip() * len, self.count.val() / count.clone());
         let var = (self.var.val() + shift.clone().square() * new.clone()) * old + var * new.clone();
@@ -41,21 +52,35 @@ impl Normalizer {
     }
 }
 
+impl Network for Normalizer {}
+
 #[cfg(test)]
 mod tests {
-    use rlburn_core::Seed;
-
     use super::*;
-    use crate::{Device, Init, tensor, values};
+    use crate::values;
 
     /// The eight values have the variance 4. The mean of the two batches' variances would be 1.7.
     #[test]
     fn it_divides_by_the_spread_of_all_values_so_far() {
         let cpu = Device::flex();
-        let mut normalizer = Normalizer::new(&Initializer::new(Init::Pytorch, Seed::new(0), &cpu));
+        let mut normalizer = Normalizer::new(1, &cpu);
         normalizer.note(tensor(&[2., 4., 4., 4., 5., 5.], [2, 3], &cpu));
         normalizer.note(tensor(&[7., 9.], [1, 2], &cpu));
-        let found = values(normalizer.forward(tensor(&[20.0, 100.0], [1, 2], &cpu)));
+        let found = values(normalizer.scale_latents(tensor(&[20.0, 100.0], [1, 2], &cpu)));
         assert!((found[0] - 2.9).abs() < 1e-5 && found[1] == 10.0, "{found:?}");
+    }
+
+    /// The columns have the means 2 and 20, and the spreads 1 and 10.
+    #[test]
+    fn each_column_is_standardised_by_itself() {
+        let cpu = Device::flex();
+        let mut normalizer = Normalizer::new(2, &cpu);
+        normalizer.note(tensor(&[1., 10., 1., 30., 3., 10.], [3, 2], &cpu));
+        normalizer.note(tensor(&[3., 30.], [1, 2], &cpu));
+        let found = values(normalizer.standardise(tensor(&[4.0, 0.0, 99.0, 20.0], [2, 2], &cpu)));
+        assert!(
+            found.iter().zip([2.0, -2.0, 10.0, 0.0]).all(|(found, expected)| (found - expected).abs() < 1e-5),
+            "{found:?}"
+        );
     }
 }

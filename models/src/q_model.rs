@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use rlburn_core::settings::{Table, to_table};
-use rlburn_core::{EnvSpec, Error, Result, Seed, Space, StateReader, StateWriter, Values};
+use rlburn_core::settings::Table;
+use rlburn_core::{EnvSpec, Error, Result, Seed, Space};
 
 use crate::burn::module::Module;
 use crate::head::Head;
-use crate::normalizer::Normalizer;
+use crate::network::counting_activations;
 use crate::{
-    ConvStack, Device, History, Initializer, Lstm, Mlp, ModelConfig, Network, Observation, Precision, QInput, QNetwork,
-    QOutput, StateDict, Support, Tensor, burn,
+    ConvStack, Device, History, Lstm, Mlp, ModelConfig, Network, Normalizer, Observation, QInput, QNetwork, QOutput,
+    StateDict, Support, Tensor, burn,
 };
 
 impl ModelConfig {
@@ -20,11 +20,10 @@ impl ModelConfig {
             let problem = format!("a Q-network needs discrete actions, but {} takes {}", spec.id, spec.action);
             return Err(Error::Invalid(problem));
         };
-        self.check().and(spec.observation.check())?;
+        let initializer = &mut self.initializer(&spec.observation, seed, device)?;
         let support = self.categorical.then(|| Support::new(self.atoms, self.v_min, self.v_max)).transpose()?;
-        let initializer = &mut Initializer::new(self.init, seed, device).with_precision(self.precision)?;
         let conv = self.init_conv(&spec.observation, initializer)?;
-        let conv_rms = self.normalize_conv_out.then(|| Normalizer::new(initializer));
+        let conv_rms = self.normalize_conv_out.then(|| Normalizer::new(1, device));
         let mut width = conv.as_ref().map_or(Observation::width(&spec.observation), ConvStack::width);
         let (mut fc, mut lstm) = (None, None);
         if self.recurrent {
@@ -55,13 +54,6 @@ pub struct QModel {
 }
 
 impl QModel {
-    /// Its convolutions, to be loaded.
-    pub fn conv_mut(&mut self) -> Result<&mut ConvStack> {
-        self.conv
-            .as_mut()
-            .ok_or_else(|| Error::Invalid("this network sees no images, so it has no convolutions".into()))
-    }
-
     /// The LSTM's output at each step, and its last state.
     fn remember(&self, lstm: &Lstm, features: Tensor<2>, history: Option<&History>) -> (Tensor<2>, Tensor<2>) {
         let device = features.device().without_autodiff();
@@ -82,8 +74,7 @@ impl QModel {
             (0, "head") if as_ul => Some("q_mlp".into()),
             (1, "Plain") if self.support.is_some() => Some("mlp".into()),
             (1, "Plain" | "Dueling") => None,
-            // It counts each ReLU as a layer.
-            _ => Some(part.parse::<usize>().map_or(part.into(), |layer| (2 * layer).to_string())),
+            _ => Some(counting_activations(part)),
         };
         path.split('.').enumerate().filter_map(rename).collect::<Vec<String>>().join(".")
     }
@@ -96,7 +87,7 @@ impl QNetwork for QModel {
             other => other.vectors(),
         });
         let features = latent.clone().unwrap_or_else(|| input.observation.vectors());
-        let features = self.conv_rms.iter().fold(features, |features, normalizer| normalizer.forward(features));
+        let features = self.conv_rms.iter().fold(features, |features, normalizer| normalizer.scale_latents(features));
         let (features, state) = match &self.lstm {
             Some(lstm) => {
                 let (features, state) = self.remember(lstm, features, input.history);
@@ -141,11 +132,11 @@ impl Network for QModel {
     }
 
     fn settings(&self) -> Table {
-        to_table(&ModelConfig::clone(&self.config).centre(false).precision(Precision::F32))
+        self.config.as_exported()
     }
 
-    fn calibrate(&mut self, observations: Values<'_>) {
-        self.conv.iter_mut().for_each(|conv| conv.calibrate(observations));
+    fn convolutions_mut(&mut self) -> Vec<&mut ConvStack> {
+        self.conv.iter_mut().collect()
     }
 
     fn export(&self) -> StateDict {
@@ -159,13 +150,5 @@ impl Network for QModel {
         tensors.load_by(self, |network, path| network.rlpyt_key(path, as_ul))?;
         self.conv.iter_mut().for_each(|conv| conv.centre = None);
         Ok(())
-    }
-
-    fn save_constants(&self, state: &mut StateWriter) -> Result<()> {
-        self.conv.iter().try_for_each(|conv| conv.save_constants(state))
-    }
-
-    fn restore_constants(&mut self, state: &mut StateReader) -> Result<()> {
-        self.conv.iter_mut().try_for_each(|conv| conv.restore_constants(state))
     }
 }

@@ -1,5 +1,7 @@
 //! A network's weights as PyTorch would hold them: by name, in its layouts, on the host.
 
+use std::fmt::Display;
+
 use rlburn_core::{Error, Result, StateReader, StateWriter};
 
 use crate::burn::module::{ModuleVisitor, Param};
@@ -102,6 +104,17 @@ impl StateDict {
     pub fn under(&self, prefix: &str) -> Self {
         let member = |entry: &Entry| Some(Entry { key: entry.key.strip_prefix(prefix)?.into(), ..entry.clone() });
         Self { entries: self.entries.iter().filter_map(member).collect() }
+    }
+
+    /// The tensors of several networks, each under its name and a dot.
+    pub fn join(named: impl IntoIterator<Item = (impl Display, Self)>) -> Self {
+        let mut entries = Vec::new();
+        for (name, tensors) in named {
+            entries.extend(
+                tensors.entries.into_iter().map(|entry| Entry { key: format!("{name}.{}", entry.key), ..entry }),
+            );
+        }
+        Self { entries }
     }
 
     /// Sets the network's parameters. If any tensor is missing, left over or of another shape, nothing changes.

@@ -62,15 +62,15 @@ fn convolutions_load_from_under_any_prefix_and_leave_the_head() {
         ["q_net", "q_net_target"].map(|net| key.replace("conv.conv", &format!("{net}.cnn")).replace("head", net)).into()
     };
     let (file, mut model) = (foreign(&original, as_sb3), fresh.clone());
-    let refusal = file.load_conv(None, model.conv_mut().unwrap()).unwrap_err().to_string();
+    let refusal = file.load_conv(None, &mut model).unwrap_err().to_string();
     assert!(refusal.contains("name one of `q_net.cnn`, `q_net_target.cnn`"), "{refusal}");
 
-    file.load_conv(Some("q_net"), model.conv_mut().unwrap()).unwrap();
+    file.load_conv(Some("q_net"), &mut model).unwrap();
     assert!(model.export().under("conv.") == original.export().under("conv."));
     assert!(model.export().under("head.") == fresh.export().under("head."));
 
     let numbered = foreign(&fresh, |key| vec![key.replace("conv.conv.", "conv")]);
-    numbered.load_conv(Some("conv"), model.conv_mut().unwrap()).unwrap();
+    numbered.load_conv(Some("conv"), &mut model).unwrap();
     assert!(model.export() == fresh.export());
 }
 
@@ -84,7 +84,7 @@ fn convolutions_that_do_not_all_fit_change_nothing() {
         (wider, "`conv.conv.4.weight` is [9, 5, 3, 3] in the weights, but [6, 5, 3, 3] in the network"),
         (foreign(&build(&small(), [84, 84], 1), pooled), "max-pooling"),
     ] {
-        let refusal = file.load_conv(None, model.conv_mut().unwrap()).unwrap_err();
+        let refusal = file.load_conv(None, &mut model).unwrap_err();
         assert!(refusal.is_mistake() && refusal.to_string().contains(words), "{refusal}");
         assert!(model.export() == before);
     }
@@ -126,7 +126,7 @@ fn a_pickle_is_read_and_never_executed() {
 fn any_damage_to_a_file_is_at_worst_a_refusal() {
     let (file, mut rng) = (tempfile::NamedTempFile::new().unwrap(), Seed::new(0).rng());
     let model = build(&small().channels(vec![1; 3]).hidden_sizes(vec![1]).dueling(true), [84, 84], 0);
-    let ours = Weights::new("dqn", Default::default(), &model, &screens([84, 84])).to_bytes().unwrap();
+    let ours = Weights::new("dqn", Default::default(), model.export(), &screens([84, 84])).to_bytes().unwrap();
     for whole in [ours, pickle_with_a_trap(Path::new("never"))] {
         for _ in 0..1500 {
             let mut bytes = whole.clone();

@@ -147,7 +147,8 @@ fn weights_that_do_not_fit_are_named_and_change_nothing() {
 #[test]
 fn a_file_reads_back_unless_it_is_cut_or_newer() {
     let (spec, folder) = (screens(44, 40), tempfile::tempdir().unwrap());
-    let mut weights = Weights::new("dqn", Table::new(), &build(&small(), &spec, 0), &spec);
+    let model = build(&small(), &spec, 0);
+    let mut weights = Weights::new("dqn", [Table::new(), model.settings()], model.export(), &spec);
     weights.tensors.entries.sort_by(|one, other| one.key.cmp(&other.key));
     let (bytes, path) = (weights.to_bytes().unwrap(), folder.path().join("model.safetensors"));
     let read = |bytes: &[u8]| std::fs::write(&path, bytes).map(|()| Weights::read(&path)).unwrap();

@@ -37,4 +37,12 @@ impl Batch {
             ids: vec![SampleId::default(); len],
         }
     }
+
+    pub(crate) fn resize(&mut self, len: usize) {
+        [&mut self.observation, &mut self.action, &mut self.next_observation]
+            .into_iter()
+            .for_each(|array| array.resize(len));
+        [&mut self.reward, &mut self.discount, &mut self.weight].into_iter().for_each(|list| list.resize(len, 0.0));
+        self.ids.resize(len, SampleId::default());
+    }
 }

@@ -71,6 +71,11 @@ impl Replay {
         self.len() == 0
     }
 
+    /// How far its samples look ahead.
+    pub fn returns(&self) -> Returns {
+        self.lanes[0].returns
+    }
+
     /// Whether samples are drawn by their priority.
     pub fn is_prioritized(&self) -> bool {
         self.picker.is_prioritized()
@@ -93,11 +98,25 @@ impl Replay {
 
     /// Draws `len` samples, with replacement. `steps` is the clock of the importance exponent.
     pub fn sample(&mut self, len: usize, steps: u64) -> Result<&Batch> {
-        if self.batch.ids.len() != len {
-            self.batch = Batch::new(&self.spec, len);
-        }
+        self.batch.resize(len);
+        self.picker.pick(&mut self.batch.ids, &mut self.batch.weight, WEIGHT_OFFSET, steps)?;
+        self.gather()
+    }
+
+    /// The last `counts[env]` transitions of each environment, or as many as there are, whose whole return is known.
+    pub fn latest(&mut self, counts: &[usize]) -> Result<&Batch> {
+        let of_lane = |(lane, (own, &count)): (usize, (&Lane, &usize))| {
+            own.drawable().rev().take(count).map(move |number| SampleId { lane, number })
+        };
+        self.batch.ids = self.lanes.iter().zip(counts).enumerate().flat_map(of_lane).collect();
+        self.batch.resize(self.batch.ids.len());
+        self.batch.weight.fill(1.0);
+        self.gather()
+    }
+
+    /// Fills the batch with the samples that it names.
+    fn gather(&mut self) -> Result<&Batch> {
         let batch = &mut self.batch;
-        self.picker.pick(&mut batch.ids, &mut batch.weight, WEIGHT_OFFSET, steps)?;
         self.spans.clear();
         for (index, &SampleId { lane, number: step }) in batch.ids.iter().enumerate() {
             let found = self.lanes[lane].return_from(step);

@@ -34,6 +34,8 @@ settings! {
         new_priority: NewPriority = NewPriority::Fixed,
         /// The value that `new_priority` names.
         default_priority: f64 = 1.0,
+        /// A lower priority counts as this. With one of 0, a sample would never be drawn again.
+        least_priority: f64 = 1e-6,
     }
 }
 
@@ -46,6 +48,7 @@ impl ReplayConfig {
         within("replay.priority_exponent", self.priority_exponent, 0.0..=4.0)?;
         self.importance_exponent.check("replay.importance_exponent", 1.0)?;
         positive("replay.default_priority", self.default_priority, 1e9)?;
+        within("replay.least_priority", self.least_priority, 1e-9..=1e9)?;
         spec.observation.check()?;
         let capacity = self.size.div_ceil(envs);
         if capacity < least {

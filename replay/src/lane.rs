@@ -20,7 +20,7 @@ struct Record {
 /// The last `capacity` steps of one environment, numbered from the first that was ever pushed.
 pub(crate) struct Lane {
     capacity: usize,
-    returns: Returns,
+    pub(crate) returns: Returns,
     /// Step `i` is at `i % capacity`, here and in `actions`. Both grow until the ring is full.
     records: Vec<Record>,
     actions: Vec<u8>,

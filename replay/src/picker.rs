@@ -8,9 +8,6 @@ use rlburn_core::{Error, Result, Rng, Seed, StateReader, StateWriter, Stateful};
 use crate::sum_tree::SumTree;
 use crate::{NewPriority, ReplayConfig};
 
-/// With a priority of 0, a sample would never be drawn again.
-const LEAST_PRIORITY: f64 = 1e-6;
-
 /// Which sample was drawn, so that its priority can be set once its error is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SampleId {
@@ -62,7 +59,7 @@ impl Picker {
     }
 
     fn mass(&self, priority: f64) -> f64 {
-        priority.max(LEAST_PRIORITY).powf(self.config.priority_exponent)
+        priority.max(self.config.least_priority).powf(self.config.priority_exponent)
     }
 
     /// Notes which of a lane's samples can be drawn now, and gives the new ones. Neither end ever moves back.
@@ -104,8 +101,8 @@ impl Picker {
         Ok(())
     }
 
-    /// Draws from a grid of lanes × `longest` samples until it hits a drawable one, so that short lanes get no more than
-    /// their share.
+    /// Draws from a grid of lanes × `longest` samples until it hits a drawable one, so that short lanes get no more
+    /// than their share.
     fn pick_uniformly(&mut self, longest: u64) -> SampleId {
         loop {
             let lane = self.rng.random_range(0..self.drawable.len());

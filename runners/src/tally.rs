@@ -32,13 +32,19 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    pub(crate) fn count_batch(&mut self, steps: usize, episodes: &[Episode], window: usize) {
+    /// Call `keep_latest` afterwards.
+    pub(crate) fn count_batch(&mut self, steps: usize, episodes: &[Episode]) {
         self.now.batches += 1;
         self.now.steps += steps as u64;
         self.now.episodes += episodes.len() as u64;
-        if !episodes.is_empty() {
-            self.window.extend(episodes);
-            self.window.drain(..self.window.len().saturating_sub(window));
+        self.window.extend(episodes);
+        self.recent_score.take_if(|_| !episodes.is_empty());
+    }
+
+    /// Forgets all but the last `episodes` games, and scores those.
+    pub(crate) fn keep_latest(&mut self, episodes: usize) {
+        if self.recent_score.is_none() && !self.window.is_empty() {
+            self.window.drain(..self.window.len().saturating_sub(episodes));
             self.recent_score =
                 Some(self.window.iter().map(|episode| episode.score).sum::<f64>() / self.window.len() as f64);
         }

@@ -96,10 +96,7 @@ impl Slot {
 
 /// Turns a panic into words.
 fn catching<T>(work: impl FnOnce() -> T) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        format!("panicked: {}", message.unwrap_or("no message"))
-    })
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| Error::panic(&*panic).to_string())
 }
 
 fn check_finite(what: &str, values: Values<'_>) -> Result<()> {

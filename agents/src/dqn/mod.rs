@@ -1,20 +1,23 @@
 //! The DQN agent (Mnih et al. 2015), for plain, categorical, noisy and recurrent networks alike.
 
 mod acting;
-mod loading;
 
 pub use acting::Choice;
 use acting::RecurrentStates;
 use rlburn_core::settings::to_table;
-use rlburn_core::{EnvSpec, Error, Result, Seed, Space, StateReader, StateWriter, Stateful, Values};
-use rlburn_models::{Device, Learnable, Observation, QInput, QNetwork, QOutput, Tensor, Weights, soft_update};
+use rlburn_core::{EnvSpec, Error, Result, Seed, StateReader, StateWriter, Stateful, Values};
+use rlburn_models::{
+    Device, Learnable, Observation, QInput, QNetwork, QOutput, Tensor, Weights, WeightsFile, soft_update,
+};
 
-use crate::{Agent, EpsilonGreedy, EpsilonGreedyConfig, Mode, OffPolicyAgent};
+use crate::{ActionSet, Agent, EpsilonGreedy, EpsilonGreedyConfig, Mode, OffPolicyAgent};
+
+const KIND: &str = "dqn";
 
 /// An online Q-network, its target, and ε-greedy exploration.
 ///
-/// A noisy network draws new noise for each step of sampling, and for each of the three kinds of pass in each update. In
-/// evaluation it has none.
+/// A noisy network draws new noise for each step of sampling, and for each of the three kinds of pass in each update.
+/// In evaluation it has none.
 #[derive(Debug)]
 pub struct DqnAgent<N> {
     online: Learnable<N>,
@@ -36,9 +39,7 @@ pub struct DqnAgent<N> {
 impl<N: QNetwork> DqnAgent<N> {
     /// An agent for environments like `spec`, on the network's device. The target starts as an exact copy.
     pub fn new(network: N, exploration: &EpsilonGreedyConfig, spec: &EnvSpec, seed: Seed) -> Result<Self> {
-        let Space::Discrete { count: actions } = spec.action else {
-            return Err(Error::Invalid(format!("DQN needs discrete actions, but {} takes {}", spec.id, spec.action)));
-        };
+        let actions = ActionSet::count(spec, "DQN")?;
         let device = network.devices().pop().ok_or_else(|| Error::Invalid("the network has no parameters".into()))?;
         let agent = Self::assemble(network, exploration.init(seed)?, spec, actions, device.without_autodiff(), seed);
         match agent.online(&agent.observe(spec.observation.zeros(1).values())?).q.dims() {
@@ -146,8 +147,24 @@ impl<N: QNetwork> Agent for DqnAgent<N> {
         *self.online.network_mut() = N::clone(&original.online).fork(&self.device);
     }
 
+    fn calibrate(&mut self, observations: Values<'_>) {
+        self.online.network_mut().calibrate(observations);
+        self.target.calibrate(observations);
+    }
+
     fn weights(&self) -> Weights {
-        Weights::new("dqn", to_table(self.exploration.config()), &*self.online, &self.spec)
+        let settings = [to_table(self.exploration.config()), self.online.settings()];
+        Weights::new(KIND, settings, self.online.export(), &self.spec)
+    }
+
+    /// The file may also be one of rlpyt's.
+    fn load_all(&mut self, file: &WeightsFile) -> Result<()> {
+        file.check_fits(KIND, &self.spec)?;
+        file.load_all(self.online.network_mut()).map(|()| self.update_target(1.0))
+    }
+
+    fn load_conv(&mut self, file: &WeightsFile, prefix: Option<&str>) -> Result<()> {
+        file.load_conv(prefix, self.online.network_mut()).map(|()| self.update_target(1.0))
     }
 }
 
@@ -160,11 +177,6 @@ impl<N: QNetwork> OffPolicyAgent for DqnAgent<N> {
 
     fn update_target(&mut self, tau: f64) {
         soft_update(&mut self.target, &self.online, tau);
-    }
-
-    fn calibrate(&mut self, observations: Values<'_>) {
-        self.online.network_mut().calibrate(observations);
-        self.target.calibrate(observations);
     }
 
     fn finish_update(&mut self) {

@@ -2,6 +2,7 @@
 
 mod categorical;
 
+pub(crate) use categorical::row_of;
 use rlburn_agents::DqnAgent;
 use rlburn_core::settings::{Table, positive, to_table};
 use rlburn_core::{Error, Result, settings};
@@ -70,7 +71,7 @@ pub(crate) fn bootstrap_value(target_q: Tensor<2>, online_q: Option<Tensor<2>>) 
 
 /// `δ = R + discount · next_value − Q(s, a)`: `[N, 1]`.
 fn td_error(q: Tensor<2>, next_value: Tensor<2>, batch: &Minibatch) -> Tensor<2> {
-    next_value * batch.discount.clone() + batch.reward.clone() - q.gather(1, batch.action.clone())
+    batch.target(next_value) - batch.of_action(q)
 }
 
 #[cfg(test)]
@@ -90,11 +91,7 @@ mod tests {
         let on = |device| {
             let row = |q: [f32; 2]| tensor(&q, [1, 2], &device);
             let next_value = bootstrap_value(row(target_q), online_q.map(row));
-            values(td_error(
-                row([100.0, 1.0]),
-                next_value,
-                &Minibatch::new(&batch, &spec.observation, &device).unwrap(),
-            ))[0]
+            values(td_error(row([100.0, 1.0]), next_value, &Minibatch::new(&batch, &spec, &device).unwrap()))[0]
         };
         let found: Vec<f32> = ["cpu", "ndarray"].into_iter().flat_map(device).map(on).collect();
         assert!(found.iter().all(|delta| *delta == found[0]));

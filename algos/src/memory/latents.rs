@@ -2,7 +2,7 @@
 
 use rlburn_agents::{Agent, DqnAgent};
 use rlburn_core::{
-    End, Error, Policy, Result, Samples, Seed, Space, StateReader, StateWriter, Stateful, Transition, Values,
+    End, EnvSpec, Error, Policy, Result, Samples, Seed, Space, StateReader, StateWriter, Stateful, Transition, Values,
 };
 use rlburn_models::{Observation, QNetwork, values};
 use rlburn_replay::{Replay, ReplayConfig, Returns, SampleId};
@@ -13,7 +13,8 @@ use crate::{Draw, Memory, Minibatch};
 /// A [`Replay`] of latents, for an agent that [stores them](DqnAgent::storing_latent) and whose torso is frozen.
 pub struct LatentReplay {
     replay: Replay,
-    latents: Space,
+    /// With latents as its observations.
+    spec: EnvSpec,
     /// Each environment's last step, until the agent has seen what followed it.
     waiting: Vec<Option<Waiting>>,
 }
@@ -37,7 +38,7 @@ impl LatentReplay {
         let mut spec = agent.spec().clone();
         spec.observation = latent_space(agent)?;
         let replay = config.init(&spec, envs, returns, seed)?;
-        Ok(Self { replay, latents: spec.observation, waiting: vec![None; envs] })
+        Ok(Self { replay, spec, waiting: vec![None; envs] })
     }
 
     /// The replay that holds the latents.
@@ -106,12 +107,12 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
 
     fn draw(&mut self, agent: &mut DqnAgent<N>, len: usize, steps: u64, _: bool) -> Result<Draw<Minibatch>> {
         let (is_prioritized, batch) = (self.replay.is_prioritized(), self.replay.sample(len, steps)?);
-        let mut minibatch = Minibatch::new(batch, &self.latents, agent.device())?;
+        let mut minibatch = Minibatch::new(batch, &self.spec, agent.device())?;
         for observation in [&mut minibatch.observation, &mut minibatch.next_observation] {
             *observation = Observation::Latent(observation.vectors());
         }
         let draw = Draw::new(minibatch);
-        Ok(if is_prioritized { draw.weighted(&batch.weight, &batch.ids, agent.device()) } else { draw })
+        Ok(draw.weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
     }
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {

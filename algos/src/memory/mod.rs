@@ -36,6 +36,11 @@ pub trait Memory<A>: Stateful + Send {
     /// Sets the priorities of samples that were drawn with weights.
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()>;
 
+    /// The most rewards that are summed in one return.
+    fn n_step(&self) -> usize {
+        1
+    }
+
     /// The environment steps in one sample, for the replay ratio.
     fn steps_per_sample(&self) -> usize {
         1
@@ -58,9 +63,9 @@ impl<B> Draw<B> {
         Self { minibatch, weights: None }
     }
 
-    /// The same samples, drawn by priority.
+    /// The same samples with their weights, if they were drawn by priority.
     #[must_use]
-    pub fn weighted(self, weights: &[f32], ids: &[SampleId], device: &Device) -> Self {
-        Self { weights: Some((tensor(weights, [weights.len(), 1], device), ids.to_vec())), ..self }
+    pub fn weighted_if(self, by_priority: bool, weights: &[f32], ids: &[SampleId], device: &Device) -> Self {
+        Self { weights: by_priority.then(|| (tensor(weights, [weights.len(), 1], device), ids.to_vec())), ..self }
     }
 }

@@ -1,8 +1,7 @@
 //! Minibatches of single transitions.
 
 use rlburn_agents::OffPolicyAgent;
-use rlburn_core::{Result, Samples, Space, Values};
-use rlburn_models::burn::tensor::{Int, TensorData};
+use rlburn_core::{EnvSpec, Result, Samples, Space, Values};
 use rlburn_models::{Device, Observation, Tensor, tensor};
 use rlburn_replay::{Batch, Replay, SampleId};
 
@@ -14,8 +13,8 @@ use crate::{Draw, Memory};
 pub struct Minibatch {
     /// `[N, ...]`
     pub observation: Observation,
-    /// `[N, 1]`: the index of each discrete action.
-    pub action: Tensor<2, Int>,
+    /// `[N, 1]` indices or, for continuous actions, `[N, D]` numbers that run from −1 to 1 between their bounds.
+    pub action: Tensor<2>,
     /// `[N, 1]`: the discounted sum of the rewards of up to n steps.
     pub reward: Tensor<2>,
     /// `[N, 1]`: 0 if the episode terminated within those steps, or else γ to their number.
@@ -25,24 +24,42 @@ pub struct Minibatch {
 }
 
 impl Minibatch {
-    /// Copies a batch, whose observations are members of `space`, to the device.
-    pub fn new(batch: &Batch, space: &Space, device: &Device) -> Result<Self> {
-        let column = [batch.reward.len(), 1];
+    /// Copies a batch from environments like `spec` to the device.
+    pub fn new(batch: &Batch, spec: &EnvSpec, device: &Device) -> Result<Self> {
+        let (column, space) = ([batch.reward.len(), 1], &spec.observation);
         Ok(Self {
             observation: Observation::new(space, batch.observation.values(), device)?,
-            action: action_indices(batch.action.values(), device)?,
+            action: action_tensor(batch.action.values(), &spec.action, device)?,
             reward: tensor(&batch.reward, column, device),
             discount: tensor(&batch.discount, column, device),
             next_observation: Observation::new(space, batch.next_observation.values(), device)?,
         })
     }
+
+    /// From the values of all discrete actions, `[N, A]`, to that of the one taken: `[N, 1]`.
+    pub fn of_action(&self, values: Tensor<2>) -> Tensor<2> {
+        values.gather(1, self.action.clone().int())
+    }
+
+    /// `reward + discount · next_value`: `[N, 1]`.
+    pub fn target(&self, next_value: Tensor<2>) -> Tensor<2> {
+        next_value * self.discount.clone() + self.reward.clone()
+    }
 }
 
-/// `[N, 1]`
-pub(crate) fn action_indices(actions: Values<'_>, device: &Device) -> Result<Tensor<2, Int>> {
-    let indices: Vec<i32> = actions.as_slice::<i64>()?.iter().map(|&index| index as i32).collect();
-    let column = [indices.len(), 1];
-    Ok(Tensor::from_data(TensorData::new(indices, column), device))
+/// `[N, width]`: members of `space`, as a [`Minibatch`] has them.
+pub(crate) fn action_tensor(actions: Values<'_>, space: &Space, device: &Device) -> Result<Tensor<2>> {
+    let scaled = |(&value, (low, high)): (&f32, (&f32, &f32))| match high - low {
+        span if span.is_finite() => 2.0 * (value - low) / span - 1.0,
+        _ => value,
+    };
+    let floats: Vec<f32> = match space {
+        Space::Continuous { low, high } => {
+            actions.as_slice()?.iter().zip(low.iter().zip(high).cycle()).map(scaled).collect()
+        }
+        _ => actions.as_slice::<i64>()?.iter().map(|&index| index as f32).collect(),
+    };
+    Ok(tensor(&floats, [floats.len() / space.elements(), space.elements()], device))
 }
 
 impl<A: OffPolicyAgent> Memory<A> for Replay {
@@ -65,11 +82,15 @@ impl<A: OffPolicyAgent> Memory<A> for Replay {
         if are_first {
             agent.calibrate(batch.observation.values());
         }
-        let draw = Draw::new(Minibatch::new(batch, &agent.spec().observation, agent.device())?);
-        Ok(if is_prioritized { draw.weighted(&batch.weight, &batch.ids, agent.device()) } else { draw })
+        let draw = Draw::new(Minibatch::new(batch, agent.spec(), agent.device())?);
+        Ok(draw.weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
     }
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
         self.set_priorities(ids, priorities)
+    }
+
+    fn n_step(&self) -> usize {
+        self.returns().n_step
     }
 }

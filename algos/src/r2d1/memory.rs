@@ -40,7 +40,8 @@ impl R2d1Replay {
 }
 
 impl R2d1 {
-    /// The priority that the loss would give these steps, with the best Q that was acted on in the place of `Q̄(s′, a*)`.
+    /// The priority that the loss would give these steps, with the best Q that was acted on in the place of
+    /// `Q̄(s′, a*)`.
     fn input_priority(&self, steps: &[Estimate]) -> f32 {
         let column = |field: fn(&Estimate) -> f32| {
             tensor(&Vec::from_iter(steps.iter().map(field)), [steps.len(), 1], &Device::flex())
@@ -78,7 +79,7 @@ impl<A: OffPolicyAgent> Memory<A> for R2d1Replay {
             agent.calibrate(batch.observation.items(0..len));
         }
         let draw = Draw::new(Sequences::new(batch, agent.spec(), agent.device())?);
-        Ok(if is_prioritized { draw.weighted(&batch.weight, &batch.ids, agent.device()) } else { draw })
+        Ok(draw.weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
     }
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {

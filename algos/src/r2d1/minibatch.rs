@@ -7,7 +7,7 @@ use rlburn_models::burn::tensor::{Int, TensorData};
 use rlburn_models::{Device, History, Observation, QInput, QOutput, Tensor, tensor};
 use rlburn_replay::SequenceBatch;
 
-use crate::memory::transitions::action_indices;
+use crate::memory::transitions::action_tensor;
 
 /// `N` sequences from replay, on a device. Time comes first: step `t` of sequence `i` is item `t·N + i`.
 #[derive(Clone, Debug)]
@@ -23,8 +23,8 @@ pub struct Sequences {
     pub lookahead: Stretch,
     /// `[T, N]`: 1 where a step counts, and else 0.
     pub valid: Tensor<2>,
-    /// `[T·N, 1]`
-    pub action: Tensor<2, Int>,
+    /// `[T·N, 1]`: indices.
+    pub action: Tensor<2>,
     /// `[T·N, 1]`: the discounted sum of the rewards of up to n steps.
     pub reward: Tensor<2>,
     /// `[T·N, 1]`: 0 if the episode terminated within those steps, or else γ to their number.
@@ -72,7 +72,7 @@ impl Sequences {
             training: stretch(start..start + trained)?,
             lookahead: stretch(start + trained..batch.prev_reward.len())?,
             valid: ones_where(&batch.valid, true, len),
-            action: action_indices(batch.action.values(), device)?,
+            action: action_tensor(batch.action.values(), &spec.action, device)?,
             reward: tensor(&batch.reward, [trained, 1], device),
             discount: tensor(&batch.discount, [trained, 1], device),
             bootstrap_item: Tensor::from_data(TensorData::new(items.collect::<Vec<_>>(), [trained]), device),

@@ -28,8 +28,8 @@ settings! {
         priority_eta: f64 = 0.9,
         /// Whether a new sequence's priority comes from the Q-values that were acted on.
         input_priorities: bool = true,
-        /// They are those of the one state interval that starts this many intervals into the sequence. Unless it is set,
-        /// that is the interval in which the burn-in ends.
+        /// They are those of the one state interval that starts this many intervals into the sequence. Unless it is
+        /// set, that is the interval in which the burn-in ends.
         input_priority_shift: Option<usize> = None,
     }
 }
@@ -61,8 +61,8 @@ impl<N: QNetwork> Loss<DqnAgent<N>, Sequences> for R2d1 {
         }
     }
 
-    fn figures(&self) -> &[&str] {
-        &["priority"]
+    fn figures(&self) -> Vec<String> {
+        vec!["priority".into()]
     }
 
     fn settings(&self) -> Table {
@@ -82,7 +82,7 @@ impl<N: QNetwork> Loss<DqnAgent<N>, Sequences> for R2d1 {
 
         let next_value = bootstrap_value(target_q, online_q).select(0, batch.bootstrap_item.clone());
         let delta = self.rescaling.target(batch.reward.clone(), batch.discount.clone(), next_value)
-            - q.gather(1, batch.action.clone());
+            - q.gather(1, batch.action.clone().int());
         self.over_sequences(delta.reshape(batch.valid.dims()), batch.valid.clone())
     }
 }

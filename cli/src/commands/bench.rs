@@ -3,17 +3,18 @@
 use std::time::Instant;
 
 use rand::RngExt;
-use rlburn_agents::Agent;
-use rlburn_algos::{Algorithm, Draw, Minibatch};
+use rlburn_algos::{Algorithm, DqnConfig, Draw, Minibatch};
 use rlburn_core::settings::positive;
 use rlburn_core::{Error, Result};
 use rlburn_models::Device;
 use rlburn_replay::Batch;
-use rlburn_samplers::{RandomPolicy, Sampler};
+use rlburn_samplers::{RandomPolicy, Sampler, SamplerConfig};
 use serde_json::json;
 
 use super::{Report, describe_machine};
+use crate::agents::{self, Defaults};
 use crate::arguments::{Bench, Common};
+use crate::methods::off_policy::SharedDefaults;
 use crate::presets::{self, WORKLOADS};
 use crate::recipe::Recipe;
 use crate::say;
@@ -30,11 +31,11 @@ pub(super) fn measure(workload: &str, seconds: f64, common: &Common, device: &De
     let mut settings = Settings::preset(toml, &format!("workload {name}"))?;
     settings.assign(&common.assignments)?;
     let start = Start::read(&mut settings)?;
-    let ((recipe, _), timer) = (Recipe::from(settings)?, Timer { seconds, device });
+    let (recipe, timer) = (Recipe::from(settings.clone())?, Timer { seconds, device });
     let (rate, unit) = match name {
-        "update" => (update(&recipe, timer)?, "updates/s"),
-        "emulate" => (emulate(&recipe, timer)?, "steps/s"),
-        "replay" => (replay(&recipe, timer)?, "batches/s"),
+        "update" => (update(&recipe, &mut settings, timer)?, "updates/s"),
+        "emulate" => (emulate(&recipe, &mut settings, timer)?, "steps/s"),
+        "replay" => (replay(&recipe, &mut settings, timer)?, "batches/s"),
         _ => (train(&recipe, start.as_ref(), timer)?, "steps/s"),
     };
     let (machine, changes) = (describe_machine(common), &common.assignments);
@@ -64,10 +65,16 @@ impl Timer<'_> {
     }
 }
 
-fn update(recipe: &Recipe, timer @ Timer { device, .. }: Timer<'_>) -> Result<f64> {
-    let (mut agent, mut rng) = (recipe.agent(device)?, recipe.seed().rng());
-    let (spec, len) = (agent.spec().clone(), recipe.pace().batch_size);
-    let (mut algorithm, mut batches) = (recipe.dqn(&spec)?, vec![Batch::new(&spec, len); 8]);
+fn update(recipe: &Recipe, settings: &mut Settings, timer @ Timer { device, .. }: Timer<'_>) -> Result<f64> {
+    if recipe.resolved["algo"]["name"].as_str() != Some("dqn") {
+        return Err(Error::setting("algo.name", "must be `dqn` for this workload"));
+    }
+    let (spec, seed, shared) =
+        (&recipe.environment.spec, recipe.seed(), SharedDefaults::default().take(settings, &[])?);
+    let (mut agent, mut rng) = (agents::dqn(settings, Defaults::default())?(spec, seed, device)?, seed.rng());
+    let (loss, len) = (settings.take("algo", DqnConfig::default())?.init()?, shared.pace.batch_size);
+    let (mut algorithm, mut batches) =
+        (shared.join(&agent, loss, shared.replay(spec, seed)?)?, vec![Batch::new(spec, len); 8]);
     algorithm.check(&agent)?;
     for batch in &mut batches {
         batch.discount.fill(0.99);
@@ -79,31 +86,33 @@ fn update(recipe: &Recipe, timer @ Timer { device, .. }: Timer<'_>) -> Result<f6
         let batch = &mut batches[rng.random_range(0..8)];
         batch.action.values_mut().split(len).try_for_each(|action| spec.action.sample(&mut rng, action))?;
         batch.reward.fill_with(|| rng.random());
-        algorithm.update(&mut agent, Draw::new(Minibatch::new(batch, &spec.observation, device)?), 0).map(|()| 1)
+        algorithm.update(&mut agent, Draw::new(Minibatch::new(batch, spec, device)?), 0).map(|()| 1)
     })
 }
 
-fn emulate(recipe: &Recipe, timer: Timer<'_>) -> Result<f64> {
-    let mut sampler = recipe.sampler()?;
+fn emulate(recipe: &Recipe, settings: &mut Settings, timer: Timer<'_>) -> Result<f64> {
+    let mut sampler = recipe.sampler(&settings.take("sampler", SamplerConfig::default())?, recipe.seed())?;
     let mut policy = RandomPolicy::new(sampler.spec(), recipe.seed());
     let mut samples = sampler.samples(&policy);
     timer.rate(|| sampler.collect(&mut policy, 0, &mut samples).map(|()| samples.steps() as u64))
 }
 
-fn replay(recipe: &Recipe, timer: Timer<'_>) -> Result<f64> {
-    let mut sampler = recipe.sampler()?;
-    let (mut policy, mut replay) = (RandomPolicy::new(sampler.spec(), recipe.seed()), recipe.replay(sampler.spec())?);
+fn replay(recipe: &Recipe, settings: &mut Settings, timer: Timer<'_>) -> Result<f64> {
+    let shared = SharedDefaults::default().take(settings, &[])?;
+    let mut sampler = recipe.sampler(&shared.sampler, recipe.seed())?;
+    let (mut policy, mut replay) =
+        (RandomPolicy::new(sampler.spec(), recipe.seed()), shared.replay(sampler.spec(), recipe.seed())?);
     let (mut samples, mut held) = (sampler.samples(&policy), None);
     while held.replace(replay.len()) != Some(replay.len()) {
         sampler.collect(&mut policy, 0, &mut samples).and_then(|()| replay.append(&samples))?;
     }
     say(&format!("{} transitions take {:.0} MB", replay.len(), replay.bytes() as f64 / 1e6));
-    timer.rate(|| replay.sample(recipe.pace().batch_size, 0).map(|_| 1))
+    timer.rate(|| replay.sample(shared.pace.batch_size, 0).map(|_| 1))
 }
 
 fn train(recipe: &Recipe, start: Option<&Start>, timer: Timer<'_>) -> Result<f64> {
     let mut runner = recipe.runner(start, timer.device)?;
-    while runner.progress().steps <= recipe.pace().warmup_steps {
+    while runner.progress().updates == 0 {
         runner.advance()?;
     }
     timer.rate(|| {

@@ -1,13 +1,12 @@
 //! `rlburn check`: the same short run on the CPU and on another device.
 
-use rlburn_agents::Agent;
 use rlburn_core::Result;
 use rlburn_core::settings::within;
 use rlburn_models::Device;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Report, bench, describe_machine};
-use crate::arguments::Check;
+use crate::arguments::{Check, Common};
 use crate::presets::{self, PRESETS};
 use crate::recipe::Recipe;
 use crate::say;
@@ -23,53 +22,56 @@ const UPDATE_TOLERANCE: f64 = 1e-2;
 const UPDATES: u64 = 2;
 
 /// Random play, and then small updates whose steps are in proportion to their gradients, which Adam would hide.
-const SHORT: &str = "agent.epsilon=1 sampler.envs=2 sampler.decorrelation_steps=9 replay.size=4000 eval.episodes=0 \
-    run.asynchronous=false run.evaluate_at_logs=false algo.warmup_steps=200 algo.batch_size=8 algo.replay_ratio=1 \
-    algo.target_period_updates=1 algo.target_tau=0.5 \
-    optimizer.learning_rate=1 optimizer.epsilon=1 optimizer.max_gradient_norm=1";
+const SHORT: &str = "run.asynchronous=false run.evaluate_at_logs=false run.log_every=1 eval.episodes=0 agent.epsilon=1 \
+    sampler.envs=2 sampler.horizon=4 sampler.workers=1 sampler.decorrelation_steps=9 replay.size=4000 \
+    algo.warmup_steps=200 algo.batch_size=8 algo.replay_ratio=1 algo.target_period_updates=1 algo.target_tau=0.5 \
+    algo.epochs=1 algo.minibatches=1 optimizer.epsilon=1 optimizer.max_gradient_norm=1 optimizer.learning_rate=1 \
+    optimizer.actor_learning_rate=1 optimizer.alpha_learning_rate=1 optimizer.critic_learning_rate=1 \
+    optimizer.policy_learning_rate=1 optimizer.termination_learning_rate=1 optimizer.interest_learning_rate=1";
 
 /// Kinds of network that no preset has.
-const VARIANTS: [(&str, &str); 2] = [
+const VARIANTS: [(&str, &str); 4] = [
+    ("cartpole-sac-v", "agent.gumbel=true"),
+    ("cartpole-sac-v", "env.id=atari:pong"),
     ("atari-dqn", "env.preprocessing=rlpyt model.paddings=0,1,1"),
     ("pong", "model.stop_conv_grad=true model.normalize_conv_out=true agent.store_latent=true"),
 ];
 
-pub(super) fn run(Check { seconds, common }: &Check, device: &Device) -> Result<Report> {
+pub(super) fn run(Check { presets: chosen, seconds, common }: &Check, device: &Device) -> Result<Report> {
     within("--seconds", *seconds, 0.0..=86_400.0)?;
-    let (cpu, mut cases, mut failures) = (rlburn_models::device("cpu")?, Vec::new(), 0);
-    for (preset, changes) in PRESETS.iter().map(|(name, _)| (*name, "")).chain(VARIANTS) {
-        let (name, toml) = presets::find("preset", PRESETS, preset)?;
-        if !can_run(toml) {
-            continue;
+    let chosen = chosen.iter().map(|name| presets::find("preset", PRESETS, name)).collect::<Result<Vec<_>>>()?;
+    let mut networks = Vec::new();
+    for (name, changes) in PRESETS.iter().map(|(name, _)| (*name, "")).chain(VARIANTS) {
+        let preset @ (_, toml) = presets::find("preset", PRESETS, name)?;
+        if can_run(toml) && can_run(changes) && (chosen.is_empty() || chosen.contains(&preset)) {
+            networks.push(compare(preset, changes, common, device)?);
         }
-        let mut settings = Settings::preset(toml, &format!("preset {name}"))?;
-        settings.assign(&Vec::from_iter(SHORT.split_whitespace().chain(changes.split_whitespace()).map(Into::into)))?;
-        settings.assign(&common.assignments)?;
-        let (recipe, _) = Recipe::from(settings)?;
-        let (expected, found) = (Findings::of(&recipe, &cpu)?, Findings::of(&recipe, device)?);
-        let (outputs, updates) =
-            (difference(&found.outputs, &expected.outputs), difference(&found.steps, &expected.steps));
-        let agrees = outputs <= OUTPUT_TOLERANCE && updates <= UPDATE_TOLERANCE;
-        failures += usize::from(!agrees);
-        let verdict = if agrees { "ok" } else { "DIFFERS" };
-        say(&format!("{verdict:<8}outputs {outputs:<8.1e} updates {updates:<8.1e} {name} {changes}"));
-        cases.push(
-            json!({ "preset": name, "changes": changes, "outputs": outputs, "updates": updates, "agrees": agrees }),
-        );
     }
+    let agreeing = networks.iter().filter(|network| network["agrees"] == true).count();
+    let agrees = agreeing == networks.len();
+    let verdict =
+        format!("{agreeing} of {} networks agree with the CPU on {}", networks.len(), describe_machine(common));
 
-    let (machine, all) = (describe_machine(common), cases.len());
-    let (mut lines, mut rates) =
-        (vec![format!("{} of {all} networks agree with the CPU on {machine}", all - failures)], vec![]);
-    for (workload, toml) in presets::WORKLOADS {
-        if *seconds > 0.0 && failures == 0 && can_run(toml) && *workload != "replay" {
-            let Report { text, json, .. } = bench::measure(workload, *seconds, common, device)?;
-            lines.push(text);
-            rates.push(json);
-        }
-    }
-    let json = json!({ "agrees": failures == 0, "networks": cases, "workloads": rates });
-    Ok(Report { exit_status: u8::from(failures > 0), ..Report::new(lines.join("\n"), json) })
+    let timed = presets::WORKLOADS[..4].iter().filter(|(_, toml)| agrees && *seconds > 0.0 && can_run(toml));
+    let timings = timed.map(|(name, _)| bench::measure(name, *seconds, common, device).map(|own| (own.text, own.json)));
+    let (lines, workloads): (Vec<_>, Vec<_>) = timings.collect::<Result<_>>()?;
+    let json = json!({ "agrees": agrees, "networks": networks, "workloads": workloads });
+    Ok(Report { exit_status: u8::from(!agrees), ..Report::new([vec![verdict], lines].concat().join("\n"), json) })
+}
+
+/// Runs one preset on both devices, and says how it went.
+fn compare((name, toml): (&str, &str), changes: &str, common: &Common, device: &Device) -> Result<Value> {
+    let mut settings = Settings::preset(toml, &format!("preset {name}"))?;
+    settings.offer(SHORT)?;
+    settings.assign(&Vec::from_iter(changes.split_whitespace().map(Into::into)))?;
+    settings.assign(&common.assignments)?;
+    let recipe = Recipe::from(settings)?;
+    let (expected, found) = (Findings::of(&recipe, &rlburn_models::device("cpu")?)?, Findings::of(&recipe, device)?);
+    let (outputs, updates) = (difference(&found.outputs, &expected.outputs), difference(&found.steps, &expected.steps));
+    let agrees = outputs <= OUTPUT_TOLERANCE && updates <= UPDATE_TOLERANCE;
+    let verdict = if agrees { "ok" } else { "DIFFERS" };
+    say(&format!("{verdict:<8}outputs {outputs:<8.1e} updates {updates:<8.1e} {name} {changes}"));
+    Ok(json!({ "preset": name, "changes": changes, "outputs": outputs, "updates": updates, "agrees": agrees }))
 }
 
 fn can_run(toml: &str) -> bool {
@@ -87,7 +89,7 @@ struct Findings {
 impl Findings {
     fn of(recipe: &Recipe, device: &Device) -> Result<Self> {
         let mut runner = recipe.runner(None, device)?;
-        let before = runner.agent().weights().tensors.entries;
+        let before = runner.weights().tensors.entries;
         while runner.progress().updates == 0 {
             runner.advance()?;
         }
@@ -96,14 +98,14 @@ impl Findings {
         while runner.progress().updates < UPDATES {
             runner.advance()?;
         }
-        let tensors = runner.agent().weights().tensors.entries.into_iter().zip(before);
+        let tensors = runner.weights().tensors.entries.into_iter().zip(before);
         let steps = tensors.map(|(new, old)| new.values.iter().zip(old.values).map(|(new, old)| new - old).collect());
         Ok(Self { outputs, steps: steps.collect() })
     }
 }
 
-/// The largest `‖found − expected‖ / ‖expected‖` of any list, or infinity if a value is not finite. A list that is next to
-/// nothing beside the others is all rounding, so it is measured against a thousandth of them.
+/// The largest `‖found − expected‖ / ‖expected‖` of any list, or infinity if a value is not finite. A list that is next
+/// to nothing beside the others is all rounding, so it is measured against a thousandth of them.
 fn difference(found: &[Vec<f32>], expected: &[Vec<f32>]) -> f64 {
     fn norm(values: impl Iterator<Item = f32>) -> f64 {
         values.map(|value| f64::from(value).powi(2)).sum::<f64>().sqrt()

@@ -1,17 +1,16 @@
 //! `rlburn eval`
 
-use rlburn_agents::{Agent, Mode};
 use rlburn_core::{Error, Result, Seed, Summary};
-use rlburn_models::{Device, ModelConfig};
+use rlburn_models::Device;
 use rlburn_runners::RunFolder;
 use serde_json::json;
 
 use super::Report;
 use crate::arguments::Eval;
+use crate::environment::{self, Environment};
 use crate::implied::{Implied, read_weights};
-use crate::recipe::Player;
 use crate::settings::Settings;
-use crate::{environment, say};
+use crate::{agents, say};
 
 pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
     let file = match &arguments.weights {
@@ -19,7 +18,7 @@ pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
         _ if arguments.best => Err(Error::Invalid("--best needs a run's folder".into())),
         path => read_weights(path),
     }?;
-    let (own, origin, mut settings) = (file.own(), file.path().display().to_string(), Settings::default());
+    let (own, origin, mut settings) = (file.own().cloned(), file.path().display().to_string(), Settings::default());
     match &own {
         Some(own) => {
             settings.set("env.id", own.env.id.as_str(), &origin);
@@ -39,17 +38,15 @@ pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
     let implied = Implied::by(&file, &settings, None)?;
     implied.check_plays(&file)?;
     let assumptions = implied.suggest(&file, &mut settings, |name, _| own.is_none() || name.starts_with("model."))?;
-    let player = Player::take(&mut settings, ModelConfig::default())?;
-    settings.finish()?;
+    let environment = Environment::take(&mut settings)?;
+    let (build, eval) = (agents::for_file(file, &mut settings)?, environment.take_evaluation(&mut settings)?);
+    let resolved = settings.finish()?;
 
-    let (seed, spec) = (Seed::new(arguments.seed as u64), player.environment.make()?.spec());
-    let mut agent = player.agent(&spec, seed, device)?;
-    agent.load_all(&file)?;
+    let (seed, spec) = (Seed::new(arguments.seed as u64), &environment.spec);
+    let (mut player, mut evaluator) = (build(spec, seed, device)?, environment.evaluator(&eval, seed)?);
     assumptions.iter().for_each(|line| say(line));
-    agent.set_mode(Mode::Eval);
-    let mut evaluator = player.evaluator(seed)?;
 
-    let (episodes, epsilon) = (player.eval.episodes, player.exploration.eval_epsilon);
+    let (episodes, epsilon) = (eval.episodes, resolved["agent"]["eval_epsilon"].as_float().unwrap_or(0.0));
     let rules: Vec<String> = spec.settings.iter().map(|(key, value)| format!("{key} = {value}")).collect();
     let weights = own.as_ref().map_or(origin, |own| format!("step {}", own.steps));
     say(&format!(
@@ -57,7 +54,7 @@ pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
         arguments.seed
     ));
     say(&format!("in {}: {}", spec.id, rules.join(", ")));
-    let scores: Vec<f64> = evaluator.evaluate(&mut agent, 0)?.iter().map(|episode| episode.score).collect();
+    let scores: Vec<f64> = evaluator.evaluate(&mut *player, 0)?.iter().map(|episode| episode.score).collect();
     let Summary { mean, std, min, max, .. } = Summary::of(scores.iter().copied());
     Ok(Report::new(
         format!("mean score {mean:.2} ± {std:.2} over {episodes} games ({min} to {max})"),

@@ -69,7 +69,7 @@ fn print_preset(name: &str) -> Result<Report> {
 
 fn list_presets() -> Report {
     let summary = |toml: &'static str| toml.lines().next().unwrap_or_default().trim_start_matches("# ");
-    let lines: Vec<String> = PRESETS.iter().map(|(name, toml)| format!("{name:<18}{}", summary(toml))).collect();
+    let lines: Vec<String> = PRESETS.iter().map(|(name, toml)| format!("{name:<23}{}", summary(toml))).collect();
     let presets: Vec<Value> =
         PRESETS.iter().map(|(name, toml)| json!({ "name": name, "summary": summary(toml) })).collect();
     Report::new(lines.join("\n"), json!({ "presets": presets }))

@@ -1,15 +1,15 @@
 //! `rlburn predict`
 
-use rlburn_core::{EnvSpec, Result, Seed, Space};
-use rlburn_models::{Device, ModelConfig, Observation, QNetwork, Tensor, values};
+use rlburn_core::{Array, EnvSpec, Inputs, PolicyOutput, Result, Seed, Space};
+use rlburn_models::{Device, ModelConfig, Observation, QNetwork, Tensor, WeightsFile, values};
 use serde_json::{Value, json};
 
 use super::Report;
 use crate::arguments::Predict;
 use crate::implied::{Implied, read_weights};
 use crate::npy::Npy;
-use crate::say;
 use crate::settings::Settings;
+use crate::{agents, say};
 
 /// Observations in one pass.
 const BATCH: usize = 256;
@@ -23,6 +23,9 @@ pub(super) fn run(arguments: &Predict, device: &Device) -> Result<Report> {
     let implied = Implied::by(&file, &settings, frame);
     let implied = implied.or_else(|error| Implied::by(&file, &settings, None).or(Err(error)))?;
     let assumptions = implied.suggest(&file, &mut settings, |name, _| name.starts_with("model."))?;
+    if file.own().is_some_and(|own| own.kind != "dqn") {
+        return of_agent(file, npy, settings, device);
+    }
     let config = settings.take("model", ModelConfig::default())?;
     settings.finish()?;
 
@@ -51,10 +54,48 @@ pub(super) fn run(arguments: &Predict, device: &Device) -> Result<Report> {
     Ok(Report::new(text, json))
 }
 
+/// The action that an agent is scored with, and what it records beside it, with each observation as an episode's first.
+fn of_agent(file: WeightsFile, npy: Npy, mut settings: Settings, device: &Device) -> Result<Report> {
+    let (origin, own) = (file.path().display().to_string(), file.own().cloned());
+    let own = own.ok_or_else(|| file.refusal("it does not say what it is for"))?;
+    own.agent.iter().for_each(|(key, value)| settings.suggest(&format!("agent.{key}"), value, &origin));
+    let build = agents::for_file(file, &mut settings)?;
+    settings.finish()?;
+    let mut spec = EnvSpec::new("the file", own.env.observation(), own.env.action());
+    spec.action_names = own.env.action_names;
+
+    let (mut player, observations) = (build(&spec, Seed::new(0), device)?, npy.observations(&spec.observation)?);
+    let (columns, len) = (player.columns(), observations.len());
+    let (mut action, mut recorded) =
+        (spec.action.zeros(len), Vec::from_iter(columns.iter().map(|column| column.zeros(len))));
+    for items in (0..len).step_by(BATCH).map(|start| start..len.min(start + BATCH)) {
+        let mut inputs = Inputs::new(&spec, items.len());
+        inputs.observation.values_mut().copy_from(observations.items(items.clone()))?;
+        player.step(inputs.view(0), PolicyOutput::new(&mut action, &mut recorded, items))?;
+    }
+    let as_lists = |array: &Array| match array.values().as_slice::<i64>() {
+        Ok(indices) => Ok(Value::from(indices)),
+        Err(_) => array.values().as_slice().map(|floats| nested(floats, array.shape()).into()),
+    };
+    let mut json = json!({ "action": as_lists(&action)? });
+    for (column, array) in columns.iter().zip(&recorded) {
+        json[column.name] = as_lists(array)?;
+    }
+    let row = |index: usize| {
+        Value::from_iter(json.as_object().into_iter().flatten().map(|(name, all)| (name, all[index].clone())))
+    };
+    Ok(Report::new((0..len).map(|index| row(index).to_string()).collect::<Vec<_>>().join("\n"), json))
+}
+
 /// The tensor as nested lists, one for each item of its first axis.
 fn lists<const D: usize>(tensor: Tensor<D>) -> Vec<Value> {
     let shape = tensor.dims();
+    nested(&values(tensor), &shape[1..])
+}
+
+/// One nested list for each item of this `shape`.
+fn nested(values: &[f32], shape: &[usize]) -> Vec<Value> {
     // Through its shortest digits, so that 0.1 is not printed as 0.10000000149011612.
-    let numbers = values(tensor).into_iter().map(|value| value.to_string().parse().unwrap_or(Value::Null)).collect();
-    shape[1..].iter().rev().fold(numbers, |items: Vec<Value>, &side| items.chunks(side).map(Value::from).collect())
+    let numbers = values.iter().map(|value| value.to_string().parse().unwrap_or(Value::Null)).collect();
+    shape.iter().rev().fold(numbers, |items: Vec<Value>, &side| items.chunks(side).map(Value::from).collect())
 }

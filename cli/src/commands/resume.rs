@@ -24,9 +24,9 @@ pub(super) fn run(arguments: &Resume, device: &Device) -> Result<Report> {
     settings.set_flag("run.steps", arguments.steps, "--steps");
     // A checkpoint has the weights that the run started from, so their file may be gone.
     let start = if folder.has_checkpoint() { None } else { Start::read(&mut settings)? };
-    let (_, resolved) = Recipe::from(settings.clone())?;
+    let resolved = Recipe::from(settings.clone())?.resolved.to_string();
     arguments.housekeeping.apply(&mut settings);
-    let (recipe, stop) = (Recipe::from(settings)?.0, Stop::on_signals()?);
+    let (recipe, stop) = (Recipe::from(settings)?, Stop::on_signals()?);
     folder.save_config(&resolved)?;
     folder.extend_to(recipe.run.steps)?;
     let runner = recipe.runner(start.as_ref(), device)?;
@@ -63,5 +63,9 @@ fn settings_of(folder: &RunFolder) -> Result<Settings> {
 
 /// Every setting, as `table.key`, so that another spelling or a default left out is no edit.
 fn resolved(settings: &Settings) -> Result<Table> {
-    Ok(Settings::parse(&Recipe::from(settings.clone())?.1, "the resolved settings")?.into_given())
+    let named = |(table, keys): (String, Value)| {
+        let keys = keys.as_table().cloned().unwrap_or_default();
+        keys.into_iter().map(move |(key, value)| (format!("{table}.{key}"), value))
+    };
+    Ok(Recipe::from(settings.clone())?.resolved.into_iter().flat_map(named).collect())
 }

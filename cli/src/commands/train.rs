@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use rlburn_agents::Agent;
 use rlburn_core::{Result, Summary};
 use rlburn_models::Device;
-use rlburn_runners::{Console, Logger, Outcome, RunFolder, Runner, Stop};
+use rlburn_runners::{Logger, Outcome, RunFolder, Stop};
 use serde_json::json;
 
 use super::{Report, describe_machine};
 use crate::arguments::{Common, Train};
 use crate::presets::{self, PRESETS};
-use crate::recipe::{QAgent, Recipe};
+use crate::recipe::Recipe;
+use crate::run::Run;
 use crate::settings::Settings;
 use crate::start::Start;
 use crate::{environment, say};
@@ -30,13 +30,13 @@ pub(super) fn run(arguments: &Train, device: &Device) -> Result<Report> {
     settings.set_flag("load.all", arguments.load_all.as_deref(), "--load-all");
     settings.assign(&arguments.common.assignments)?;
     let start = Start::read(&mut settings)?;
-    let (recipe, resolved) = Recipe::from(settings)?;
+    let recipe = Recipe::from(settings)?;
 
     // Starting games takes seconds, so the settings are saved first: a run that is killed meanwhile can be resumed.
     let (stop, stem) = (Stop::on_signals()?, arguments.recipe.file_stem().unwrap_or_default());
     let path = arguments.out.clone().unwrap_or_else(|| Path::new("runs").join(stem));
     let mut folder = if arguments.out.is_some() { RunFolder::create(path) } else { RunFolder::create_numbered(path) }?;
-    folder.save_config(&resolved)?;
+    folder.save_config(&recipe.resolved.to_string())?;
     // Every part checks its settings as it is built.
     let runner = match recipe.runner(start.as_ref(), device) {
         Ok(runner) => runner,
@@ -48,20 +48,19 @@ pub(super) fn run(arguments: &Train, device: &Device) -> Result<Report> {
 
 /// Trains in a folder whose settings have been saved.
 pub(super) fn drive(
-    runner: Runner<QAgent>,
+    runner: Box<dyn Run>,
     mut folder: RunFolder,
     stop: &Stop,
     notes: &[String],
     common: &Common,
 ) -> Result<Report> {
     let path = folder.path().display().to_string();
-    let opening = format!("training on {}, on {}, in {path}", runner.agent().spec().id, describe_machine(common));
+    let opening = format!("training on {}, on {}, in {path}", runner.spec().id, describe_machine(common));
     for note in [&opening].into_iter().chain(notes) {
         say(note);
         folder.note(note)?;
     }
-    let Outcome { steps, updates, seconds, evaluation, resumed_at, was_stopped, .. } =
-        runner.with_folder(folder).with_stop(stop).with_logger(Console::new()).train()?;
+    let Outcome { steps, updates, seconds, evaluation, resumed_at, was_stopped, .. } = runner.train(folder, stop)?;
     let done = format!("{steps} steps and {updates} updates in {seconds:.1} s");
     let text = match was_stopped {
         true => format!("stopped after {done}; to go on: rlburn resume {path:?}"),

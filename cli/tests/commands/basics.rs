@@ -26,6 +26,16 @@ fn a_mistake_is_refused_before_any_work_with_its_cause() {
         ("train missing.toml", "missing.toml"),
         ("train cartpole-dqn --env acrobat", "the nearest is `acrobot`"),
         ("train cartpole-dqn --env pendulum", "discrete actions"),
+        ("train cartpole-sql --env pendulum", "would fit: sac-v, oc, ioc, a3c, a2c, ppo"),
+        ("train pendulum-sac-v --set agent.gumbel=true", "`agent.gumbel` needs discrete actions"),
+        ("train pendulum-sac-v --set agent.temperature=auto", "expected \"learned\", a number"),
+        ("train pendulum-sac-v --set agent.temperature=0", "`agent.temperature` must be above 0"),
+        ("train cartpole-oc --set algo.n_step=3", "`algo.n_step` must be 1"),
+        ("train cartpole-sql --set model.noisy=true", "`model.noisy` must be false"),
+        ("train cartpole-ppo --set algo.minibatches=1000", "`algo.minibatches`"),
+        ("train cartpole-ppo --set replay.size=10", "unknown setting `replay.size`"),
+        ("train fourrooms-oc --set env.goal=6,6", "`env.goal` must be an open cell"),
+        ("train cartpole-dqn --device cuda:first", "a GPU's number"),
         ("train cartpole-dqn --device gpu", "the nearest is `cpu`"),
         ("train cartpole-dqn --threads 0", "--threads"),
         ("train cartpole-dqn --steps 0", "`run.steps` must be at least 1"),
@@ -108,11 +118,35 @@ fn each_workload_gives_a_rate() {
 #[cfg(feature = "atari")]
 fn the_manual_names_every_setting() {
     let (shell, manual) = (Shell::new(), include_str!("../../../docs/settings.md"));
-    for preset in ["pong", "cartpole-r2d1"] {
-        shell.json(&format!("train {preset} {SHORT} --out {preset}"));
+    let pages = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/algorithms")).unwrap();
+    let pages: String = pages.map(|page| fs::read_to_string(page.unwrap().path()).unwrap()).collect();
+    for preset in shell.presets().into_iter().filter(|name| !name.starts_with("atari")) {
+        shell.json(&format!(
+            "train {preset} {} --steps 16 --out {preset}",
+            shell.short_flags(&preset).replace("--steps 4e2", "")
+        ));
         for (table, keys) in shell.text(&format!("{preset}/config.toml")).parse::<toml::Table>().unwrap() {
             let section = manual.split("\n## ").find(|section| section.starts_with(&format!("{table}\n"))).unwrap();
-            keys.as_table().unwrap().keys().for_each(|key| assert!(section.contains(&format!("`{key}`")), "{key}"));
+            for key in keys.as_table().unwrap().keys() {
+                assert!(
+                    section.contains(&format!("`{key}`")) || pages.contains(&format!("`{table}.{key}`")),
+                    "{table}.{key}"
+                );
+            }
         }
     }
+}
+
+#[test]
+#[cfg(not(feature = "cuda"))]
+fn a_gpu_is_refused_in_one_line_by_a_build_that_has_no_cuda() {
+    Shell::new().assert_refused("train cartpole-dqn --device cuda", "the cargo feature `cuda`");
+}
+
+#[test]
+#[cfg(feature = "ndarray")]
+fn every_kind_of_network_agrees_on_both_cpu_backends() {
+    let small = "--set model.hidden_sizes=8 --set model.fc_size=8 --set model.lstm_size=8";
+    let found = Shell::new().json(&format!("check --device ndarray --seconds 0 {small}"));
+    assert!(found["agrees"] == true && found["networks"].as_array().unwrap().len() > 20);
 }

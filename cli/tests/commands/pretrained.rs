@@ -73,3 +73,42 @@ fn observations_mean_the_same_however_numpy_saved_them() {
         shell.assert_refused(&format!("predict run --obs {name}.npy"), words);
     }
 }
+
+#[test]
+fn an_agent_of_several_networks_predicts_and_starts_another_run() {
+    let shell = Shell::new();
+    shell.write_npy("angles.npy", &[2, 3], Order::C, &[1f32, 0., 0.5, 0., -1., -3.]);
+    let predicted = |run: &str| shell.json(&format!("predict {run} --obs angles.npy"));
+    shell.json(&format!("train pendulum-sac-v {SHORT} --set agent.soft_clip=true --out first"));
+    // The torque is 2 tanh μ.
+    let means = predicted("first")["gaussian"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|both| both[0][0].as_f64().unwrap())
+        .collect::<Vec<_>>();
+    assert_close(&predicted("first")["action"], &Vec::from_iter(means.iter().map(|mean| 2.0 * mean.tanh())).into());
+
+    shell.json(&format!(
+        "train pendulum-sac-v --load-all first {SHORT} --seed 1 --set algo.warmup_steps=1e3 --out again"
+    ));
+    assert_eq!(predicted("again"), predicted("first"));
+    shell.assert_refused(
+        "train pendulum-oc --load-all first",
+        "of the kind `soft-actor-critic`, and this one is `options`",
+    );
+}
+
+#[test]
+#[cfg(feature = "atari")]
+fn convolutions_pass_between_kinds_of_agent() {
+    let (shell, short) = (Shell::new(), "--steps 2 --set sampler.envs=2 --set sampler.horizon=1 --set eval.episodes=0");
+    let still = "--set algo.minibatches=1 --set optimizer.learning_rate=0";
+    shell.json(&format!("train atari-ppo {short} {still} --seed 1 --out ppo"));
+    shell.json(&format!("train atari-pqn {short} {still} --load-conv ppo --out pqn"));
+    let filters = |run: &str, key: &str| {
+        let tensors = rlburn_models::WeightsFile::read(shell.path(run).join("model.safetensors")).unwrap().network();
+        tensors.get(key).unwrap().values.clone()
+    };
+    assert_eq!(filters("ppo", "networks.0.conv.conv.4.weight"), filters("pqn", "conv.conv.4.weight"));
+}

@@ -44,6 +44,15 @@ impl Shell {
         self.json("presets")["presets"].as_array().unwrap().iter().map(name).filter(runs).collect()
     }
 
+    /// As `SHORT`, for any preset.
+    pub(crate) fn short_flags(&self, preset: &str) -> &'static str {
+        if self.json(&format!("presets {preset}"))["toml"].to_string().contains("warmup_steps") {
+            SHORT
+        } else {
+            SHORT_ON_POLICY
+        }
+    }
+
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rlburn"));
         command.current_dir(self.0.path()).args(arguments.split_whitespace());
@@ -69,7 +78,10 @@ impl Shell {
     }
 }
 
-/// Flags that make any preset's run take a moment, with some updates in it.
+const SHORT_ON_POLICY: &str = "--steps 4e2 --set sampler.envs=2 --set sampler.horizon=8 --set algo.minibatches=2 \
+    --set sampler.decorrelation_steps=9 --set eval.episodes=2 --set eval.step_limit=20";
+
+/// Flags that make an off-policy preset's run take a moment, with some updates in it.
 pub(crate) const SHORT: &str = "--steps 4e2 --set algo.warmup_steps=96 --set algo.batch_size=2 --set algo.replay_ratio=1 \
     --set sampler.envs=2 --set sampler.decorrelation_steps=9 --set replay.size=360 --set eval.episodes=2 --set eval.step_limit=20";
 

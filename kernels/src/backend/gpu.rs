@@ -52,6 +52,6 @@ fn as_convolution(layer: &Layer, operands: &[Queued]) -> (GpuLayer, Queued, Shap
             let bytes = queued(&bytes).expect("the pixels are on another device than the weights").clone();
             (GpuLayer { conv, scaling: Some(scaling) }, bytes, conv.output_shape().into())
         }
-        Layer::Lstm(_) => unreachable!("on a GPU, an LSTM is made of dense layers"),
+        Layer::Lstm(_) | Layer::Norm(_) => unreachable!("on a GPU, these are made of burn's operations"),
     }
 }

@@ -14,6 +14,7 @@ use crate::cpu::Pass;
 use crate::cpu::conv::{Conv, Images};
 use crate::cpu::dense::Dense;
 use crate::cpu::lstm::Lstm;
+use crate::cpu::norm::Norm;
 use crate::{Pixels, Scaling};
 
 /// A layer, with the sizes of one call.
@@ -23,6 +24,7 @@ pub(crate) enum Layer {
     Conv(Conv),
     Pixels(Conv, Pixels, Scaling),
     Lstm(Lstm),
+    Norm(Norm),
 }
 
 #[backend_extension(Autodiff, Flex, NdArray: cfg(feature = "ndarray"), Cube: cfg(feature = "cuda"))]
@@ -47,7 +49,8 @@ pub(crate) fn has_kernels(device: &Device) -> bool {
     is_host(device)
 }
 
-/// A backend that has kernels of ours. A layer's `operands` are the weight, the bias and, unless it holds it, the input.
+/// A backend that has kernels of ours. A layer's `operands` are the weight, the bias and, unless it holds it, the
+/// input.
 pub(super) trait Engine: Backend {
     fn forward(layer: &Layer, operands: &[FloatTensor<Self>]) -> FloatTensor<Self>;
 
@@ -95,6 +98,7 @@ impl<B: Host> Engine for B {
                 B::tensor(conv.forward(layer.images(&input), &weight, &bias), conv.output_shape().into())
             }
             Layer::Lstm(lstm) => B::tensor(lstm.forward(&input, &weight, &bias), lstm.output_shape().into()),
+            Layer::Norm(norm) => B::tensor(norm.forward(&input, &weight, &bias), [norm.rows, norm.width].into()),
         }
     }
 
@@ -117,6 +121,7 @@ impl<B: Host> Engine for B {
             Layer::Dense(dense) => dense.backward(&input, pass),
             Layer::Conv(conv) | Layer::Pixels(conv, ..) => conv.backward(layer.images(&input), pass),
             Layer::Lstm(lstm) => lstm.backward(&input, pass),
+            Layer::Norm(norm) => norm.backward(&input, pass),
         };
         [(found.weight, 0), (Some(found.bias), 1), (found.input, 2)]
             .map(|(gradient, operand)| Some(B::tensor(gradient?, operands.get(operand)?.shape())))

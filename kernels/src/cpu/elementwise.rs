@@ -20,7 +20,7 @@ pub(super) fn mask(gradient: &[f32], output: &[f32], relu: bool, masked: &mut [f
 /// Applies `change` to each target and its source. Rows are often one or two vectors long, which the compiler's own
 /// loops, unrolled for long runs, would handle one float at a time.
 #[inline(always)]
-fn by_lines(targets: &mut [f32], sources: &[f32], change: impl Fn(f32, f32) -> f32) {
+pub(super) fn by_lines(targets: &mut [f32], sources: &[f32], change: impl Fn(f32, f32) -> f32) {
     let ((source_lines, source_rest), (lines, rest)) =
         (sources[..targets.len()].as_chunks::<16>(), targets.as_chunks_mut::<16>());
     for (line, source) in lines.iter_mut().zip(source_lines) {

@@ -8,6 +8,7 @@ pub(crate) mod conv;
 pub(crate) mod dense;
 pub(crate) mod elementwise;
 pub(crate) mod lstm;
+pub(crate) mod norm;
 mod pairs;
 mod product;
 pub(crate) mod simd;

@@ -1,7 +1,9 @@
 //! Finding a GPU. Without one, burn would panic on a thread of its own at the first tensor.
 
 use burn::tensor::Device;
+use burn_std::config::{BurnConfig, RuntimeConfig};
 use cubecl_environment::stream::{StreamPolicy, set_policy};
+use cubecl_environment::sync::Arc;
 use cudarc::{driver, nvrtc};
 
 /// The GPU with this number, or what is missing.
@@ -26,5 +28,16 @@ pub(crate) fn open(index: usize) -> Result<Device, String> {
     }
     // By default each thread has its own stream and memory pool, and rayon moves our work between threads.
     set_policy(StreamPolicy::Single);
+    run_unfused().map_err(|cause| format!("burn's settings could not be changed: {cause}"))?;
     Ok(Device::cuda(index))
+}
+
+/// burn's search for operations to fuse panics on some losses, PPO's among them. Our kernels fuse what takes the time.
+///
+/// The cargo feature `fusion` stays on, since it changes the type of burn's tensors and any other crate may turn it on.
+fn run_unfused() -> serde_json::Result<()> {
+    let mut config = serde_json::to_value(&*BurnConfig::get())?;
+    config["fusion"]["beam_search"]["max_explorations"] = 0.into();
+    *BurnConfig::storage().lock() = Some(Arc::new(serde_json::from_value(config)?));
+    Ok(())
 }

@@ -7,12 +7,13 @@ mod weights;
 use std::path::{Path, PathBuf};
 
 pub use recognition::{Clues, Recognition};
-use rlburn_core::{Error, Result};
+use rlburn_core::{EnvSpec, Error, Result};
 pub use weights::{EnvDescription, Weights};
 
 use crate::{ConvStack, Entry, Network, StateDict};
 
-/// Where rlpyt's runners, and those who save its parts by hand, put the network that matters. The first that is there wins.
+/// Where rlpyt's runners, and those who save its parts by hand, put the network that matters. The first that is there
+/// wins.
 const ROOTS: [&str; 7] = [
     "agent_state_dict.model.",
     "agent_state_dict.",
@@ -47,9 +48,19 @@ impl WeightsFile {
         &self.path
     }
 
-    /// If rlburn wrote it, the weights with the settings that it takes to play them.
-    pub fn own(&self) -> Option<Weights> {
-        self.own.clone().map(|own| own.with_tensors(self.tensors.clone()))
+    /// If rlburn wrote it, the settings that it takes to play it. The tensors are left out.
+    pub fn own(&self) -> Option<&Weights> {
+        self.own.as_ref()
+    }
+
+    /// If rlburn wrote it, refuses another `kind` of agent, or an environment that it does not
+    /// [fit](Weights::check_fits).
+    pub fn check_fits(&self, kind: &str, spec: &EnvSpec) -> Result<()> {
+        let (own_kind, fits) = self.own().map_or(("dqn", Ok(())), |own| (&own.kind, own.check_fits(spec)));
+        if own_kind != kind {
+            return Err(self.refusal(format!("it holds an agent of the kind `{own_kind}`, and this one is `{kind}`")));
+        }
+        fits.map_err(|error| self.refusal(error))
     }
 
     /// Names the file in an error about it.
@@ -77,18 +88,39 @@ impl WeightsFile {
         network.import(&self.network()).map_err(|error| self.refusal(error))
     }
 
-    /// Loads the convolutions of [`network`](Self::network) into `conv` or, given a `prefix` such as
+    /// Loads the convolutions of [`network`](Self::network) into each stack of `network` or, given a `prefix` such as
     /// `q_net.features_extractor.cnn`, those whose keys start with that. After an error, nothing has changed.
-    pub fn load_conv(&self, prefix: Option<&str>, conv: &mut ConvStack) -> Result<()> {
-        let prefix = prefix.map_or(format!("{}conv.", self.root()), |prefix| match prefix.trim_matches('.') {
+    pub fn load_conv(&self, prefix: Option<&str>, network: &mut impl Network) -> Result<()> {
+        let mut changed = network.clone();
+        let stacks = changed.convolutions_mut();
+        if stacks.is_empty() {
+            return Err(Error::Invalid("this network sees no images, so it has no convolutions".into()));
+        }
+        stacks.into_iter().try_for_each(|conv| self.load_stack(prefix, conv)).map(|()| *network = changed)
+    }
+
+    fn load_stack(&self, prefix: Option<&str>, conv: &mut ConvStack) -> Result<()> {
+        // An agent of several networks has a stack in each. Its first is taken.
+        let stacks = self
+            .tensors
+            .entries
+            .iter()
+            .filter_map(|entry| entry.key.strip_suffix("0.weight").filter(|_| entry.shape.len() == 4));
+        let usual = self.own().and(stacks.min()).map_or(format!("{}conv.", self.root()), String::from);
+        let prefix = prefix.map_or(usual, |prefix| match prefix.trim_matches('.') {
             "" => String::new(),
             prefix => format!("{prefix}."),
         });
-        let layers = self.conv_layers(&prefix)?;
+        let (layers, present) = (self.conv_layers(&prefix)?, conv.export());
         let rename = |(index, layer): (usize, &String)| {
-            ["weight", "bias"].map(|part| {
-                let entry = self.tensors.get(&format!("{layer}{part}"))?;
-                Some(Entry { key: conv.key(&format!("conv.{index}.{part}")), ..entry.clone() })
+            ["weight", "bias", "norm.weight", "norm.bias"].map(|part| {
+                let key = conv.key(&format!("conv.{index}.{part}"));
+                // Normalisation that the file lacks stays as it is.
+                let entry = self
+                    .tensors
+                    .get(&format!("{layer}{part}"))
+                    .or(present.get(&key).filter(|_| part.starts_with("norm")))?;
+                Some(Entry { key, ..entry.clone() })
             })
         };
         let tensors = StateDict { entries: layers.iter().enumerate().flat_map(rename).flatten().collect() };

@@ -9,7 +9,7 @@ use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, Network, Observation, StateDict, WeightsFile};
+use crate::{Entry, Observation, StateDict, WeightsFile};
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -52,9 +52,18 @@ pub struct EnvDescription {
     pub actions: usize,
     /// What each action means, where actions have names.
     pub action_names: Vec<String>,
+    /// The least and the greatest value of each element of a continuous action.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action_bounds: Option<[Vec<f32>; 2]>,
 }
 
 impl EnvDescription {
+    /// Its actions.
+    pub fn action(&self) -> Space {
+        let discrete = Space::Discrete { count: self.actions };
+        self.action_bounds.clone().map_or(discrete, |[low, high]| Space::Continuous { low, high })
+    }
+
     /// A space whose members have the shape and the type of its observations.
     pub fn observation(&self) -> Space {
         match (self.observation_choices, &self.observation_shape[..]) {
@@ -66,8 +75,9 @@ impl EnvDescription {
 }
 
 impl Weights {
-    /// Exports `network`, which an agent of this `kind` and with these settings plays in environments like `spec`.
-    pub fn new(kind: &str, agent: Table, network: &impl Network, spec: &EnvSpec) -> Self {
+    /// The exported `tensors` that an agent of this `kind` plays environments like `spec` with, and the settings of
+    /// that agent and of its model.
+    pub fn new(kind: &str, [agent, model]: [Table; 2], tensors: StateDict, spec: &EnvSpec) -> Self {
         let env = EnvDescription {
             id: spec.id.clone(),
             settings: spec.settings.clone(),
@@ -75,8 +85,11 @@ impl Weights {
             observation_choices: if let Space::Discrete { count } = spec.observation { Some(count) } else { None },
             actions: Observation::width(&spec.action),
             action_names: spec.action_names.clone(),
+            action_bounds: match &spec.action {
+                Space::Continuous { low, high } => Some([low.clone(), high.clone()]),
+                _ => None,
+            },
         };
-        let (model, tensors) = (network.settings(), network.export());
         Self { format_version: FORMAT_VERSION, kind: kind.into(), steps: 0, model, agent, env, tensors }
     }
 
@@ -94,6 +107,9 @@ impl Weights {
         }
         if *names != spec.action_names {
             return refuse("the actions", format!("{names:?}"), format!("{:?}", spec.action_names));
+        }
+        if self.env.action() != spec.action {
+            return refuse("the actions", format!("{:?}", self.env.action()), format!("{:?}", spec.action));
         }
         Ok(())
     }
@@ -115,7 +131,9 @@ impl Weights {
     /// Reads a file that rlburn wrote. [`WeightsFile`] reads those of other programs too.
     pub fn read(path: &Path) -> Result<Self> {
         let file = WeightsFile::read(path)?;
-        file.own().ok_or_else(|| file.refusal("rlburn did not write this file, so it does not say what it is for"))
+        let foreign = || file.refusal("rlburn did not write this file, so it does not say what it is for");
+        let own = file.own().ok_or_else(foreign)?.clone();
+        Ok(Self { tensors: file.tensors, ..own })
     }
 
     /// What a safetensors file's metadata says, if rlburn wrote it. The tensors are left empty.
@@ -127,9 +145,5 @@ impl Weights {
             return Err(format!("it has format version {version}, and this release reads up to {FORMAT_VERSION}"));
         }
         serde_json::from_value(metadata).map_err(damaged)
-    }
-
-    pub(super) fn with_tensors(self, tensors: StateDict) -> Self {
-        Self { tensors, ..self }
     }
 }

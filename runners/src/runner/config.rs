@@ -8,7 +8,7 @@ use rlburn_samplers::Sampler;
 
 use super::Runner;
 use crate::memory::check_replay_fits;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Single, Workers};
 use crate::tally::Tally;
 
 settings! {
@@ -46,26 +46,55 @@ impl RunConfig {
         agent: A,
         algorithm: impl Algorithm<A> + 'static,
     ) -> Result<Runner<A>> {
+        self.check(&sampler, &agent, &algorithm)?;
+        let actor_seed = self.asynchronous.then(|| Seed::new(self.seed).derive("actor"));
+        Ok(self.runner(Single::new(Box::new(sampler), agent, Box::new(algorithm), actor_seed)))
+    }
+
+    /// As `init`, for A3C: each of the `workers` gets a thread and a copy of the agent, and collects and learns without
+    /// waiting for the others. Their algorithms must have [one shared optimizer](rlburn_algos::SharedAdam).
+    pub fn init_workers<A: Agent>(
+        &self,
+        agent: A,
+        workers: impl IntoIterator<Item = (impl Sampler + 'static, impl Algorithm<A> + 'static)>,
+    ) -> Result<Runner<A>> {
+        let mut parts = Vec::new();
+        for (sampler, algorithm) in workers {
+            self.check(&sampler, &agent, &algorithm)?;
+            parts.push((Box::new(sampler) as Box<dyn Sampler>, Box::new(algorithm) as Box<dyn Algorithm<A>>));
+        }
+        within("sampler.workers", parts.len(), 1..)?;
+        Ok(self.runner(Workers::new(agent, parts, Seed::new(self.seed))?))
+    }
+
+    fn check<A: Agent>(&self, sampler: &impl Sampler, agent: &A, algorithm: &impl Algorithm<A>) -> Result<()> {
         check_steps(self.steps)?;
         within("run.log_every", self.log_every, 1..)?;
         within("run.episode_window", self.episode_window, 1..=100_000)?;
         positive("run.checkpoint_minutes", self.checkpoint_minutes, f64::INFINITY)?;
         check_spaces(agent.spec(), sampler.spec(), "sampler")?;
-        algorithm.check(&agent)?;
-        let actor_seed = self.asynchronous.then(|| Seed::new(self.seed).derive("actor"));
-        let pipeline = Pipeline::new(Box::new(sampler), agent, Box::new(algorithm), actor_seed);
-        check_replay_fits(pipeline.algorithm.bytes_when_full(&pipeline.samples))?;
-        let (config, tally) = (self.clone(), Tally::default());
-        Ok(Runner {
-            config,
-            pipeline,
-            tally,
+        algorithm.check(agent)?;
+        check_replay_fits(algorithm.bytes_when_full(&sampler.samples(agent)))
+    }
+
+    fn runner<A>(&self, pipeline: impl Pipeline<A> + 'static) -> Runner<A> {
+        Runner {
+            config: self.clone(),
+            pipeline: Box::new(pipeline),
+            tally: Tally::default(),
             evaluator: None,
             loggers: Vec::new(),
             folder: None,
             stop: None,
             saved_on: String::new(),
-        })
+        }
+    }
+
+    /// The first step after `steps` at which a row, a checkpoint or a file of weights is due, or the run ends.
+    pub(super) fn next_event(&self, steps: u64) -> u64 {
+        let next = |period: u64| steps.checked_div(period)?.checked_add(1)?.checked_mul(period);
+        let events = [self.log_every, self.checkpoint_every, self.weights_every].into_iter().filter_map(next);
+        events.chain(Some(self.steps).filter(|&total| total > steps)).min().unwrap_or(u64::MAX)
     }
 
     /// Without what may differ when a run is resumed.

@@ -38,7 +38,7 @@ pub struct Outcome {
 /// A training run, built by [`RunConfig::init`]. Its threads are those of rayon's current pool.
 pub struct Runner<A> {
     config: RunConfig,
-    pipeline: Pipeline<A>,
+    pipeline: Box<dyn Pipeline<A>>,
     tally: Tally,
     evaluator: Option<Evaluator>,
     loggers: Vec<Box<dyn Logger>>,
@@ -76,12 +76,12 @@ impl<A: Agent> Runner<A> {
 
     /// The agent.
     pub fn agent(&self) -> &A {
-        &self.pipeline.agent
+        self.pipeline.agent()
     }
 
     /// The agent, to be used after the run.
     pub fn into_agent(self) -> A {
-        self.pipeline.agent
+        self.pipeline.into_agent()
     }
 
     /// How far the run has come.
@@ -93,7 +93,7 @@ impl<A: Agent> Runner<A> {
 
     /// The latest batch.
     pub fn samples(&self) -> &Samples {
-        &self.pipeline.samples
+        self.pipeline.samples()
     }
 
     /// Trains until the run has its steps, or is stopped. After an error, the last checkpoint is as it was.
@@ -124,11 +124,14 @@ impl<A: Agent> Runner<A> {
     fn train_here(&mut self) -> Result<Option<Vec<Episode>>> {
         let (mut saved_at, mut saved_when) = (self.tally.now.steps, Instant::now());
         loop {
+            let is_late = saved_when.elapsed().as_secs_f64() > 60.0 * self.config.checkpoint_minutes;
+            if is_late {
+                self.catch_up()?;
+            }
             if self.is_row_due() {
                 self.log()?;
             }
             let (steps, is_stopped) = (self.tally.now.steps, self.stop.as_ref().is_some_and(Stop::is_requested));
-            let is_late = saved_when.elapsed().as_secs_f64() > 60.0 * self.config.checkpoint_minutes;
             if is_stopped
                 || is_late
                 || steps >= self.config.steps
@@ -138,14 +141,11 @@ impl<A: Agent> Runner<A> {
                 (saved_at, saved_when) = (steps, Instant::now());
             }
             if is_stopped {
-                return Ok(None);
+                return self.catch_up().map(|()| None);
             } else if steps >= self.config.steps {
                 break;
             }
             self.advance()?;
-            if passes(self.config.weights_every, steps, self.tally.now.steps) {
-                self.save_weights(RunFolder::keep_weights)?;
-            }
         }
         if self.tally.now.updates == 0 {
             self.warn("no update was made: the run ended within its warm-up, so the agent is as it started")?;
@@ -159,46 +159,50 @@ impl<A: Agent> Runner<A> {
         lacks_baseline || passes(self.config.log_every, logged, steps) || steps >= self.config.steps && steps > logged
     }
 
-    /// Collects one batch and makes the updates that are due, with no row, evaluation or saving.
+    /// Collects one batch and makes the updates that are due, with no row, evaluation or checkpoint.
     pub fn advance(&mut self) -> Result<()> {
-        self.timed(|pipeline, steps| pipeline.advance(steps))?;
-        let samples = &self.pipeline.samples;
-        self.tally.count_batch(samples.steps(), &samples.episodes, self.config.episode_window);
+        let pause_at = self.config.next_event(self.tally.now.steps);
+        self.turn(|pipeline, tally| pipeline.advance(tally, pause_at))?;
         let progress = self.progress();
         self.loggers.iter_mut().for_each(|logger| logger.progress(&progress));
         Ok(())
     }
 
-    /// Counts `work` as training, and passes on its warnings.
-    fn timed(&mut self, work: impl FnOnce(&mut Pipeline<A>, u64) -> Result<()>) -> Result<()> {
-        let (start, now) = (Instant::now(), &mut self.tally.now);
-        work(&mut self.pipeline, now.steps)?;
-        now.train_seconds += start.elapsed().as_secs_f64();
-        (now.updates, now.samples_trained_on) =
-            (self.pipeline.algorithm.updates(), self.pipeline.algorithm.samples_trained_on());
-        let warnings = self.pipeline.algorithm.metrics().take_warnings();
+    fn catch_up(&mut self) -> Result<()> {
+        self.turn(|pipeline, tally| pipeline.catch_up(tally))
+    }
+
+    /// Counts `work` as training, passes on its warnings, and keeps the weights if it makes that due.
+    fn turn(&mut self, work: impl FnOnce(&mut dyn Pipeline<A>, &mut Tally) -> Result<()>) -> Result<()> {
+        let (start, steps) = (Instant::now(), self.tally.now.steps);
+        work(&mut *self.pipeline, &mut self.tally)?;
+        self.tally.now.train_seconds += start.elapsed().as_secs_f64();
+        self.tally.keep_latest(self.config.episode_window);
+        if passes(self.config.weights_every, steps, self.tally.now.steps) {
+            self.save_weights(&[RunFolder::keep_weights])?;
+        }
+        let warnings = self.pipeline.metrics().take_warnings();
         warnings.iter().try_for_each(|warning| self.warn(&format!("at step {}, {warning}", self.tally.now.steps)))
     }
 
     /// Writes a row and saves the weights, unless the run is stopped during the row's evaluation.
     fn log(&mut self) -> Result<()> {
-        self.timed(|pipeline, _| pipeline.catch_up())?;
-        self.save_weights(RunFolder::save_latest)?;
+        self.catch_up()?;
         if self.config.evaluate_at_logs {
             let Some(episodes) = self.evaluate()? else { return Ok(()) };
             self.tally.evaluation = Some(episodes);
         }
-        let row = self.tally.take_row(self.pipeline.algorithm.metrics().take_summaries());
-        if self.tally.is_best_so_far(&row) {
-            self.save_weights(RunFolder::save_best)?;
-        }
+        let row = self.tally.take_row(self.pipeline.metrics().take_summaries());
+        let files = [RunFolder::save_latest, RunFolder::save_best];
+        let is_best = self.tally.is_best_so_far(&row);
+        self.save_weights(if is_best { &files } else { &files[..1] })?;
         self.tell(|logger| logger.row(&row))
     }
 
     /// Gives nothing if the run is stopped meanwhile. The evaluation has then left no trace.
     fn evaluate(&mut self) -> Result<Option<Vec<Episode>>> {
         let Some(evaluator) = &mut self.evaluator else { return Ok(Some(Vec::new())) };
-        let (start, steps, agent) = (Instant::now(), self.tally.now.steps, &mut self.pipeline.agent);
+        let (start, steps, agent) = (Instant::now(), self.tally.now.steps, self.pipeline.agent_mut());
         let (mut before, stop) = (Vec::new(), self.stop.clone().unwrap_or_default());
         if self.stop.is_some() {
             let state = &mut StateWriter::new(&mut before);

@@ -8,7 +8,8 @@ use crate::folder::{Restored, State, Status};
 use crate::{Logger, RunFolder};
 
 impl<A: Agent> Runner<A> {
-    /// Restores the run if its folder has a checkpoint, and makes sure that it has one. Says whether there is work left.
+    /// Restores the run if its folder has a checkpoint, and makes sure that it has one. Says whether there is work
+    /// left.
     pub(super) fn enter_folder(&mut self) -> Result<bool> {
         let Some(mut folder) = self.folder.take() else { return Ok(true) };
         let restored = folder.restore(self);
@@ -16,7 +17,7 @@ impl<A: Agent> Runner<A> {
         let (steps, total_steps) = (self.tally.now.steps, self.config.steps);
         let needs_checkpoint = match restored? {
             None => folder.start_afresh().map(|()| true)?,
-            Some(_) if steps >= total_steps + self.pipeline.samples.steps() as u64 => {
+            Some(_) if steps >= total_steps + self.pipeline.samples().steps() as u64 => {
                 return Err(Error::setting(
                     "run.steps",
                     format!("is {total_steps}, but the run has taken {steps} already"),
@@ -24,7 +25,7 @@ impl<A: Agent> Runner<A> {
             }
             Some(restored) => {
                 folder.roll_back(&restored)?;
-                self.save_weights(RunFolder::save_latest)?;
+                self.save_weights(&[RunFolder::save_latest])?;
                 if restored.was_finished && steps >= total_steps {
                     let note = format!("the run finished at step {steps}; to go on, ask for more steps");
                     return self.tell(|logger| logger.note(&note)).map(|()| false);
@@ -57,7 +58,7 @@ impl<A: Agent> Runner<A> {
                 self.saved_on,
                 self.device()
             )),
-            _ if self.config.asynchronous => self.warn("an asynchronous run resumes whole, but not bit for bit"),
+            _ if self.pipeline.is_asynchronous() => self.warn("an asynchronous run resumes whole, but not bit for bit"),
             _ => Ok(()),
         }
     }
@@ -71,7 +72,7 @@ impl<A: Agent> Runner<A> {
         if self.folder.is_none() {
             return Ok(());
         }
-        self.timed(|pipeline, _| pipeline.catch_up())?;
+        self.catch_up()?;
         let weights = self.finite_weights()?;
         self.folder.iter().try_for_each(|folder| {
             folder.save_checkpoint(weights.steps, self, self.config.checkpoint_replay)?;
@@ -79,8 +80,11 @@ impl<A: Agent> Runner<A> {
         })
     }
 
-    pub(super) fn save_weights(&self, save: fn(&RunFolder, &Weights) -> Result<()>) -> Result<()> {
-        self.folder.iter().try_for_each(|folder| save(folder, &self.finite_weights()?))
+    /// Exports the weights once, for each of these ways of saving them.
+    pub(super) fn save_weights(&self, saves: &[fn(&RunFolder, &Weights) -> Result<()>]) -> Result<()> {
+        let Some(folder) = &self.folder else { return Ok(()) };
+        let weights = self.finite_weights()?;
+        saves.iter().try_for_each(|save| save(folder, &weights))
     }
 
     fn finite_weights(&self) -> Result<Weights> {

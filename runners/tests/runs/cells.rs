@@ -57,3 +57,28 @@ impl Env for Cells {
         self.show(cell, observation).map(|()| step)
     }
 }
+
+/// One step, in which a dial is set from 10 to 30. The further from `BEST`, the more it costs.
+pub(crate) struct Dial;
+
+impl Dial {
+    pub(crate) const BEST: f64 = 24.0;
+}
+
+impl Stateful for Dial {}
+
+impl Env for Dial {
+    fn spec(&self) -> EnvSpec {
+        EnvSpec::new("dial", Space::Discrete { count: 1 }, Space::Continuous { low: vec![10.0], high: vec![30.0] })
+    }
+
+    fn reset(&mut self, _: &mut Rng, observation: ValuesMut<'_>) -> Result<()> {
+        observation.write(&[0i64])
+    }
+
+    fn step(&mut self, action: Values<'_>, _: &mut Rng, _: ValuesMut<'_>) -> Result<Step> {
+        let setting = action.as_slice::<f32>()?[0];
+        assert!((10.0..=30.0).contains(&setting));
+        Ok(Step::new(-((setting - Self::BEST as f32) / 5.0).powi(2)).terminated_if(true))
+    }
+}

@@ -9,7 +9,7 @@ use rlburn_replay::NewPriority;
 use rlburn_runners::RunFolder;
 
 use crate::cells::Cells;
-use crate::setup::{Change, DqnRunner, Setup, trained_weights};
+use crate::setup::{Change, DqnRunner, Setup, small_model, trained_weights};
 
 fn assert_learns(mut runner: DqnRunner, cells: &Cells, expected: &[[f32; 2]], tolerance: f32) {
     runner.train().unwrap();
@@ -26,7 +26,7 @@ fn assert_learns(mut runner: DqnRunner, cells: &Cells, expected: &[[f32; 2]], to
 /// Random play, with γ = 0.5, and a network for the corridor's images.
 fn at_random(steps: u64) -> Setup {
     let mut setup = Setup { epsilon: Schedule::constant(1.0), ..Setup::new(steps) };
-    setup.model = setup.model.channels(vec![8, 8]).kernel_sizes(vec![2, 2]).strides(vec![1, 1]).paddings(vec![0, 1]);
+    setup.model = small_model();
     setup.returns.discount = 0.5;
     setup
 }

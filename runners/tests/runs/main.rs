@@ -3,6 +3,8 @@
 mod cells;
 mod folders;
 mod known_values;
+mod on_policy;
 mod repeatability;
 mod resuming;
 mod setup;
+mod soft_values;

@@ -1,8 +1,8 @@
-//! A small DQN run whose settings a test can change.
+//! Small runs whose settings a test can change, and ways of looking at their agents.
 
-use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig};
+use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig, Mode};
 use rlburn_algos::{AdamConfig, Algorithm, DqnConfig, LatentReplay, OffPolicyConfig, R2d1Config, R2d1Replay};
-use rlburn_core::{Env, Result, Schedule, Seed};
+use rlburn_core::{Env, Inputs, PolicyOutput, Result, Schedule, Seed};
 use rlburn_models::{ModelConfig, QModel, StateDict, device};
 use rlburn_replay::{ReplayConfig, Returns, SequenceConfig};
 use rlburn_runners::{RunConfig, Runner};
@@ -89,4 +89,33 @@ impl Setup {
 pub(crate) fn trained_weights(mut runner: DqnRunner) -> StateDict {
     runner.train().unwrap();
     runner.agent().weights().tensors
+}
+
+/// It also fits the corridor's images.
+pub(crate) fn small_model() -> ModelConfig {
+    let model = ModelConfig::default().hidden_sizes(vec![32]);
+    model.channels(vec![8, 8]).kernel_sizes(vec![2, 2]).strides(vec![1, 1]).paddings(vec![0, 1])
+}
+
+/// Its learning rate reaches 0 after `steps` steps.
+pub(crate) fn falling_adam(learning_rate: f64, steps: u64) -> AdamConfig {
+    AdamConfig::default().learning_rate(Schedule::linear((0, learning_rate), (steps, 0.0)))
+}
+
+/// What the agent does at the start of `len` episodes, with blank observations.
+pub(crate) fn acts(agent: &mut impl Agent, mode: Mode, len: usize) -> Vec<f32> {
+    let (inputs, mut action) = (Inputs::new(agent.spec(), len), agent.spec().action.zeros(len));
+    let mut columns = Vec::from_iter(agent.columns().iter().map(|column| column.zeros(len)));
+    agent.set_mode(mode);
+    agent.step(inputs.view(0), PolicyOutput::new(&mut action, &mut columns, 0..len)).unwrap();
+    match action.values().as_slice::<i64>() {
+        Ok(indices) => indices.iter().map(|&index| index as f32).collect(),
+        Err(_) => action.values().as_slice().unwrap().to_vec(),
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_near(found: &[f32], expected: &[f32], tolerance: f32) {
+    let is_near = found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < tolerance);
+    assert!(is_near && found.len() == expected.len(), "{found:?} is not {expected:?}");
 }

@@ -2,15 +2,18 @@
 
 use rlburn_agents::{Agent, Mode};
 use rlburn_algos::Algorithm;
-use rlburn_core::{Result, Samples, Seed, StateReader, StateWriter, Stateful};
+use rlburn_core::{Metrics, Result, Samples, Seed, StateReader, StateWriter, Stateful};
 use rlburn_samplers::Sampler;
 
-pub(crate) struct Pipeline<A> {
+use super::Pipeline;
+use crate::tally::Tally;
+
+pub(crate) struct Single<A> {
     sampler: Box<dyn Sampler>,
-    pub(crate) agent: A,
-    pub(crate) algorithm: Box<dyn Algorithm<A>>,
+    agent: A,
+    algorithm: Box<dyn Algorithm<A>>,
     /// The latest batch.
-    pub(crate) samples: Samples,
+    samples: Samples,
     overlap: Option<Overlap<A>>,
 }
 
@@ -26,7 +29,7 @@ struct Overlap<A> {
     unlearned: Option<u64>,
 }
 
-impl<A: Agent> Pipeline<A> {
+impl<A: Agent> Single<A> {
     /// With `actor_seed`, sampling and learning overlap.
     pub(crate) fn new(
         sampler: Box<dyn Sampler>,
@@ -41,7 +44,7 @@ impl<A: Agent> Pipeline<A> {
     }
 
     /// Collects the batch that follows `steps` steps, and learns from it or from the one before.
-    pub(crate) fn advance(&mut self, steps: u64) -> Result<()> {
+    fn turn(&mut self, steps: u64) -> Result<()> {
         let Self { sampler, agent, algorithm, samples, overlap } = self;
         let steps_after = steps + samples.steps() as u64;
         let Some(Overlap { actor, spare, unlearned }) = overlap else {
@@ -58,11 +61,49 @@ impl<A: Agent> Pipeline<A> {
         learned.and(collected)
     }
 
-    /// Learns from the latest batch, if that is still to do, and waits for the device.
-    pub(crate) fn catch_up(&mut self) -> Result<()> {
+    fn count_updates(&self, tally: &mut Tally) {
+        (tally.now.updates, tally.now.samples_trained_on) =
+            (self.algorithm.updates(), self.algorithm.samples_trained_on());
+    }
+}
+
+impl<A: Agent> Pipeline<A> for Single<A> {
+    fn agent(&self) -> &A {
+        &self.agent
+    }
+
+    fn agent_mut(&mut self) -> &mut A {
+        &mut self.agent
+    }
+
+    fn into_agent(self: Box<Self>) -> A {
+        self.agent
+    }
+
+    fn samples(&self) -> &Samples {
+        &self.samples
+    }
+
+    fn metrics(&mut self) -> &mut Metrics {
+        self.algorithm.metrics()
+    }
+
+    fn is_asynchronous(&self) -> bool {
+        self.overlap.is_some()
+    }
+
+    fn advance(&mut self, tally: &mut Tally, _: u64) -> Result<()> {
+        self.turn(tally.now.steps)?;
+        tally.count_batch(self.samples.steps(), &self.samples.episodes);
+        self.count_updates(tally);
+        Ok(())
+    }
+
+    fn catch_up(&mut self, tally: &mut Tally) -> Result<()> {
         let unlearned = self.overlap.as_mut().and_then(|overlap| overlap.unlearned.take());
         learn(&mut *self.algorithm, &mut self.agent, &self.samples, unlearned)?;
-        self.algorithm.settle()
+        self.count_updates(tally);
+        self.algorithm.settle(&mut self.agent)
     }
 }
 
@@ -76,8 +117,7 @@ fn learn<A: Agent>(
     steps.map_or(Ok(()), |steps| algorithm.optimize(agent, samples, steps))
 }
 
-/// A batch that has not been learned from is not saved, so call `catch_up` first.
-impl<A: Agent> Stateful for Pipeline<A> {
+impl<A: Agent> Stateful for Single<A> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.settings(&self.algorithm.settings())?;
         self.agent.save(state)?;

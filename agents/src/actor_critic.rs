@@ -1,0 +1,131 @@
+//! The networks of A3C, A2C and PPO: a policy, and the value of following it.
+
+use rlburn_core::settings::{Table, to_table, within};
+use rlburn_core::{Column, Dtype, EnvSpec, Error, Result, Seed, Space, settings};
+use rlburn_models::burn::module::Param;
+use rlburn_models::{FeedForward, Learnable, Normalizer, Observation, PlainModel, PolicyNetwork, Role, Tensor, tensor};
+
+use crate::{ActionSet, Acts, EpsilonGreedyConfig, NetworkAgent, Networks, Parts, Turn};
+
+settings! {
+    /// An agent that draws its actions from a learned policy.
+    pub struct ActorCriticConfig {
+        /// Whether the policy and the value are outputs of one network, rather than of one each.
+        shared_network: bool = false,
+        /// Whether each element of a vector observation is standardised, by all observations that were learned from.
+        normalize_observations: bool = false,
+        /// For continuous actions, which run from −1 to 1 between their bounds: the first `ln σ`.
+        initial_log_std: f64 = 0.0,
+        /// Whether evaluation takes the likeliest action, rather than drawing one.
+        greedy_evaluation: bool = false,
+        /// The chance of a random action while evaluating.
+        eval_epsilon: f64 = 0.0,
+    }
+}
+
+impl ActorCriticConfig {
+    /// Checks the settings, and draws the networks with `build`.
+    pub fn init<N: FeedForward>(
+        &self,
+        build: impl Fn(Role, Seed) -> Result<N>,
+        spec: &EnvSpec,
+        seed: Seed,
+    ) -> Result<NetworkAgent<ActorCritic<N>>> {
+        within("agent.initial_log_std", self.initial_log_std, -20.0..=2.0)?;
+        if self.normalize_observations && !matches!(spec.observation, Space::Continuous { .. }) {
+            let problem = format!("needs vectors, but the observations are {}", spec.observation);
+            return Err(Error::setting("agent.normalize_observations", problem));
+        }
+        let actions = ActionSet::of(spec)?;
+        let mut networks =
+            vec![build(Role::new(actions.size() + usize::from(self.shared_network)), seed.derive("actor"))?];
+        networks.extend((!self.shared_network).then(|| build(Role::new(1), seed.derive("critic"))).transpose()?);
+        let (device, size) = (networks[0].devices().pop(), actions.size());
+        let log_std = |device| Param::from_tensor(tensor(&vec![self.initial_log_std as f32; size], [1, size], device));
+        let log_std = device.as_ref().filter(|_| matches!(actions, ActionSet::Continuous(_))).map(log_std);
+        let normalizer = device.filter(|_| self.normalize_observations);
+        let networks = ActorCritic {
+            learned: Learnable::new(PolicyNetwork { networks, log_std }),
+            normalizer: normalizer.map(|device| Normalizer::new(spec.observation.elements(), &device)),
+            actions,
+            config: self.clone(),
+        };
+        NetworkAgent::new(networks, &EpsilonGreedyConfig::only_in_evaluation(self.eval_epsilon), spec, seed)
+    }
+}
+
+/// A policy and a value function. Built by [`ActorCriticConfig::init`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ActorCritic<N: FeedForward = PlainModel> {
+    /// The actor and then, unless that gives the value as its last output, the critic.
+    pub learned: Learnable<PolicyNetwork<N>>,
+    /// Of the observations.
+    pub normalizer: Option<Normalizer>,
+    actions: ActionSet,
+    config: ActorCriticConfig,
+}
+
+impl<N: FeedForward> ActorCritic<N> {
+    /// The parameters of the policy, as [`ActionSet`] describes them, and the value `[N, 1]`.
+    pub fn forward(&self, observation: &Observation) -> (Tensor<2>, Tensor<2>) {
+        outputs(&self.learned, self.actions, &self.normalized(observation))
+    }
+
+    /// The same, with gradients.
+    pub fn tracked(&mut self, observation: &Observation) -> (Tensor<2>, Tensor<2>) {
+        let observation = self.normalized(observation);
+        outputs(self.learned.tracked(), self.actions, &observation)
+    }
+
+    fn normalized(&self, observation: &Observation) -> Observation {
+        let standardise = |normalizer: &Normalizer| Observation::Vectors(normalizer.standardise(observation.vectors()));
+        self.normalizer.as_ref().map_or_else(|| observation.clone(), standardise)
+    }
+}
+
+fn outputs<N: FeedForward>(
+    own: &PolicyNetwork<N>,
+    actions: ActionSet,
+    observation: &Observation,
+) -> (Tensor<2>, Tensor<2>) {
+    let (outputs, size) = (own.networks[0].forward(observation, None), actions.size());
+    let (policy, value) = match own.networks.get(1) {
+        Some(critic) => (outputs, critic.forward(observation, None)),
+        None => (outputs.clone().narrow(1, 0, size), outputs.narrow(1, size, 1)),
+    };
+    match &own.log_std {
+        Some(log_std) => (Tensor::cat(vec![policy.clone(), log_std.val().expand(policy.dims())], 1), value),
+        None => (policy, value),
+    }
+}
+
+impl<N: FeedForward> Networks for ActorCritic<N> {
+    const KIND: &'static str = "actor-critic";
+    type Memory = ();
+
+    fn settings(&self) -> Table {
+        to_table(&self.config)
+    }
+
+    fn parts(&mut self) -> Parts<'_> {
+        let parts = Parts::default().acting("networks", self.learned.network_mut());
+        self.normalizer.iter_mut().fold(parts, |parts, normalizer| parts.acting("normalizer", normalizer))
+    }
+
+    /// `choice` is the action before any clamping.
+    fn columns(&self) -> Vec<Column> {
+        let [value, choice] = [("value", 1), ("choice", self.actions.width())]
+            .map(|(name, width)| Column::new(name, Dtype::F32, &[width]));
+        vec![self.actions.policy_column(), value, choice]
+    }
+
+    fn act(&self, mut turn: Turn<'_, ()>) -> Acts {
+        let [policy, value] = turn.read(self.forward(&turn.observation).into());
+        let draws = !(turn.is_evaluation && self.config.greedy_evaluation);
+        let action =
+            turn.rows(&policy).flat_map(|(seat, policy)| self.actions.pick(policy, draws.then_some(&mut seat.rng)));
+        let action: Vec<f32> = action.collect();
+        Acts::new(action.clone(), [policy, value, action])
+    }
+}

@@ -1,0 +1,107 @@
+//! From what a sampler shows to what networks are shown, and from what they pick to actions.
+
+use rand::RngExt;
+use rlburn_core::{Column, Error, Policy, PolicyInput, PolicyOutput, Result, Rng, Space, ValuesMut};
+use rlburn_models::{AnyTensor, Observation, Tensor, values_together};
+use serde::{Deserialize, Serialize};
+
+use crate::{NetworkAgent, Networks};
+
+/// One step of `N` environments, as [`Networks::act`] sees it.
+#[non_exhaustive]
+pub struct Turn<'a, M> {
+    /// `[N, ...]`
+    pub observation: Observation,
+    /// `[N]`
+    pub seats: &'a mut [Seat<M>],
+    /// Whether the agent is being scored.
+    pub is_evaluation: bool,
+    /// The clock of every schedule.
+    pub steps: u64,
+}
+
+impl<M> Turn<'_, M> {
+    /// The values of these tensors, in one wait for the device.
+    pub fn read<const K: usize>(&self, tensors: [Tensor<2>; K]) -> [Vec<f32>; K] {
+        let mut values = values_together(&tensors.map(AnyTensor::new)).into_iter();
+        std::array::from_fn(|_| values.next().unwrap_or_default())
+    }
+
+    /// Each environment's seat, and its row of `values`.
+    pub fn rows<'v>(&mut self, values: &'v [f32]) -> impl Iterator<Item = (&mut Seat<M>, &'v [f32])> {
+        let width = values.len() / self.seats.len();
+        self.seats.iter_mut().zip(values.chunks(width))
+    }
+}
+
+/// What an agent keeps for one environment.
+#[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Seat<M> {
+    /// Its random stream.
+    pub rng: Rng,
+    /// It is cleared when an episode starts.
+    pub memory: M,
+}
+
+/// What networks picked in `N` environments.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Acts {
+    /// `[N, width]`, as [`ActionSet`](crate::ActionSet) describes them. Those beyond ±1 are clamped.
+    pub action: Vec<f32>,
+    /// `[N, ...]` for each of [`Networks::columns`].
+    pub columns: Vec<Vec<f32>>,
+}
+
+impl Acts {
+    /// Actions, and what is recorded beside them.
+    pub fn new(action: Vec<f32>, columns: impl Into<Vec<Vec<f32>>>) -> Self {
+        Self { action, columns: columns.into() }
+    }
+}
+
+impl<N: Networks> Policy for NetworkAgent<N> {
+    fn columns(&self) -> Vec<Column> {
+        self.networks.columns()
+    }
+
+    fn step(&mut self, input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()> {
+        let (observation, is_evaluation) = (self.observe(input.observation)?, self.mode.is_evaluation());
+        let (all, seed) = (&mut self.seats[usize::from(is_evaluation)], self.seed.nth(is_evaluation.into()));
+        all.extend(
+            (all.len()..input.envs.end).map(|env| Seat { rng: seed.nth(env).rng(), memory: Default::default() }),
+        );
+        let seats = &mut all[input.envs.clone()];
+        seats
+            .iter_mut()
+            .zip(input.first)
+            .filter(|(_, first)| **first)
+            .for_each(|(seat, _)| seat.memory = Default::default());
+
+        let Acts { action, columns } =
+            self.networks.act(Turn { observation, seats, is_evaluation, steps: input.steps });
+        if let Some(value) = columns.iter().flatten().chain(&action).find(|value| !value.is_finite()) {
+            return Err(Error::Failed(format!("a network's output is not finite ({value}) at step {}", input.steps)));
+        }
+        output.columns.into_iter().zip(columns).try_for_each(|(column, values)| column.write(&values))?;
+        let picks = action.chunks(self.actions.width()).zip(output.action.split(seats.len()));
+        for ((env, seat), (picked, action)) in input.envs.clone().zip(seats).zip(picks) {
+            let epsilon = self.exploration.epsilon_at(self.mode, input.steps, env, input.total_envs);
+            match seat.rng.random::<f64>() < epsilon {
+                true => self.spec.action.sample(&mut seat.rng, action)?,
+                false => write_action(&self.spec.action, picked, action)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_action(space: &Space, picked: &[f32], action: ValuesMut<'_>) -> Result<()> {
+    let Space::Continuous { low, high } = space else { return action.write(&[picked[0] as i64]) };
+    for (index, element) in action.into_slice::<f32>()?.iter_mut().enumerate() {
+        let share = (picked[index].clamp(-1.0, 1.0) + 1.0) / 2.0;
+        *element = (1.0 - share) * low[index] + share * high[index];
+    }
+    Ok(())
+}

@@ -1,0 +1,219 @@
+//! An agent that is made of several networks. What such agents share is written once, here.
+
+mod acting;
+mod parts;
+
+pub use acting::{Acts, Seat, Turn};
+pub use parts::Parts;
+use rlburn_core::settings::{Table, to_table};
+use rlburn_core::{Column, EnvSpec, Result, Rng, Seed, StateReader, StateWriter, Stateful, Values};
+use rlburn_models::{Device, Learnable, Network, Observation, StateDict, Weights, WeightsFile};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{ActionSet, Agent, EpsilonGreedyConfig, Mode, OffPolicyAgent};
+
+/// The networks of one kind of agent, and how it acts with them. [`NetworkAgent`] makes an [`Agent`] of them.
+///
+/// A clone must be cheap, as that of a burn module is.
+pub trait Networks: Clone + Send + 'static {
+    /// Its name in files of weights.
+    const KIND: &'static str;
+
+    /// What it remembers of each environment's episode.
+    type Memory: Default + Send + Serialize + DeserializeOwned;
+
+    /// Its settings, which are saved with its weights. A run is not resumed with other ones.
+    fn settings(&self) -> Table;
+
+    /// Lists every network. Checkpoints depend on the order.
+    fn parts(&mut self) -> Parts<'_>;
+
+    /// What [`act`](Self::act) records beside each action. All are of f32.
+    fn columns(&self) -> Vec<Column>;
+
+    /// Picks an action for each environment.
+    fn act(&self, turn: Turn<'_, Self::Memory>) -> Acts;
+
+    /// Brings the other networks in line with those that act, or with their convolutions, which have just been loaded.
+    fn follow_loaded(&mut self) {}
+}
+
+/// Networks among which one is trained on replay, and has a target.
+pub trait OffPolicyNetworks: Networks {
+    /// The type of that one.
+    type Critic: Network;
+
+    /// That one.
+    fn critic_mut(&mut self) -> &mut Learnable<Self::Critic>;
+
+    /// As [`OffPolicyAgent::update_target`].
+    fn update_target(&mut self, tau: f64);
+}
+
+/// [`Networks`], with modes, random streams, checkpoints and files of weights.
+///
+/// With the chance ε, it replaces what they picked by a uniformly random action. It scales continuous actions to the
+/// environment's bounds.
+pub struct NetworkAgent<N: Networks> {
+    networks: N,
+    exploration: EpsilonGreedyConfig,
+    /// For sampling and for evaluation, one for each environment that has been seen.
+    seats: [Vec<Seat<N::Memory>>; 2],
+    seed: Seed,
+    /// The updates so far, which the noise of the next is drawn by.
+    updates: u64,
+    mode: Mode,
+    spec: EnvSpec,
+    actions: ActionSet,
+    device: Device,
+}
+
+impl<N: Networks> NetworkAgent<N> {
+    /// An agent for environments like `spec`, on the networks' device.
+    pub fn new(mut networks: N, exploration: &EpsilonGreedyConfig, spec: &EnvSpec, seed: Seed) -> Result<Self> {
+        exploration.check()?;
+        let (device, actions) = (networks.parts().device()?, ActionSet::of(spec)?);
+        Ok(Self::assemble(networks, exploration, spec, actions, device, seed))
+    }
+
+    fn assemble(
+        networks: N,
+        exploration: &EpsilonGreedyConfig,
+        spec: &EnvSpec,
+        actions: ActionSet,
+        device: Device,
+        seed: Seed,
+    ) -> Self {
+        let (exploration, spec, seed) = (exploration.clone(), spec.clone(), seed.derive("agent"));
+        let (seats, mode) = (Default::default(), Mode::Sample);
+        Self { networks, exploration, seats, seed, updates: 0, mode, spec, actions, device }
+    }
+
+    /// Its networks.
+    pub fn networks(&self) -> &N {
+        &self.networks
+    }
+
+    /// Its networks, to be trained.
+    pub fn networks_mut(&mut self) -> &mut N {
+        &mut self.networks
+    }
+
+    /// What it picks from.
+    pub fn actions(&self) -> ActionSet {
+        self.actions
+    }
+
+    /// Copies observations to the agent's device.
+    pub fn observe(&self, observations: Values<'_>) -> Result<Observation> {
+        Observation::new(&self.spec.observation, observations, &self.device)
+    }
+
+    /// A random stream for one `purpose` within the present update.
+    pub fn update_rng(&self, purpose: &str) -> Rng {
+        self.seed.derive(purpose).nth(self.updates as usize).rng()
+    }
+
+    /// Makes a change to a copy of the networks, and keeps it if it succeeds.
+    fn load(&mut self, change: impl FnOnce(Parts<'_>) -> Result<()>) -> Result<()> {
+        let mut networks = self.networks.clone();
+        change(networks.parts())?;
+        networks.follow_loaded();
+        self.networks = networks;
+        Ok(())
+    }
+
+    /// Networks that have an `eval_epsilon` of their own have no other ε.
+    fn settings(&self) -> Table {
+        let mut settings = self.networks.settings();
+        if !settings.contains_key("eval_epsilon") {
+            settings.extend(to_table(&self.exploration));
+        }
+        settings
+    }
+}
+
+impl<N: Networks> Agent for NetworkAgent<N> {
+    fn spec(&self) -> &EnvSpec {
+        &self.spec
+    }
+
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn to_device(&mut self, device: &Device) {
+        self.device = device.clone().without_autodiff();
+        self.networks.parts().all().for_each(|network| network.move_to(&self.device));
+    }
+
+    fn set_mode(&mut self, mode: Mode) {
+        self.mode = mode;
+    }
+
+    fn acting_copy(&self, seed: Seed) -> Self {
+        Self::assemble(self.networks.clone(), &self.exploration, &self.spec, self.actions, self.device.clone(), seed)
+    }
+
+    fn refresh(&mut self, original: &Self) {
+        self.networks = original.networks.clone();
+        if self.device != original.device {
+            self.to_device(&self.device.clone());
+        }
+    }
+
+    fn calibrate(&mut self, observations: Values<'_>) {
+        self.networks.parts().all().for_each(|network| network.calibrate(observations));
+    }
+
+    fn weights(&self) -> Weights {
+        let mut networks = self.networks.clone();
+        let acting: Vec<_> = networks.parts().those_that_act().collect();
+        let model = acting.first().map(|(_, network)| network.settings()).unwrap_or_default();
+        let tensors = StateDict::join(acting.iter().map(|(name, network)| (name, network.export())));
+        Weights::new(N::KIND, [self.settings(), model], tensors, &self.spec)
+    }
+
+    fn load_all(&mut self, file: &WeightsFile) -> Result<()> {
+        file.check_fits(N::KIND, &self.spec)?;
+        self.load(|parts| parts.import(&file.network()).map_err(|error| file.refusal(error)))
+    }
+
+    fn load_conv(&mut self, file: &WeightsFile, prefix: Option<&str>) -> Result<()> {
+        self.load(|parts| parts.load_conv(file, prefix))
+    }
+}
+
+impl<N: OffPolicyNetworks> OffPolicyAgent for NetworkAgent<N> {
+    type Network = N::Critic;
+
+    fn online_mut(&mut self) -> &mut Learnable<N::Critic> {
+        self.networks.critic_mut()
+    }
+
+    fn update_target(&mut self, tau: f64) {
+        self.networks.update_target(tau);
+    }
+
+    fn finish_update(&mut self) {
+        self.updates += 1;
+    }
+}
+
+impl<N: Networks> Stateful for NetworkAgent<N> {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.section(N::KIND, 1)?;
+        state.settings(&self.settings())?;
+        self.networks.clone().parts().all().try_for_each(|network| network.save_state(state))?;
+        state.value(&(self.seed, self.updates, &self.seats))
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        state.section(N::KIND, 1)?;
+        state.settings("agent", &self.settings())?;
+        self.networks.parts().all().try_for_each(|network| network.restore_state(state))?;
+        (self.seed, self.updates, self.seats) = state.value()?;
+        Ok(())
+    }
+}

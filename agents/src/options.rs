@@ -1,0 +1,199 @@
+//! The networks of Option-Critic (Bacon et al. 2017), and of its form with interests (Khetarpal et al. 2020).
+
+use rand::RngExt;
+use rlburn_core::settings::{Table, positive, to_table, within};
+use rlburn_core::{Column, Dtype, EnvSpec, Result, Rng, Schedule, Seed, settings};
+use rlburn_models::burn::module::Param;
+use rlburn_models::burn::tensor::activation::{log_sigmoid, sigmoid};
+use rlburn_models::{
+    FeedForward, Learnable, Observation, PlainModel, PolicyNetwork, Role, Tensor, soft_update, tensor,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{ActionSet, Acts, EpsilonGreedyConfig, NetworkAgent, Networks, OffPolicyNetworks, Parts, Turn};
+
+const FIRST_LOG_STD: f32 = -0.5;
+
+settings! {
+    /// An agent that follows one of several policies, its options, until that one terminates.
+    pub struct OptionsConfig {
+        /// P: how many options it has.
+        options: usize = 4,
+        /// Whether a new option is drawn in proportion to a learned interest times `softmax(Q)`, rather than being the
+        /// best.
+        interest: bool = false,
+        /// The chance that a new option is a random one instead, except in evaluation.
+        option_epsilon: Schedule = Schedule::constant(0.0),
+        /// What the logits of discrete actions are divided by.
+        boltzmann_temperature: f64 = 1.0,
+        /// Whether evaluation takes the likeliest action and option, rather than drawing them. Terminations are drawn.
+        greedy_evaluation: bool = true,
+        /// The chance of a random action while evaluating.
+        eval_epsilon: f64 = 0.0,
+    }
+}
+
+impl OptionsConfig {
+    /// Checks the settings, and draws the networks with `build`.
+    pub fn init<N: FeedForward>(
+        &self,
+        build: impl Fn(Role, Seed) -> Result<N>,
+        spec: &EnvSpec,
+        seed: Seed,
+    ) -> Result<NetworkAgent<Options<N>>> {
+        within("agent.options", self.options, 1..=256)?;
+        self.option_epsilon.check("agent.option_epsilon", 1.0)?;
+        positive("agent.boltzmann_temperature", self.boltzmann_temperature, 1e6)?;
+        let (actions, options) = (ActionSet::of(spec)?, self.options);
+        let draw = |role, name| build(role, seed.derive(name)).map(Learnable::new);
+        let (critic, shape) = (draw(Role::valuing(options), "critic")?, [options, actions.size()]);
+        let log_std = |device| Param::from_tensor(tensor(&vec![FIRST_LOG_STD; shape[0] * shape[1]], shape, &device));
+        let networks = Options {
+            policies: Learnable::new(PolicyNetwork {
+                networks: vec![build(Role::new(options * actions.size()), seed.derive("policies"))?],
+                log_std: critic.devices().pop().filter(|_| matches!(actions, ActionSet::Continuous(_))).map(log_std),
+            }),
+            terminations: draw(Role::new(options), "terminations")?,
+            interests: self.interest.then(|| draw(Role::new(options), "interests")).transpose()?,
+            target: N::clone(&critic),
+            critic,
+            actions,
+            config: self.clone(),
+        };
+        NetworkAgent::new(networks, &EpsilonGreedyConfig::only_in_evaluation(self.eval_epsilon), spec, seed)
+    }
+}
+
+/// The value, policy, termination and perhaps interest of each of `P` options. Built by [`OptionsConfig::init`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options<N: FeedForward = PlainModel> {
+    /// `Q(s, ω)`
+    pub critic: Learnable<N>,
+    /// `Q̄(s, ω)`
+    pub target: N,
+    /// `π(a | s, ω)`
+    pub policies: Learnable<PolicyNetwork<N>>,
+    /// The logits of `β(s, ω)`.
+    pub terminations: Learnable<N>,
+    /// The logits of `I(s, ω)`.
+    pub interests: Option<Learnable<N>>,
+    actions: ActionSet,
+    config: OptionsConfig,
+}
+
+/// The logits of `π_I ∝ I · softmax(Q)`, from those of `I` and from `Q`, all `[N, P]`.
+pub fn interest_logits(interests: Tensor<2>, q: Tensor<2>) -> Tensor<2> {
+    log_sigmoid(interests) + q
+}
+
+/// The option that an environment is following.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Following {
+    option: usize,
+    /// The actions that it has picked.
+    steps: u64,
+}
+
+impl<N: FeedForward> Options<N> {
+    /// P
+    pub fn count(&self) -> usize {
+        self.config.options
+    }
+
+    /// The parameters of every option's policy, as [`ActionSet`] describes them, with gradients: `[N, P, parameters]`.
+    pub fn tracked_policies(&mut self, observation: &Observation) -> Tensor<3> {
+        let tracked = self.policies.tracked().clone();
+        self.parameters(&tracked, observation)
+    }
+
+    fn parameters(&self, policies: &PolicyNetwork<N>, observation: &Observation) -> Tensor<3> {
+        let outputs = policies.networks[0].forward(observation, None);
+        let shape = [outputs.dims()[0], self.count(), self.actions.size()];
+        match &policies.log_std {
+            None => outputs.reshape(shape) / self.config.boltzmann_temperature,
+            Some(log_std) => {
+                Tensor::cat(vec![outputs.reshape(shape).tanh(), log_std.val().unsqueeze::<3>().expand(shape)], 2)
+            }
+        }
+    }
+
+    /// A new option, from each one's value or, with interests, its logit.
+    fn pick_option(&self, scores: &[f32], epsilon: f64, draws: bool, rng: &mut Rng) -> usize {
+        if rng.random::<f64>() < epsilon {
+            return rng.random_range(0..self.count());
+        }
+        ActionSet::Discrete(self.count()).pick(scores, (draws && self.interests.is_some()).then_some(rng))[0] as usize
+    }
+}
+
+impl<N: FeedForward> Networks for Options<N> {
+    const KIND: &'static str = "options";
+    type Memory = Option<Following>;
+
+    fn settings(&self) -> Table {
+        to_table(&self.config)
+    }
+
+    fn parts(&mut self) -> Parts<'_> {
+        let parts = Parts::default().acting("critic", self.critic.network_mut()).learning(&mut self.target);
+        let parts = parts.acting("policies", self.policies.network_mut());
+        let parts = parts.acting("terminations", self.terminations.network_mut());
+        self.interests.iter_mut().fold(parts, |parts, interests| parts.acting("interests", interests.network_mut()))
+    }
+
+    /// `choice` is the option, and then the action before any clamping. `tenure` is the steps that this option has now
+    /// taken, and then the option that it has just replaced and that one's steps, or zeros.
+    fn columns(&self) -> Vec<Column> {
+        let widths = [("option_q", self.count()), ("termination", self.count()), ("choice", 1 + self.actions.width())];
+        let columns =
+            widths.into_iter().chain([("tenure", 3)]).map(|(name, width)| Column::new(name, Dtype::F32, &[width]));
+        columns.chain([self.actions.policy_column()]).collect()
+    }
+
+    fn act(&self, mut turn: Turn<'_, Option<Following>>) -> Acts {
+        let q = self.critic.forward(&turn.observation, None);
+        let scores =
+            self.interests.iter().fold(q.clone(), |q, own| interest_logits(own.forward(&turn.observation, None), q));
+        let terminations = sigmoid(self.terminations.forward(&turn.observation, None));
+        let policies = self.parameters(&self.policies, &turn.observation).flatten(1, 2);
+        let [q, scores, terminations, policies] = turn.read([q, scores, terminations, policies]);
+
+        let epsilon = if turn.is_evaluation { 0.0 } else { self.config.option_epsilon.at(turn.steps) };
+        let (draws, options) = (!(turn.is_evaluation && self.config.greedy_evaluation), self.count());
+        let [mut action, mut choice, mut tenure, mut policy]: [Vec<f32>; 4] = Default::default();
+        for (env, (seat, policies)) in turn.rows(&policies).enumerate() {
+            let own = env * options..(env + 1) * options;
+            let ended = seat.memory.take_if(|now| seat.rng.random::<f32>() < terminations[own.start + now.option]);
+            let start =
+                || Following { option: self.pick_option(&scores[own], epsilon, draws, &mut seat.rng), steps: 0 };
+            let now = seat.memory.get_or_insert_with(start);
+            now.steps += 1;
+
+            let parameters = &policies[now.option * policies.len() / options..][..policies.len() / options];
+            let picked = self.actions.pick(parameters, draws.then_some(&mut seat.rng));
+            let ended = ended.map_or([0.0; 2], |ended| [ended.option as f32, ended.steps as f32]);
+            choice.extend([now.option as f32].iter().chain(&picked));
+            tenure.extend([now.steps as f32, ended[0], ended[1]]);
+            policy.extend(parameters);
+            action.extend(picked);
+        }
+        Acts::new(action, [q, terminations, choice, tenure, policy])
+    }
+
+    fn follow_loaded(&mut self) {
+        self.update_target(1.0);
+    }
+}
+
+impl<N: FeedForward> OffPolicyNetworks for Options<N> {
+    type Critic = N;
+
+    fn critic_mut(&mut self) -> &mut Learnable<N> {
+        &mut self.critic
+    }
+
+    fn update_target(&mut self, tau: f64) {
+        soft_update(&mut self.target, &self.critic, tau);
+    }
+}

@@ -1,0 +1,128 @@
+//! From losses to new weights, for every algorithm: its optimizers, and what their steps find.
+
+use std::ops::Range;
+
+use rlburn_core::{Error, Metrics, Result, StateReader, StateWriter, Stateful};
+use rlburn_models::burn::module::Module;
+use rlburn_models::{AnyTensor, Gradients, Learnable, Tensor};
+
+use crate::Optimizer;
+use crate::readings::{Purpose, Readings};
+
+/// An algorithm's optimizers and log, as a loss sees them during an update.
+pub struct Descent {
+    /// The first is the main one. Each other has the name of the part that it trains.
+    optimizers: Vec<Named>,
+    pub(crate) readings: Readings,
+    pub(crate) steps: u64,
+    has_all_columns: bool,
+    has_warned_of_standstill: bool,
+}
+
+struct Named {
+    part: &'static str,
+    /// Where its learning rate is logged.
+    column: String,
+    optimizer: Box<dyn Optimizer>,
+}
+
+impl Descent {
+    /// `columns` follow the log's first two.
+    pub(crate) fn new(optimizer: impl Optimizer + 'static, columns: &[&str]) -> Self {
+        let optimizers = vec![Named { part: "", column: "lr".into(), optimizer: Box::new(optimizer) }];
+        let readings = Readings::new(&[&["loss", "gradNorm"], columns].concat());
+        Self { optimizers, readings, steps: 0, has_all_columns: false, has_warned_of_standstill: false }
+    }
+
+    pub(crate) fn add_optimizer(&mut self, part: &'static str, optimizer: impl Optimizer + 'static) {
+        self.optimizers.push(Named { part, column: format!("{part}_lr"), optimizer: Box::new(optimizer) });
+    }
+
+    /// The clock of every schedule: the step at which this update came due.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// Has `values` logged under `name`, which the loss must list among its figures.
+    pub fn log<const D: usize>(&mut self, name: &'static str, values: Tensor<D>) {
+        self.readings.add(Purpose::Logged { name, stride: 1 }, values);
+    }
+
+    /// Moves `network` one step down `loss`, with the optimizer of this `part`.
+    pub fn step<N: Module>(&mut self, part: &str, network: &mut Learnable<N>, loss: Tensor<1>) -> Result<()> {
+        let (index, gradients) = (self.index_of(part)?, network.backward(&loss));
+        let norm = network.change_parameters(|parameters| self.apply(index, parameters, &gradients))?;
+        self.readings.add_vitals([loss, norm], None, self.steps);
+        Ok(())
+    }
+
+    /// As `step`, with the main optimizer. If the part that `apart` names has an optimizer, that one steps those
+    /// parameters.
+    pub(crate) fn step_main<N: Module>(
+        &mut self,
+        network: &mut Learnable<N>,
+        loss: Tensor<1>,
+        apart: Option<(&str, Range<usize>)>,
+    ) -> Result<()> {
+        let mut gradients = network.backward(&loss);
+        let norm = network.change_parameters(|parameters| {
+            if let Some((index, range)) = apart.and_then(|(part, range)| Some((self.index_of(part).ok()?, range))) {
+                let own = gradients.iter_mut().enumerate().map(|(place, own)| own.take_if(|_| range.contains(&place)));
+                let norm = self.apply(index, parameters, &own.collect())?;
+                self.readings.add_vitals([loss.clone(), norm], None, self.steps);
+            }
+            self.apply(0, parameters, &gradients)
+        })?;
+        self.readings.add_vitals([loss, norm], Some(["loss", "gradNorm"]), self.steps);
+        self.warn_of_standstill();
+        Ok(())
+    }
+
+    /// A run that is extended keeps its schedules, and many end at 0. One that just reaches 0 as it ends is no news.
+    fn warn_of_standstill(&mut self) {
+        let is_zero = |steps| self.optimizers[0].optimizer.learning_rate(steps) == Some(0.0);
+        let stands_still = self.steps > 0 && is_zero(self.steps) && is_zero(self.steps - self.steps.div_ceil(100));
+        if stands_still && !std::mem::replace(&mut self.has_warned_of_standstill, true) {
+            self.readings.metrics.warn("`optimizer.learning_rate` has reached 0, so further steps teach nothing");
+        }
+    }
+
+    fn apply(&mut self, index: usize, parameters: &mut [AnyTensor], gradients: &Gradients) -> Result<Tensor<1>> {
+        let Named { column, optimizer, .. } = &mut self.optimizers[index];
+        self.readings.metrics.record(column, optimizer.learning_rate(self.steps).map(|rate| rate as f32));
+        optimizer.step(parameters, gradients, self.steps)
+    }
+
+    pub(crate) fn index_of(&self, part: &str) -> Result<usize> {
+        let missing =
+            || Error::Invalid(format!("this loss needs an optimizer for `{part}`: add one with `with_optimizer`"));
+        self.optimizers.iter().position(|named| named.part == part).ok_or_else(missing)
+    }
+
+    /// Has `network` take whatever weights the optimizers share with others.
+    pub(crate) fn pull<N: Module>(&self, network: &mut Learnable<N>) {
+        network.change_parameters(|own| self.optimizers.iter().for_each(|named| named.optimizer.pull(own)));
+    }
+
+    /// With a list for each of the loss's `figures`, even before any update.
+    pub(crate) fn metrics(&mut self, figures: impl FnOnce() -> Vec<String>) -> &mut Metrics {
+        if !std::mem::replace(&mut self.has_all_columns, true) {
+            let rates = self.optimizers.iter().map(|named| named.column.clone());
+            figures().into_iter().chain(rates).for_each(|name| self.readings.metrics.record(&name, []));
+        }
+        &mut self.readings.metrics
+    }
+}
+
+impl Stateful for Descent {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        self.readings.up_to_date()?.metrics.save(state)?;
+        self.optimizers.iter().try_for_each(|named| named.optimizer.save(state))
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        (self.readings, self.has_all_columns) = (Readings::new(&[]), false);
+        self.readings.metrics.restore(state)?;
+        self.optimizers.iter_mut().try_for_each(|named| named.optimizer.restore(state))
+    }
+}

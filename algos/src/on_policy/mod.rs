@@ -1,0 +1,193 @@
+//! The loop that every on-policy algorithm shares: work out each step's return, and learn from the batch once.
+
+mod policy_gradient;
+mod pqn;
+mod returns;
+mod rollout;
+
+use std::ops::Range;
+
+pub use policy_gradient::{PolicyGradient, PolicyGradientConfig};
+pub use pqn::Pqn;
+use rand::seq::SliceRandom;
+use rlburn_agents::Agent;
+use rlburn_core::settings::{Table, to_table, within};
+use rlburn_core::{End, Metrics, Result, Rng, Samples, Seed, StateReader, StateWriter, Stateful, settings};
+use rlburn_models::{Learnable, Network, Observation, Tensor, values};
+pub use rollout::Rollout;
+
+use crate::{Algorithm, Descent, Optimizer};
+
+/// The part of an on-policy algorithm that is its own, for an agent of type `A`. [`OnPolicy`] does the rest.
+pub trait RolloutLoss<A>: Send {
+    /// The type of the network that it trains.
+    type Network: Network;
+
+    /// That network.
+    fn network<'a>(&self, agent: &'a mut A) -> &'a mut Learnable<Self::Network>;
+
+    /// The value of each step's observation, from what the agent recorded: `[T, B]`.
+    fn recorded_values(&self, samples: &Samples) -> Result<Vec<f32>>;
+
+    /// The value of observations that the agent has not acted on: `[N, 1]`.
+    fn values(&self, agent: &A, observation: &Observation) -> Tensor<2>;
+
+    /// Runs the network on some of the batch's steps: `[1]`. It may log figures through `descent`.
+    fn loss(&self, agent: &mut A, rollout: &Rollout<'_>, descent: &mut Descent) -> Result<Tensor<1>>;
+
+    /// A part of the network, and which of its parameters that is, for an optimizer of that name to step if there is
+    /// one.
+    fn separable_part(&self, _agent: &A) -> Option<(&'static str, Range<usize>)> {
+        None
+    }
+
+    /// Is called when the batch has been learned from.
+    fn finish_batch(&self, _agent: &mut A, _samples: &Samples) -> Result<()> {
+        Ok(())
+    }
+
+    /// Refuses an agent that it cannot train.
+    fn check(&self, _agent: &A) -> Result<()> {
+        Ok(())
+    }
+
+    /// Its settings. A run is not resumed with other ones.
+    fn settings(&self) -> Table {
+        Table::new()
+    }
+
+    /// The names that it logs under, so that the log has their columns from its first row.
+    fn figures(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+settings! {
+    /// How a batch is learned from. The defaults are those of A2C.
+    pub struct OnPolicyConfig {
+        /// γ: what a reward is worth one step earlier.
+        discount: f64 = 0.99,
+        /// λ: from 0, for returns that bootstrap after one step, to 1, for ones that run to the batch's end.
+        lambda: f64 = 1.0,
+        /// Passes over each batch.
+        epochs: usize = 1,
+        /// Updates in each pass, each from its own random share of the steps.
+        minibatches: usize = 1,
+    }
+}
+
+impl OnPolicyConfig {
+    /// Checks the settings, and joins the parts.
+    pub fn init<L>(&self, loss: L, optimizer: impl Optimizer + 'static, seed: Seed) -> Result<OnPolicy<L>> {
+        within("algo.discount", self.discount, 0.0..=1.0)?;
+        within("algo.lambda", self.lambda, 0.0..=1.0)?;
+        within("algo.epochs", self.epochs, 1..=1000)?;
+        within("algo.minibatches", self.minibatches, 1..=1 << 16)?;
+        let (descent, rng) = (Descent::new(optimizer, &[]), seed.derive("minibatches").rng());
+        Ok(OnPolicy { config: self.clone(), loss, descent, rng, updates: 0, samples_trained_on: 0 })
+    }
+}
+
+/// A [`RolloutLoss`] with an optimizer, built by [`OnPolicyConfig::init`].
+pub struct OnPolicy<L> {
+    config: OnPolicyConfig,
+    loss: L,
+    descent: Descent,
+    rng: Rng,
+    updates: u64,
+    samples_trained_on: u64,
+}
+
+impl<L> OnPolicy<L> {
+    /// Gives the loss's [separable part](RolloutLoss::separable_part) of this name an optimizer of its own.
+    #[must_use]
+    pub fn with_optimizer(mut self, part: &'static str, optimizer: impl Optimizer + 'static) -> Self {
+        self.descent.add_optimizer(part, optimizer);
+        self
+    }
+
+    /// The value of what followed each step: `[T, B]`. The agent has not seen the batch's last row, nor the last
+    /// observation of a truncated episode.
+    fn next_values<A: Agent>(&self, agent: &A, samples: &Samples, recorded: &[f32]) -> Result<Vec<f32>>
+    where
+        L: RolloutLoss<A>,
+    {
+        let mut next_values = [&recorded[samples.envs()..], &vec![0.0; samples.envs()]].concat();
+        let last_row = samples.steps() - samples.envs();
+        let unseen = (0..samples.steps()).filter(|&item| item >= last_row || samples.end[item] == Some(End::Truncated));
+        let unseen: Vec<usize> = unseen.collect();
+        let observations = unseen.iter().map(|&item| samples.transition(item).next_observation);
+        let found = values(self.loss.values(agent, &rollout::gather(agent, observations)?));
+        unseen.into_iter().zip(found).for_each(|(item, value)| next_values[item] = value);
+        Ok(next_values)
+    }
+}
+
+impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
+    fn check(&self, agent: &A) -> Result<()> {
+        self.loss.check(agent)
+    }
+
+    fn settings(&self) -> Table {
+        to_table(&self.config).into_iter().chain(self.loss.settings()).collect()
+    }
+
+    fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
+        let OnPolicyConfig { discount, lambda, epochs, minibatches } = self.config;
+        within("algo.minibatches", minibatches, 1..=samples.steps())?;
+        if steps == samples.steps() as u64 {
+            agent.calibrate(samples.inputs.observation.values());
+        }
+        let values = self.loss.recorded_values(samples)?;
+        let returns = returns::lambda_returns(samples, &self.next_values(agent, samples, &values)?, discount, lambda);
+        let mut items: Vec<usize> = (0..samples.steps()).filter(|&item| !samples.idle[item]).collect();
+        self.descent.steps = steps - samples.steps() as u64;
+        for _ in 0..epochs {
+            items.shuffle(&mut self.rng);
+            let edge = |index: usize| index * items.len() / minibatches;
+            for share in
+                (0..minibatches).map(|index| &items[edge(index)..edge(index + 1)]).filter(|share| !share.is_empty())
+            {
+                let rollout = Rollout::new(agent, samples, share, [&values, &returns])?;
+                let (loss, apart) =
+                    (self.loss.loss(agent, &rollout, &mut self.descent)?, self.loss.separable_part(agent));
+                self.descent.step_main(self.loss.network(agent), loss, apart)?;
+                self.updates += 1;
+                self.samples_trained_on += share.len() as u64;
+                self.descent.readings.read_if_due()?;
+            }
+        }
+        self.loss.finish_batch(agent, samples)
+    }
+
+    fn settle(&mut self, agent: &mut A) -> Result<()> {
+        self.descent.pull(self.loss.network(agent));
+        self.descent.readings.read()
+    }
+
+    fn updates(&self) -> u64 {
+        self.updates
+    }
+
+    fn samples_trained_on(&self) -> u64 {
+        self.samples_trained_on
+    }
+
+    fn metrics(&mut self) -> &mut Metrics {
+        self.descent.metrics(|| self.loss.figures())
+    }
+}
+
+impl<L> Stateful for OnPolicy<L> {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.section("on_policy", 1)?;
+        state.value(&(self.updates, self.samples_trained_on, &self.rng))?;
+        self.descent.save(state)
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        state.section("on_policy", 1)?;
+        (self.updates, self.samples_trained_on, self.rng) = state.value()?;
+        self.descent.restore(state)
+    }
+}

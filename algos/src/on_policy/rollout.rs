@@ -1,0 +1,61 @@
+//! Minibatches of the steps that were just taken.
+
+use rlburn_agents::Agent;
+use rlburn_core::{Result, Samples, Values};
+use rlburn_models::{Observation, Tensor, tensor};
+
+use crate::memory::transitions::action_tensor;
+
+/// `N` steps of a sampler's batch, on a device.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rollout<'a> {
+    /// `[N, ...]`
+    pub observation: Observation,
+    /// `[N, width]`, as in [`Minibatch`](crate::Minibatch).
+    pub action: Tensor<2>,
+    /// `[N, 1]`: the λ-returns.
+    pub returns: Tensor<2>,
+    /// `[N]`: those, less the values that were acted with.
+    pub advantages: Vec<f32>,
+    samples: &'a Samples,
+    items: &'a [usize],
+}
+
+impl<'a> Rollout<'a> {
+    pub(super) fn new(
+        agent: &impl Agent,
+        samples: &'a Samples,
+        items: &'a [usize],
+        [values, returns]: [&[f32]; 2],
+    ) -> Result<Self> {
+        let mut action = agent.spec().action.zeros(items.len());
+        items
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, &item)| action.item_mut(index).copy_from(samples.action.item(item)))?;
+        Ok(Self {
+            observation: gather(agent, items.iter().map(|&item| samples.inputs.observation.item(item)))?,
+            action: action_tensor(action.values(), &agent.spec().action, agent.device())?,
+            returns: tensor(&Vec::from_iter(items.iter().map(|&item| returns[item])), [items.len(), 1], agent.device()),
+            advantages: items.iter().map(|&item| returns[item] - values[item]).collect(),
+            samples,
+            items,
+        })
+    }
+
+    /// What the agent recorded of these steps under `name`: `[N, width]`.
+    pub fn column(&self, name: &str) -> Result<Tensor<2>> {
+        let all = self.samples.floats(name)?;
+        let width = all.len() / self.samples.steps();
+        let own: Vec<f32> = self.items.iter().flat_map(|item| &all[item * width..][..width]).copied().collect();
+        Ok(tensor(&own, [self.items.len(), width], &self.returns.device()))
+    }
+}
+
+/// Copies single observations to the agent's device, as one batch.
+pub(super) fn gather<'a>(agent: &impl Agent, each: impl ExactSizeIterator<Item = Values<'a>>) -> Result<Observation> {
+    let mut all = agent.spec().observation.zeros(each.len());
+    each.enumerate().try_for_each(|(index, observation)| all.item_mut(index).copy_from(observation))?;
+    Observation::new(&agent.spec().observation, all.values(), agent.device())
+}

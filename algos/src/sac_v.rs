@@ -1,0 +1,154 @@
+//! The losses of the soft actor-critic that has a value network (Haarnoja et al. 2018), for continuous actions, for
+//! discrete ones (Christodoulou 2019), and for discrete ones through Gumbel's relaxation.
+
+use rlburn_agents::{ActionSet, NetworkAgent, SoftActorCritic};
+use rlburn_core::settings::{Table, positive, to_table, within};
+use rlburn_core::{Result, settings};
+use rlburn_models::{Categorical, FeedForward, Gaussian, Noise, Observation, Tensor, one_hot};
+
+use crate::{Descent, Loss, Losses, Minibatch, temperature};
+
+type SacAgent<N> = NetworkAgent<SoftActorCritic<N>>;
+
+settings! {
+    /// With `y_Q = r + discount · V̄(s′)` and `y_V = E_π[min Qᵢ(s, ã) − α ln π(ã | s)]`, the critics minimise
+    /// `½ [(Q₁ − y_Q)² + (Q₂ − y_Q)² + (V − y_V)²]`. The actor then maximises `y_V`, and the temperature moves last.
+    pub struct SacV {
+        /// The entropy that a learned temperature aims at, as a share of `ln A` or, for continuous actions, of minus
+        /// their length.
+        target_entropy_share: f64 = 0.98,
+        /// How soft Gumbel's relaxation is.
+        gumbel_temperature: f64 = 1.0,
+    }
+}
+
+/// Expectations under the policy, `[N, 1]` each.
+struct Expected {
+    /// Of `min Qᵢ`.
+    q: Tensor<2>,
+    /// Of `−ln π`.
+    entropy: Tensor<2>,
+}
+
+impl Expected {
+    /// Exactly, from the policy's `logits` and `min Qᵢ` of every action.
+    fn over_all_actions(logits: Tensor<2>, least_q: Tensor<2>) -> Self {
+        let policy = Categorical::new(logits);
+        Self { q: policy.expectation(least_q), entropy: policy.entropy() }
+    }
+
+    /// `y_V`
+    fn soft_value(self, alpha: Tensor<2>) -> Tensor<2> {
+        self.q + alpha * self.entropy
+    }
+}
+
+impl SacV {
+    /// Under the policy with these `parameters`. Gradients flow to those, and not to the critics.
+    fn expected<N: FeedForward>(
+        &self,
+        agent: &SacAgent<N>,
+        at: &Observation,
+        parameters: Tensor<2>,
+        purpose: &str,
+    ) -> Expected {
+        let least_q = |action: Option<Tensor<2>>| {
+            let [first, second] = [0, 1].map(|index| agent.networks().critics[index].forward(at, action.clone()));
+            first.min_pair(second)
+        };
+        if agent.networks().values_all_actions() {
+            return Expected::over_all_actions(parameters, least_q(None));
+        }
+        let (shape, device) = ([parameters.dims()[0], agent.actions().size()], parameters.device());
+        let noise = |kind: Noise| kind.tensor(shape, &mut agent.update_rng(purpose), &device);
+        let (action, log_probability) = match agent.actions() {
+            ActionSet::Discrete(_) => {
+                Categorical::new(parameters).gumbel_sample(noise(Noise::Gumbel), self.gumbel_temperature as f32)
+            }
+            _ => Gaussian::new(parameters).squashed_sample(noise(Noise::Normal)),
+        };
+        Expected { q: least_q(Some(action)), entropy: -log_probability }
+    }
+}
+
+impl<N: FeedForward> Loss<SacAgent<N>> for SacV {
+    fn losses(&self, agent: &mut SacAgent<N>, batch: &Minibatch) -> Losses {
+        let (networks, now) = (agent.networks(), &batch.observation);
+        let q_target = batch.target(networks.target_value.forward(&batch.next_observation, None));
+        let value_target =
+            self.expected(agent, now, networks.policy(now), "value").soft_value(networks.temperature.alpha());
+
+        let shown = match agent.actions() {
+            ActionSet::Discrete(count) => {
+                (!networks.values_all_actions()).then(|| one_hot(batch.action.clone(), count))
+            }
+            _ => Some(batch.action.clone()),
+        };
+        let critics = agent.networks_mut().critics.tracked();
+        let [q1, q2] = [0, 1].map(|index| match critics[index].forward(now, shown.clone()) {
+            q if shown.is_some() => q,
+            of_all_actions => batch.of_action(of_all_actions),
+        });
+        let value = critics[2].forward(now, None);
+        let deltas = [q_target.clone() - q1.clone(), q_target - q2.clone(), value_target - value.clone()];
+        let errors = ((deltas[0].clone().without_autodiff() + deltas[1].clone().without_autodiff()) * 0.5).abs();
+        let [q1_loss, q2_loss, v_loss] = deltas.map(|delta| delta.square());
+        let mean = |losses: &Tensor<2>| losses.clone().without_autodiff().mean_dim(0);
+        Losses::new((q1_loss.clone() + q2_loss.clone() + v_loss.clone()) * 0.5, errors)
+            .with_figure("q1_loss", mean(&q1_loss))
+            .with_figure("q2_loss", mean(&q2_loss))
+            .with_figure("v_loss", mean(&v_loss))
+            .with_figure("v", mean(&value))
+            .with_figure("q", q1.without_autodiff().min_pair(q2.without_autodiff()))
+    }
+
+    fn improve(&self, agent: &mut SacAgent<N>, batch: &Minibatch, descent: &mut Descent) -> Result<()> {
+        let parameters = agent.networks_mut().tracked_policy(&batch.observation);
+        let expected = self.expected(agent, &batch.observation, parameters, "actor");
+        let most_entropy = match agent.actions() {
+            ActionSet::Discrete(count) => (count as f32).ln(),
+            continuous => -(continuous.size() as f32),
+        };
+        let (networks, entropy) = (agent.networks_mut(), expected.entropy.clone().without_autodiff());
+        let loss = -expected.soft_value(networks.temperature.alpha()).mean();
+        descent.log("actor_loss", loss.clone());
+        descent.log("entropy", entropy.clone().mean());
+        descent.step("actor", &mut networks.actor, loss)?;
+        temperature::tune(&mut networks.temperature, entropy, self.target_entropy_share as f32 * most_entropy, descent)
+    }
+
+    fn parts(&self, agent: &SacAgent<N>) -> Vec<&'static str> {
+        ["actor"].into_iter().chain(agent.networks().temperature.is_learned().then_some(temperature::PART)).collect()
+    }
+
+    fn check(&self, agent: &SacAgent<N>) -> Result<()> {
+        let most = if matches!(agent.actions(), ActionSet::Discrete(_)) { 1.0 } else { 20.0 };
+        within("algo.target_entropy_share", self.target_entropy_share, 0.0..=most)?;
+        positive("algo.gumbel_temperature", self.gumbel_temperature, 1e6)
+    }
+
+    fn takes_n_step_returns(&self) -> bool {
+        false
+    }
+
+    fn figures(&self) -> Vec<String> {
+        let own = ["q1_loss", "q2_loss", "v_loss", "v", "q", "actor_loss", "entropy"];
+        own.into_iter().chain(temperature::FIGURES).map(String::from).collect()
+    }
+
+    fn settings(&self) -> Table {
+        to_table(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::on_paper::{assert_near, row};
+
+    /// Without the entropy it would be 2.
+    #[test]
+    fn the_discrete_value_target_counts_the_entropy() {
+        assert_near(Expected::over_all_actions(row(&[0.0, 0.0]), row(&[1.0, 3.0])).soft_value(row(&[0.5])), &[2.3466]);
+    }
+}

@@ -1,0 +1,77 @@
+//! The loss of soft Q-learning (Haarnoja et al. 2017), for discrete actions.
+
+use rlburn_agents::{NetworkAgent, SoftQ};
+use rlburn_core::settings::{Table, to_table};
+use rlburn_core::{Error, Result, settings};
+use rlburn_models::{FeedForward, Tensor};
+
+use crate::{Descent, Loss, Losses, Minibatch, squared};
+
+settings! {
+    /// `(r + discount · V̄(s′) − Q(s, a))²`, with `V = α ln Σ exp(Q / α)`.
+    pub struct Sql {
+        /// Whether V takes the mean of the exponentials, which lowers it by `α ln A`. The agent then pays for leaving
+        /// the uniform policy, and is not paid for staying alive.
+        kl_penalty: bool = false,
+    }
+}
+
+impl Sql {
+    /// V, from `q` `[N, A]` and `alpha` `[1, 1]`: `[N, 1]`.
+    fn soft_value(&self, q: Tensor<2>, alpha: Tensor<2>) -> Tensor<2> {
+        let best = q.clone().max_dim(1);
+        let exponentials = ((q - best.clone()) / alpha.clone()).exp();
+        best + alpha * if self.kl_penalty { exponentials.mean_dim(1) } else { exponentials.sum_dim(1) }.log()
+    }
+}
+
+impl<N: FeedForward> Loss<NetworkAgent<SoftQ<N>>> for Sql {
+    fn losses(&self, agent: &mut NetworkAgent<SoftQ<N>>, batch: &Minibatch) -> Losses {
+        let networks = agent.networks_mut();
+        let next_q = networks.targets[0].forward(&batch.next_observation, None);
+        let target = batch.target(self.soft_value(next_q, networks.temperature.alpha()));
+        let q = batch.of_action(networks.critics.tracked()[0].forward(&batch.observation, None));
+        squared(target - q.clone()).with_figure("q", q)
+    }
+
+    fn improve(&self, agent: &mut NetworkAgent<SoftQ<N>>, _: &Minibatch, descent: &mut Descent) -> Result<()> {
+        agent.networks_mut().temperature.follow_schedule(descent.steps());
+        Ok(())
+    }
+
+    fn check(&self, agent: &NetworkAgent<SoftQ<N>>) -> Result<()> {
+        match (agent.networks().targets.len(), agent.networks().temperature.is_learned()) {
+            (2.., _) => Err(Error::setting("agent.critics", "must be 1 for SQL; MaxSQN takes more")),
+            (_, true) => {
+                Err(Error::setting("agent.temperature", "must be a number or a schedule for SQL; MaxSQN learns it"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn takes_n_step_returns(&self) -> bool {
+        false
+    }
+
+    fn figures(&self) -> Vec<String> {
+        vec!["q".into()]
+    }
+
+    fn settings(&self) -> Table {
+        to_table(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::on_paper::{assert_near, row};
+
+    #[test]
+    fn the_soft_value_sums_the_exponentials_and_stays_finite() {
+        let (q, alpha) = (row(&[0.0, 2.0 * 3f32.ln()]), row(&[2.0]));
+        assert_near(Sql::default().soft_value(q.clone(), alpha.clone()), &[2.7726]);
+        assert_near(Sql::default().kl_penalty(true).soft_value(q, alpha.clone()), &[1.3863]);
+        assert_near(Sql::default().soft_value(row(&[1000.0; 2]), alpha), &[1001.3863]);
+    }
+}

@@ -1,0 +1,57 @@
+//! Moving a temperature, as its rule says.
+
+use rlburn_agents::Temperature;
+use rlburn_core::Result;
+use rlburn_models::Tensor;
+
+use crate::Descent;
+
+/// The part that a learned temperature is.
+pub(crate) const PART: &str = "alpha";
+
+/// What [`tune`] logs.
+pub(crate) const FIGURES: [&str; 3] = ["alpha", "log_alpha", "alpha_loss"];
+
+/// If α is learned, steps `ln α` down `α · (mean entropy − target)`, so that too much entropy lowers it. `entropy` is
+/// `[N, 1]`.
+pub(crate) fn tune(
+    temperature: &mut Temperature,
+    entropy: Tensor<2>,
+    target: f32,
+    descent: &mut Descent,
+) -> Result<()> {
+    descent.log("alpha", temperature.alpha());
+    descent.log("log_alpha", temperature.alpha().log());
+    if !temperature.is_learned() {
+        temperature.follow_schedule(descent.steps());
+        return Ok(());
+    }
+    let loss = temperature.value.tracked().alpha().flatten(0, 1) * (entropy.without_autodiff().mean() - target);
+    descent.log("alpha_loss", loss.clone());
+    descent.step(PART, &mut temperature.value, loss)
+}
+
+#[cfg(test)]
+mod tests {
+    use rlburn_agents::TemperatureRule;
+    use rlburn_core::Schedule;
+    use rlburn_models::{Device, values};
+
+    use super::*;
+    use crate::on_paper::{descent, row};
+
+    #[test]
+    fn entropy_above_its_target_lowers_a_learned_temperature_and_a_schedule_is_followed() {
+        let tuned = |rule: TemperatureRule, entropy: f32| {
+            let (mut temperature, mut descent) = (Temperature::new(&rule, &Device::flex()).unwrap(), descent(PART));
+            descent.steps = 500_000;
+            tune(&mut temperature, row(&[entropy]), 0.5, &mut descent).unwrap();
+            values(temperature.alpha())[0]
+        };
+        assert!(tuned(TemperatureRule::Learned, 0.6) < 1.0 && tuned(TemperatureRule::Learned, 0.4) > 1.0);
+        assert!(
+            (tuned(TemperatureRule::Scheduled(Schedule::linear((0, 0.2), (1_000_000, 0.01))), 0.6) - 0.105).abs()
+                < 1e-6
+        );
+    }
+}

@@ -1,0 +1,33 @@
+//! Samplers, an agent and algorithms, and the ways in which batches go round them.
+
+mod single;
+mod workers;
+
+use rlburn_core::{Metrics, Result, Samples, Stateful};
+pub(crate) use single::Single;
+pub(crate) use workers::Workers;
+
+use crate::tally::Tally;
+
+/// What a runner turns. It counts each batch and update in the `tally`. Call `catch_up` before saving it.
+pub(crate) trait Pipeline<A>: Stateful + Send {
+    fn agent(&self) -> &A;
+
+    fn agent_mut(&mut self) -> &mut A;
+
+    fn into_agent(self: Box<Self>) -> A;
+
+    /// The latest batch.
+    fn samples(&self) -> &Samples;
+
+    fn metrics(&mut self) -> &mut Metrics;
+
+    /// Whether a checkpoint, or chance, has a say in what it computes.
+    fn is_asynchronous(&self) -> bool;
+
+    /// Collects one more batch, and learns. Work that goes on meanwhile starts no batch from step `pause_at` on.
+    fn advance(&mut self, tally: &mut Tally, pause_at: u64) -> Result<()>;
+
+    /// Finishes all work that is going on, so that the agent and the metrics are up to date.
+    fn catch_up(&mut self, tally: &mut Tally) -> Result<()>;
+}
