@@ -21,6 +21,7 @@
 mod adam;
 mod algorithm;
 mod averaged_dqn;
+mod ceer;
 mod descent;
 mod dqn;
 mod loss;
@@ -43,6 +44,7 @@ mod temperature;
 pub use adam::{Adam, AdamConfig};
 pub use algorithm::Algorithm;
 pub use averaged_dqn::AveragedDqn;
+pub use ceer::{Ceer, CeerConfig, GraphMinibatch};
 pub use descent::Descent;
 pub use dqn::{Dqn, DqnConfig};
 pub use loss::{Loss, Losses, huber, squared};

@@ -2,8 +2,8 @@
 
 #[cfg(feature = "atari")]
 use rlburn_atari::{AtariConfig, Preprocessing};
-use rlburn_core::{Env, EnvSpec, Error, Result, Seed, Space};
-use rlburn_envs::{FourRoomsConfig, HiddenVelocities, TimeLimit};
+use rlburn_core::{Env, EnvSpec, Error, Result, Seed};
+use rlburn_envs::{FourRoomsConfig, HiddenVelocities, MinAtarConfig, TimeLimit};
 use rlburn_samplers::{EvalConfig, Evaluator};
 
 use crate::settings::Settings;
@@ -69,6 +69,11 @@ enum Kind {
         config: FourRoomsConfig,
         step_limit: u64,
     },
+    MinAtar {
+        game: String,
+        config: MinAtarConfig,
+        step_limit: u64,
+    },
     #[cfg(feature = "atari")]
     Atari {
         game: String,
@@ -97,7 +102,7 @@ impl Environment {
 
     /// The table `[eval]`.
     pub(crate) fn take_evaluation(&self, settings: &mut Settings) -> Result<EvalConfig> {
-        let episodes = if matches!(self.spec.observation, Space::Image { .. }) { 20 } else { 100 };
+        let episodes = if self.spec.id.starts_with("atari:") { 20 } else { 100 };
         settings.take("eval", EvalConfig::default().episodes(episodes))
     }
 
@@ -117,6 +122,11 @@ impl Kind {
         let step_limit = settings.take_one("env", "step_limit", usual.settings["step_limit"].as_u64().unwrap_or(1))?;
         Ok(match usual.id.as_str() {
             "fourrooms" => Self::FourRooms { config: settings.take("env", FourRoomsConfig::default())?, step_limit },
+            id if id.starts_with("minatar:") => Self::MinAtar {
+                game: id["minatar:".len()..].into(),
+                config: settings.take("env", MinAtarConfig::default())?,
+                step_limit,
+            },
             _ => Self::Small {
                 id: usual.id,
                 step_limit,
@@ -143,6 +153,7 @@ impl Kind {
                 let env = rlburn_envs::make(id)?.with_limit(*step_limit)?;
                 if *hide_velocities { Box::new(HiddenVelocities::new(env)?) } else { Box::new(env) }
             }
+            Self::MinAtar { game, config, step_limit } => Box::new(TimeLimit::new(config.init(game)?, *step_limit)?),
             Self::FourRooms { config, step_limit } => Box::new(TimeLimit::new(config.init()?, *step_limit)?),
             #[cfg(feature = "atari")]
             Self::Atari { game, config } => Box::new(config.init(game)?),
@@ -158,7 +169,8 @@ fn unknown(typed: &str) -> Error {
     // Bare names are compared, so that `Pong-v4` finds `atari:pong`.
     let mut ids: Vec<(&str, String)> = rlburn_envs::ids().map(|id| (id, id.into())).collect();
     ids.extend(games.map(|game| (game, format!("atari:{game}"))));
-    let bare = typed.rsplit([':', '/']).next().unwrap_or(typed);
+    let is_minatar = typed.to_lowercase().starts_with("minatar");
+    let bare = typed.rsplit([':', '/']).next().filter(|_| !is_minatar).unwrap_or(typed);
     let nearest = Error::nearest(bare, ids.iter().map(|(name, _)| *name));
     Error::unknown(
         "environment",

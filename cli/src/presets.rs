@@ -15,7 +15,8 @@ pub(crate) const PRESETS: &[(&str, &str)] = built_in!("presets":
     "cartpole-dqn", "cartpole-c51", "cartpole-r2d1", "cartpole-averaged-dqn", "cartpole-sql", "cartpole-maxsqn",
     "cartpole-sac-v", "cartpole-oc", "cartpole-ioc", "cartpole-a3c", "cartpole-a2c", "cartpole-ppo", "cartpole-pqn",
     "pendulum-sac-v", "pendulum-oc", "pendulum-ioc", "pendulum-ppo",
-    "fourrooms-oc", "fourrooms-ioc", "acrobot-dqn", "mountaincar-dqn"
+    "fourrooms-oc", "fourrooms-ioc", "acrobot-dqn", "mountaincar-dqn",
+    "doorkey-ceer", "doorkey-dqn", "minatar-ceer", "minatar-dqn"
 );
 
 /// `rlburn check` times the first four.

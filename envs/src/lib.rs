@@ -18,8 +18,11 @@ mod acrobot;
 mod cartpole;
 mod four_rooms;
 mod hidden_velocities;
+mod minatar;
+mod minigrid;
 mod mountain_car;
 mod pendulum;
+mod planes;
 #[cfg(test)]
 mod rollout;
 mod time_limit;
@@ -28,6 +31,8 @@ pub use acrobot::Acrobot;
 pub use cartpole::CartPole;
 pub use four_rooms::{FourRooms, FourRoomsConfig};
 pub use hidden_velocities::HiddenVelocities;
+pub use minatar::MinAtarConfig;
+pub use minigrid::MiniGrid;
 pub use mountain_car::MountainCar;
 pub use pendulum::Pendulum;
 use rlburn_core::{Env, Error, Result};
@@ -40,51 +45,52 @@ struct Entry {
     step_limit: u64,
     /// The elements of its observation that are not velocities.
     positions: &'static [usize],
-    build: fn() -> Box<dyn Env>,
+    build: fn() -> Result<Box<dyn Env>>,
 }
-
-fn boxed<E: Env + Default + 'static>() -> Box<dyn Env> {
-    Box::new(E::default())
-}
-
-static ENTRIES: [Entry; 5] = [
-    Entry {
-        id: "acrobot",
-        gymnasium_id: "Acrobot-v1",
-        step_limit: 500,
-        positions: &[0, 1, 2, 3],
-        build: boxed::<Acrobot>,
-    },
-    Entry {
-        id: "cartpole",
-        gymnasium_id: "CartPole-v1",
-        step_limit: 500,
-        positions: &[0, 2],
-        build: boxed::<CartPole>,
-    },
-    Entry { id: "fourrooms", gymnasium_id: "FourRooms-v0", step_limit: 100, positions: &[], build: boxed::<FourRooms> },
-    Entry {
-        id: "mountaincar",
-        gymnasium_id: "MountainCar-v0",
-        step_limit: 200,
-        positions: &[0],
-        build: boxed::<MountainCar>,
-    },
-    Entry {
-        id: "pendulum",
-        gymnasium_id: "Pendulum-v1",
-        step_limit: 200,
-        positions: &[0, 1],
-        build: boxed::<Pendulum>,
-    },
-];
 
 impl Entry {
+    const fn new(
+        id: &'static str,
+        gymnasium_id: &'static str,
+        step_limit: u64,
+        build: fn() -> Result<Box<dyn Env>>,
+    ) -> Self {
+        Self { id, gymnasium_id, step_limit, positions: &[], build }
+    }
+
+    const fn with_positions(self, positions: &'static [usize]) -> Self {
+        Self { positions, ..self }
+    }
+
     fn named(id: &str) -> Result<&'static Self> {
         let named = |entry: &&Self| id.eq_ignore_ascii_case(entry.id) || id.eq_ignore_ascii_case(entry.gymnasium_id);
         ENTRIES.iter().find(named).ok_or_else(|| Error::unknown("environment", id, ids()))
     }
 }
+
+fn plain<E: Env + Default + 'static>() -> Result<Box<dyn Env>> {
+    Ok(Box::new(E::default()))
+}
+
+/// MinAtar has none, but in some of its games a player can last for ever.
+const MINATAR_LIMIT: u64 = 27_000;
+
+static ENTRIES: [Entry; 12] = [
+    Entry::new("acrobot", "Acrobot-v1", 500, plain::<Acrobot>).with_positions(&[0, 1, 2, 3]),
+    Entry::new("cartpole", "CartPole-v1", 500, plain::<CartPole>).with_positions(&[0, 2]),
+    Entry::new("mountaincar", "MountainCar-v0", 200, plain::<MountainCar>).with_positions(&[0]),
+    Entry::new("pendulum", "Pendulum-v1", 200, plain::<Pendulum>).with_positions(&[0, 1]),
+    Entry::new("fourrooms", "FourRooms-v0", 100, plain::<FourRooms>),
+    Entry::new("doorkey", "MiniGrid-DoorKey-6x6-v0", 360, || Ok(Box::new(MiniGrid::door_key()))),
+    Entry::new("lavacrossing", "MiniGrid-LavaCrossingS9N1-v0", 324, || Ok(Box::new(MiniGrid::lava_crossing()))),
+    Entry::new("minatar:asterix", "MinAtar/Asterix-v0", MINATAR_LIMIT, || MinAtarConfig::default().init("asterix")),
+    Entry::new("minatar:breakout", "MinAtar/Breakout-v0", MINATAR_LIMIT, || MinAtarConfig::default().init("breakout")),
+    Entry::new("minatar:freeway", "MinAtar/Freeway-v0", MINATAR_LIMIT, || MinAtarConfig::default().init("freeway")),
+    Entry::new("minatar:seaquest", "MinAtar/Seaquest-v0", MINATAR_LIMIT, || MinAtarConfig::default().init("seaquest")),
+    Entry::new("minatar:space_invaders", "MinAtar/SpaceInvaders-v0", MINATAR_LIMIT, || {
+        MinAtarConfig::default().init("space_invaders")
+    }),
+];
 
 /// The ids that [`make`] knows.
 pub fn ids() -> impl Iterator<Item = &'static str> {
@@ -94,5 +100,5 @@ pub fn ids() -> impl Iterator<Item = &'static str> {
 /// Builds an environment with its usual time limit. `id` is ours or Gymnasium's, in any letter case.
 pub fn make(id: &str) -> Result<TimeLimit<Box<dyn Env>>> {
     let entry = Entry::named(id)?;
-    TimeLimit::new((entry.build)(), entry.step_limit)
+    TimeLimit::new((entry.build)()?, entry.step_limit)
 }

@@ -1,4 +1,5 @@
 //! Stores experience, and samples it with n-step returns: uniformly or by priority, as transitions or as sequences.
+//! Or it keeps it as a graph, and solves that.
 //!
 //! This crate knows nothing of burn or of agents. A loss is never handed a done flag: each sample has a `discount`,
 //! which is 0 after a termination, and otherwise γ to the number of steps really taken.
@@ -28,6 +29,7 @@ mod batch;
 mod buffer;
 mod config;
 mod frames;
+mod graph;
 mod lane;
 mod picker;
 mod returns;
@@ -37,6 +39,7 @@ mod sum_tree;
 pub use batch::Batch;
 pub use buffer::Replay;
 pub use config::{NewPriority, ReplayConfig};
+pub use graph::{GraphBatch, GraphReplay};
 pub use picker::SampleId;
 pub use returns::Returns;
 pub use sequences::{Estimate, SequenceBatch, SequenceConfig, SequenceReplay};

@@ -24,6 +24,7 @@ struct Method {
 const METHODS: &[Method] = &[
     Method { name: "dqn", takes_continuous_actions: false, take: off_policy::dqn },
     Method { name: "r2d1", takes_continuous_actions: false, take: off_policy::r2d1 },
+    Method { name: "ceer", takes_continuous_actions: false, take: off_policy::ceer },
     Method { name: "averaged-dqn", takes_continuous_actions: false, take: off_policy::averaged_dqn },
     Method { name: "sql", takes_continuous_actions: false, take: off_policy::sql },
     Method { name: "maxsqn", takes_continuous_actions: false, take: off_policy::max_sqn },

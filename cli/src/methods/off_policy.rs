@@ -2,11 +2,11 @@
 
 use rlburn_agents::{Agent, EpsilonGreedyConfig, OffPolicyAgent, OptionsConfig, SoftQConfig};
 use rlburn_algos::{
-    AdamConfig, AveragedDqn, DqnConfig, LatentReplay, Loss, MaxSqn, Memory, OffPolicy, OffPolicyConfig,
+    AdamConfig, AveragedDqn, CeerConfig, DqnConfig, LatentReplay, Loss, MaxSqn, Memory, OffPolicy, OffPolicyConfig,
     OptionCriticConfig, OptionReplay, R2d1Config, R2d1Replay, SacV, Sql,
 };
 use rlburn_core::{EnvSpec, Policy, Result, Schedule, Seed};
-use rlburn_models::{ModelConfig, QNetwork};
+use rlburn_models::{Init, ModelConfig, QNetwork};
 use rlburn_replay::{Replay, ReplayConfig, Returns, SequenceConfig};
 use rlburn_samplers::SamplerConfig;
 
@@ -34,6 +34,17 @@ impl SharedDefaults {
             returns: Returns::new(0.997, 5),
             replay: replay.importance_exponent(Schedule::constant(0.6)),
             optimizer: optimizer.epsilon(1e-3).max_gradient_norm(80.0),
+        }
+    }
+
+    /// The published ones: two updates for every 8 steps, a target that is copied every 1,000, and no clipping.
+    fn of_ceer() -> Self {
+        let optimizer = AdamConfig::default().learning_rate(Schedule::constant(1e-4));
+        Self {
+            pace: OffPolicyConfig::default().warmup_steps(10_000).target_period_updates(250),
+            returns: Returns::default(),
+            replay: ReplayConfig::default().size(100_000),
+            optimizer: optimizer.epsilon(1e-8).max_gradient_norm(f64::INFINITY),
         }
     }
 
@@ -139,6 +150,23 @@ pub(super) fn r2d1(settings: &mut Settings) -> Result<Compose> {
         let replay =
             R2d1Replay::new(replay.init_sequences(agent.spec(), sampler.envs, *returns, shape, stage.seed())?, &loss)?;
         let algorithm = shared.join(&agent, loss, replay)?;
+        stage.run(sampler, agent, algorithm)
+    }))
+}
+
+pub(super) fn ceer(settings: &mut Settings) -> Result<Compose> {
+    let model = ModelConfig::default().channels(vec![16]).kernel_sizes(vec![3]).strides(vec![1]).paddings(vec![0]);
+    let exploration = EpsilonGreedyConfig::default().epsilon(Schedule::linear((0, 1.0), (1_000_000, 0.01)));
+    let defaults = Defaults {
+        model: model.hidden_sizes(vec![128]).init(Init::Kaiming),
+        exploration: exploration.eval_epsilon(0.01),
+    };
+    let (build, loss) = (agents::dqn(settings, defaults)?, settings.take("algo", CeerConfig::default())?);
+    let shared = SharedDefaults::of_ceer().take(settings, &[])?;
+    Ok(Box::new(move |stage| {
+        let (agent, Shared { sampler, pace, replay, returns, .. }) = (stage.agent(&build)?, &shared);
+        let replay = replay.init_graph(agent.spec(), sampler.envs, *returns, pace.batch_size, stage.seed())?;
+        let algorithm = shared.join(&agent, loss.init()?, replay)?;
         stage.run(sampler, agent, algorithm)
     }))
 }

@@ -1,0 +1,32 @@
+//! Grids as images: one plane for each kind of thing, lit where there is one.
+
+use rlburn_core::{Result, Space, ValuesMut};
+
+/// A column and a row, from the top left.
+pub(crate) type Place = [i32; 2];
+
+/// An observation that is being drawn.
+pub(crate) struct Planes<'a> {
+    bytes: &'a mut [u8],
+    side: usize,
+}
+
+impl<'a> Planes<'a> {
+    pub(crate) fn space(planes: usize, side: usize) -> Space {
+        Space::Image { frames: 1, channels: planes, height: side, width: side }
+    }
+
+    /// Clears `observation`.
+    pub(crate) fn new(observation: ValuesMut<'a>, side: usize) -> Result<Self> {
+        let bytes = observation.into_slice()?;
+        bytes.fill(0);
+        Ok(Self { bytes, side })
+    }
+
+    /// A place outside the grid is not shown.
+    pub(crate) fn light(&mut self, plane: usize, place: Place) {
+        if let [Some(x), Some(y)] = place.map(|index| usize::try_from(index).ok().filter(|&index| index < self.side)) {
+            self.bytes[(plane * self.side + y) * self.side + x] = u8::MAX;
+        }
+    }
+}
