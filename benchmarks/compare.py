@@ -39,6 +39,7 @@ LINES = [
     Line("cartpole", "f32", (), "sb3", 12.0),
     Line("ppo-pong", "f32", (), "sb3", 2.0),
     Line("ppo-cartpole", "f32", (), "sb3", 10.0),
+    Line("fqe", "f32", (), "pytorch", 5.0),
 ]
 
 

@@ -29,6 +29,8 @@ CASES: dict[str, tuple[str, float, float]] = {
     },
     **{f"cartpole-{name}": (f"cartpole-{name}", 475, inf) for name in ("a3c", "a2c", "ppo", "pqn")},
     "pendulum-ppo": ("pendulum-ppo", -250, inf),
+    "doorkey-ceer": ("doorkey-ceer", 0.8, inf),
+    "minatar-dqn": ("minatar-dqn", 8, inf),
     "pong-ppo": ("atari-ppo", 0, inf),
     "pong-pqn": ("atari-pqn", 0, inf),
     "pong": ("pong", 18, inf),

@@ -22,15 +22,16 @@ def main() -> None:
         rows = list(csv.DictReader((run / "progress.csv").read_text(encoding="utf-8").splitlines()))
         steps = [float(row["Diagnostics/CumSteps"]) / 1000 for row in rows]
         scores = [float(row["GameScoreAverage"]) for row in rows]
-        curves[config["env"]["id"]].append((f"{config['algo']['name']}, seed {config['run']['seed']}", steps, scores))
+        curves[config["env"]["id"]].append((config["algo"]["name"], steps, scores))
 
     figure = Figure(figsize=(3.6 * len(curves), 3), layout="constrained")
     for panel, (env, lines) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
-        for label, steps, scores in lines:
-            panel.plot(steps, scores, label=label)
+        # The seeds of one algorithm share its colour.
+        algorithms = list(dict.fromkeys(algorithm for algorithm, _, _ in lines))
+        drawn = {name: panel.plot(steps, scores, f"C{algorithms.index(name)}")[0] for name, steps, scores in lines}
         panel.set(title=env, xlabel="thousands of steps", ylabel="score in training", xlim=(0, None))
         panel.grid(alpha=0.3)
-        panel.legend(frameon=False)
+        panel.legend(drawn.values(), drawn.keys(), frameon=False)
     figure.savefig(args.out, dpi=110)
 
 

@@ -81,6 +81,19 @@ impl ActionSet {
             }
         }
     }
+
+    /// `[N, A]`: the chance that [`pick`](Self::pick) gives each discrete action, for each row of `parameters`.
+    pub fn probabilities(self, parameters: &[f32], draws: bool) -> Option<Vec<f32>> {
+        let Self::Discrete(count) = self else { return None };
+        let of_row = |logits: &[f32]| {
+            let best = best(logits.iter().copied());
+            let weight =
+                |action: usize| if draws { (logits[action] - logits[best]).exp() } else { f32::from(action == best) };
+            let total: f32 = (0..count).map(weight).sum();
+            Vec::from_iter((0..count).map(|action| weight(action) / total))
+        };
+        Some(parameters.chunks(count).flat_map(of_row).collect())
+    }
 }
 
 /// The index of the largest value. A tie goes to the lowest.

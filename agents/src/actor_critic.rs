@@ -128,4 +128,8 @@ impl<N: FeedForward> Networks for ActorCritic<N> {
         let action: Vec<f32> = action.collect();
         Acts::new(action.clone(), [policy, value, action])
     }
+
+    fn probabilities(&self, acts: &Acts, is_evaluation: bool) -> Option<Vec<f32>> {
+        self.actions.probabilities(&acts.columns[0], !(is_evaluation && self.config.greedy_evaluation))
+    }
 }

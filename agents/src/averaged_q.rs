@@ -73,6 +73,10 @@ impl<N: FeedForward> Networks for AveragedQ<N> {
         Acts::new(q.chunks(self.actions).map(|q| best(q.iter().copied()) as f32).collect(), [q])
     }
 
+    fn probabilities(&self, acts: &Acts, _: bool) -> Option<Vec<f32>> {
+        ActionSet::Discrete(self.actions).probabilities(&acts.columns[0], false)
+    }
+
     fn follow_loaded(&mut self) {
         *self.online.network_mut() = self.snapshots[self.snapshots.len() - 1].clone();
     }

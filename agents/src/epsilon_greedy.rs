@@ -45,6 +45,16 @@ impl EpsilonGreedyConfig {
         }
     }
 
+    /// From the chance that each action is picked, `[N, A]`, to the chance that it is taken.
+    pub(crate) fn mix(&self, mode: Mode, input: &PolicyInput<'_>, mut probabilities: Vec<f32>) -> Vec<f32> {
+        let actions = probabilities.len() / input.envs.len().max(1);
+        for (env, row) in input.envs.clone().zip(probabilities.chunks_mut(actions.max(1))) {
+            let epsilon = self.epsilon_at(mode, input.steps, env, input.total_envs);
+            row.iter_mut().for_each(|own| *own = ((1.0 - epsilon) * f64::from(*own) + epsilon / actions as f64) as f32);
+        }
+        probabilities
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         self.epsilon.check("agent.epsilon", 1.0)?;
         within("agent.eval_epsilon", self.eval_epsilon, 0.0..=1.0)?;

@@ -130,6 +130,7 @@ impl<N: FeedForward> Options<N> {
 impl<N: FeedForward> Networks for Options<N> {
     const KIND: &'static str = "options";
     type Memory = Option<Following>;
+    const MEMORY: Option<&'static str> = Some("the option that it follows");
 
     fn settings(&self) -> Table {
         to_table(&self.config)
@@ -179,6 +180,11 @@ impl<N: FeedForward> Networks for Options<N> {
             action.extend(picked);
         }
         Acts::new(action, [q, terminations, choice, tenure, policy])
+    }
+
+    /// Those of the option that it now follows.
+    fn probabilities(&self, acts: &Acts, is_evaluation: bool) -> Option<Vec<f32>> {
+        self.actions.probabilities(&acts.columns[4], !(is_evaluation && self.config.greedy_evaluation))
     }
 
     fn follow_loaded(&mut self) {

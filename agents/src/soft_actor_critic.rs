@@ -129,6 +129,10 @@ impl<N: FeedForward> Networks for SoftActorCritic<N> {
         Acts::new(action.map(|picked| if is_continuous { picked.tanh() } else { picked }).collect(), [policy])
     }
 
+    fn probabilities(&self, acts: &Acts, is_evaluation: bool) -> Option<Vec<f32>> {
+        self.actions.probabilities(&acts.columns[0], !(is_evaluation && self.config.greedy_evaluation))
+    }
+
     fn follow_loaded(&mut self) {
         self.update_target(1.0);
     }

@@ -85,6 +85,11 @@ impl<N: FeedForward> Networks for SoftQ<N> {
         Acts::new(action.collect(), [q, logits])
     }
 
+    fn probabilities(&self, acts: &Acts, is_evaluation: bool) -> Option<Vec<f32>> {
+        ActionSet::Discrete(self.actions)
+            .probabilities(&acts.columns[1], !(is_evaluation && self.config.greedy_evaluation))
+    }
+
     fn follow_loaded(&mut self) {
         self.update_target(1.0);
     }

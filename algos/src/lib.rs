@@ -1,4 +1,4 @@
-//! Losses and update rules.
+//! Losses and update rules, and [off-policy evaluation](Fqe).
 //!
 //! This crate knows nothing of environments, samplers or log files. A loss is a pure function of tensors. What all
 //! off-policy algorithms share (warm-up, replay ratio, priorities, clipping, target updates) is written once, in
@@ -31,6 +31,7 @@ mod off_policy;
 #[cfg(test)]
 mod on_paper;
 mod on_policy;
+mod ope;
 mod optimizer;
 mod option_critic;
 mod pace;
@@ -52,6 +53,7 @@ pub use max_sqn::MaxSqn;
 pub use memory::{Draw, LatentReplay, Memory, Minibatch};
 pub use off_policy::{OffPolicy, OffPolicyConfig};
 pub use on_policy::{OnPolicy, OnPolicyConfig, PolicyGradient, PolicyGradientConfig, Pqn, Rollout, RolloutLoss};
+pub use ope::{Estimate, Estimates, EstimatorConfig, Fqe, FqeConfig, TargetPolicy, Unavailable};
 pub use optimizer::Optimizer;
 pub use option_critic::{OptionBatch, OptionCritic, OptionCriticConfig, OptionReplay, OptionSteps};
 pub use r2d1::{R2d1, R2d1Config, R2d1Replay, Sequences, Stretch};

@@ -27,6 +27,8 @@ pub(crate) enum Command {
     Eval(Eval),
     /// Print what saved weights make of some observations.
     Predict(Predict),
+    /// Estimate what saved weights would score, from the logs of another policy.
+    Ope(Ope),
     /// Time a fixed workload, through the code that `train` runs.
     Bench(Bench),
     /// Compare a device with the CPU on each kind of network, and then time the workloads on it.
@@ -109,12 +111,8 @@ impl Housekeeping {
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Eval {
-    /// A run's folder, or a file of weights: ours, or a snapshot of rlpyt's.
-    #[arg(value_name = "DIR|WEIGHTS")]
-    pub(crate) weights: PathBuf,
-    /// Play the run's best-scoring weights, not its latest.
-    #[arg(long)]
-    pub(crate) best: bool,
+    #[command(flatten)]
+    pub(crate) weights: ChosenWeights,
     /// The environment. [default: the one that the weights were trained in]
     #[arg(long, value_name = "ID")]
     pub(crate) env: Option<String>,
@@ -127,8 +125,45 @@ pub(crate) struct Eval {
     /// The root of every random stream.
     #[arg(long, value_name = "N", value_parser = count, default_value = "0")]
     pub(crate) seed: i64,
+    /// Write every step to this file, in RLlib's format, for `rlburn ope`.
+    #[arg(long, value_name = "FILE.json")]
+    pub(crate) record: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) common: Common,
+}
+
+#[derive(Debug, Args)]
+#[command(allow_negative_numbers = true)]
+pub(crate) struct Ope {
+    #[command(flatten)]
+    pub(crate) weights: ChosenWeights,
+    /// Logged steps in RLlib's JSON lines, as `eval --record` writes them: a file, or a folder of files.
+    #[arg(long, value_name = "FILE|DIR")]
+    pub(crate) data: PathBuf,
+    /// The discount of the returns that are estimated. [default: 0.99]
+    #[arg(long, value_name = "G")]
+    pub(crate) gamma: Option<f64>,
+    /// The chance that the judged policy takes a random action. [default: the run's evaluation ε, or else 0]
+    #[arg(long, value_name = "E")]
+    pub(crate) epsilon: Option<f64>,
+    /// For logs that have only `dones`: an episode of this many steps was cut off, and did not terminate.
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub(crate) time_limit: Option<i64>,
+    /// The root of every random stream.
+    #[arg(long, value_name = "N", value_parser = count, default_value = "0")]
+    pub(crate) seed: i64,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ChosenWeights {
+    /// A run's folder, or a file of weights: ours, or a snapshot of rlpyt's.
+    #[arg(value_name = "DIR|WEIGHTS")]
+    pub(crate) path: PathBuf,
+    /// Take the run's best-scoring weights, not its latest.
+    #[arg(long)]
+    pub(crate) best: bool,
 }
 
 #[derive(Debug, Args)]
@@ -146,7 +181,7 @@ pub(crate) struct Predict {
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Bench {
-    /// update, emulate, pong, cartpole, replay, ppo-pong, ppo-cartpole or a3c.
+    /// update, emulate, pong, cartpole, replay, ppo-pong, ppo-cartpole, a3c, ceer or fqe.
     pub(crate) workload: String,
     /// How long to time it for, after a warm-up.
     #[arg(long, value_name = "S", default_value_t = 10.0)]

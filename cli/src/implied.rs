@@ -3,16 +3,25 @@
 use std::path::Path;
 
 use rlburn_core::settings::{Table, to_table};
-use rlburn_core::{Result, Space};
+use rlburn_core::{EnvSpec, Error, Result, Space};
 use rlburn_models::{Clues, Recognition, WeightsFile};
 use rlburn_runners::RunFolder;
 
+use crate::arguments::ChosenWeights;
 use crate::environment::{self, Environment};
 use crate::settings::Settings;
 
 /// Reads a file of weights, or the latest weights of a run's folder.
 pub(crate) fn read_weights(path: &Path) -> Result<WeightsFile> {
     WeightsFile::read(if path.is_dir() { RunFolder::weights_path(path) } else { path.into() })
+}
+
+pub(crate) fn read_chosen_weights(ChosenWeights { path, best }: &ChosenWeights) -> Result<WeightsFile> {
+    match best {
+        true if path.is_dir() => read_weights(&RunFolder::best_weights_path(path)),
+        true => Err(Error::Invalid("--best needs a run's folder".into())),
+        false => read_weights(path),
+    }
 }
 
 /// Settings that weights load under any value of, and are wrong under all but one.
@@ -23,9 +32,10 @@ pub(crate) struct Implied {
     pub(crate) model: Table,
     /// The settings of the environment that the weights depend on, or all that were recorded.
     pub(crate) env: Table,
-    pub(crate) observation: Space,
-    /// The number of actions, or the width of an encoder's output.
-    pub(crate) outputs: usize,
+    /// Those that were recorded.
+    agent: Table,
+    /// An encoder has as many actions as outputs.
+    pub(crate) spec: EnvSpec,
     pub(crate) is_encoder: bool,
     /// What the file does not show and the user did not give, as settings.
     assumed: Vec<&'static str>,
@@ -37,12 +47,13 @@ impl Implied {
     /// `frame` is the height and width of the observations, if some are at hand.
     pub(crate) fn by(file: &WeightsFile, settings: &Settings, frame: Option<[usize; 2]>) -> Result<Self> {
         let Some(own) = file.own() else { return Self::recognise(file, settings, frame) };
-        let (observation, outputs) = (own.env.observation(), own.env.actions);
+        let mut spec = EnvSpec::new(&own.env.id, own.env.observation(), own.env.action());
+        spec.action_names.clone_from(&own.env.action_names);
         Ok(Self {
             model: own.model.clone(),
             env: own.env.settings.clone(),
-            observation,
-            outputs,
+            agent: own.agent.clone(),
+            spec,
             is_encoder: false,
             assumed: vec![],
             is_recorded: true,
@@ -84,8 +95,8 @@ impl Implied {
         Ok(Self {
             model: to_table(&model),
             env,
-            observation,
-            outputs: actions,
+            agent: Table::new(),
+            spec: EnvSpec::new("the file", observation, Space::Discrete { count: actions }),
             is_encoder,
             assumed,
             is_recorded: false,
@@ -100,7 +111,7 @@ impl Implied {
         wanted: impl Fn(&str, &serde_json::Value) -> bool,
     ) -> Result<Vec<String>> {
         let (origin, mut assumptions, mut notes) = (file.path().display().to_string(), Vec::new(), Vec::new());
-        for (table, values) in [("env", &self.env), ("model", &self.model)] {
+        for (table, values) in [("env", &self.env), ("model", &self.model), ("agent", &self.agent)] {
             let named = values.iter().map(|(key, value)| (format!("{table}.{key}"), value));
             for (name, value) in named.filter(|(name, value)| wanted(name, value)) {
                 settings.suggest(&name, value, &origin);

@@ -20,8 +20,7 @@ pub(crate) const PRESETS: &[(&str, &str)] = built_in!("presets":
 );
 
 /// `rlburn check` times the first four.
-pub(crate) const WORKLOADS: &[(&str, &str)] =
-    built_in!("workloads": "update", "emulate", "pong", "cartpole", "replay", "ppo-pong", "ppo-cartpole", "a3c");
+pub(crate) const WORKLOADS: &[(&str, &str)] = built_in!("workloads": "update", "emulate", "pong", "cartpole", "replay", "ppo-pong", "ppo-cartpole", "a3c", "ceer", "fqe");
 
 /// The name and the text of the one of `files` that is called `name`, in any letter case.
 pub(crate) fn find(

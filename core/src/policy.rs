@@ -11,6 +11,11 @@ pub trait Policy: Send {
         Vec::new()
     }
 
+    /// What it carries from one step to the next, such as "a recurrent state", if anything.
+    fn memory(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Writes one action, and one item of each column, for every environment of the input.
     fn step(&mut self, input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()>;
 }
@@ -67,13 +72,22 @@ pub struct PolicyOutput<'a> {
     pub action: ValuesMut<'a>,
     /// `[N, ...]` for each of [`Policy::columns`], in that order.
     pub columns: Vec<ValuesMut<'a>>,
+    /// If they are wanted, a policy that can tell adds `[N, A]` to this empty list: the chance that each discrete action had.
+    pub probabilities: Option<&'a mut Vec<f32>>,
 }
 
 impl<'a> PolicyOutput<'a> {
     /// Lends a run of items of each array.
     pub fn new(action: &'a mut Array, columns: &'a mut [Array], items: Range<usize>) -> Self {
         let columns = columns.iter_mut().map(|column| column.items_mut(items.clone())).collect();
-        Self { action: action.items_mut(items), columns }
+        Self { action: action.items_mut(items), columns, probabilities: None }
+    }
+
+    /// Asks for the chance of each action too. The list is emptied.
+    #[must_use]
+    pub fn with_probabilities(self, probabilities: &'a mut Vec<f32>) -> Self {
+        probabilities.clear();
+        Self { probabilities: Some(probabilities), ..self }
     }
 }
 

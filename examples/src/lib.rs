@@ -7,6 +7,7 @@
 //! cargo run --release --example atari_r2d1
 //! cargo run --release --example atari_rainbow
 //! cargo run --release --example cartpole_dqn
+//! cargo run --release --example cartpole_ope
 //! cargo run --release --example doorkey_ceer
 //! ```
 #![forbid(unsafe_code)]

@@ -20,6 +20,8 @@ pub enum Init {
     Pytorch,
     /// He et al. 2015: normal weights with a variance of 2/fan-in, and zero biases.
     Kaiming,
+    /// Glorot and Bengio 2010: weights uniform within ±√(6 / (fan-in + fan-out)), and zero biases.
+    Xavier,
 }
 
 /// Draws the layers of one network, in the order in which they are asked for.
@@ -60,10 +62,12 @@ impl Initializer {
     ) -> Result<(Param<Tensor<D>>, Param<Tensor<1>>)> {
         let len = self.count(&shape)?;
         let (outputs, fan_in) = (shape[D - 1], (len / shape[D - 1]) as f32);
+        let fan_out = (len / shape[D.saturating_sub(2)]) as f32;
         let mut draw = |is_bias: bool| match self.init {
             Init::Pytorch => scale * self.rng.random_range(-1.0..1.0) / fan_in.sqrt(),
-            Init::Kaiming if is_bias => 0.0,
+            Init::Kaiming | Init::Xavier if is_bias => 0.0,
             Init::Kaiming => scale * self.rng.sample::<f32, _>(StandardNormal) * (2.0 / fan_in).sqrt(),
+            Init::Xavier => scale * self.rng.random_range(-1.0..1.0) * (6.0 / (fan_in + fan_out)).sqrt(),
         };
         let weight: Vec<f32> = (0..len).map(|_| draw(false)).collect();
         let bias: Vec<f32> = (0..outputs).map(|_| draw(true)).collect();

@@ -1,5 +1,5 @@
 //! Stores experience, and samples it with n-step returns: uniformly or by priority, as transitions or as sequences.
-//! Or it keeps it as a graph, and solves that.
+//! Or it keeps it as a graph, and solves that. It also reads and writes logged data, as a [`Dataset`].
 //!
 //! This crate knows nothing of burn or of agents. A loss is never handed a done flag: each sample has a `discount`,
 //! which is 0 after a termination, and otherwise γ to the number of steps really taken.
@@ -31,6 +31,7 @@ mod config;
 mod frames;
 mod graph;
 mod lane;
+mod logged;
 mod picker;
 mod returns;
 mod sequences;
@@ -40,6 +41,7 @@ pub use batch::Batch;
 pub use buffer::Replay;
 pub use config::{NewPriority, ReplayConfig};
 pub use graph::{GraphBatch, GraphReplay};
+pub use logged::{Dataset, DatasetConfig, DatasetWriter, LoggedColumns, LoggedStep};
 pub use picker::SampleId;
 pub use returns::Returns;
 pub use sequences::{Estimate, SequenceBatch, SequenceConfig, SequenceReplay};

@@ -43,3 +43,4 @@ pub use folder::RunFolder;
 pub use logger::{Logger, Progress, Row};
 pub use runner::{Outcome, RunConfig, Runner};
 pub use stop::Stop;
+pub use whole_file::write_whole;

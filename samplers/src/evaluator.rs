@@ -2,7 +2,8 @@
 
 use rlburn_core::settings::within;
 use rlburn_core::{
-    Array, Env, EnvSpec, Episode, Policy, PolicyOutput, Result, Seed, StateReader, StateWriter, Stateful, settings,
+    Array, Env, EnvSpec, Episode, Policy, PolicyOutput, Result, Seed, StateReader, StateWriter, Stateful, Transition,
+    settings,
 };
 
 use crate::MOST_ENVS;
@@ -44,6 +45,20 @@ impl EvalConfig {
     }
 }
 
+/// One step of a game that is being [watched](Evaluator::watch).
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Move<'a> {
+    /// The game's number, in the order in which they were dealt.
+    pub game: usize,
+    /// Its reward is the real score, and it has an end only if the whole game has.
+    pub transition: Transition<'a>,
+    /// The chance that the policy gave to its action, if it tells.
+    pub probability: Option<f32>,
+}
+
+type Watcher<'a> = &'a mut dyn FnMut(Move<'_>) -> Result<()>;
+
 /// Plays a fixed number of fresh games, built by [`EvalConfig::init`].
 ///
 /// The games are dealt out to the environments in advance. Taking the first ones to finish would favour short games.
@@ -61,6 +76,20 @@ impl Evaluator {
 
     /// Plays the games, and gives them in the order in which they were dealt. `steps` is the clock shown to `policy`.
     pub fn evaluate(&mut self, policy: &mut dyn Policy, steps: u64) -> Result<Vec<Episode>> {
+        self.play(policy, steps, None)
+    }
+
+    /// As `evaluate`, and shows `watcher` every step. Games that are played side by side are interleaved.
+    pub fn watch(
+        &mut self,
+        policy: &mut dyn Policy,
+        steps: u64,
+        mut watcher: impl FnMut(Move<'_>) -> Result<()>,
+    ) -> Result<Vec<Episode>> {
+        self.play(policy, steps, Some(&mut watcher))
+    }
+
+    fn play(&mut self, policy: &mut dyn Policy, steps: u64, mut watcher: Option<Watcher<'_>>) -> Result<Vec<Episode>> {
         let (envs, group) = (self.group.slots.len(), &mut self.group);
         let mut columns: Vec<Array> = policy.columns().iter().map(|column| column.zeros(envs)).collect();
         let mut action = group.action.clone();
@@ -68,9 +97,14 @@ impl Evaluator {
         let mut playing: Vec<usize> = (0..envs).collect();
         group.reset()?;
         while group.slots.iter().any(|slot| !slot.idle) {
-            policy.step(group.view(envs, steps), PolicyOutput::new(&mut action, &mut columns, 0..envs))?;
+            let (mut output, mut probabilities) = (PolicyOutput::new(&mut action, &mut columns, 0..envs), Vec::new());
+            output.probabilities = watcher.is_some().then_some(&mut probabilities);
+            policy.step(group.view(envs, steps), output)?;
             std::mem::swap(&mut group.action, &mut action);
-            group.step()?;
+            match &mut watcher {
+                Some(watcher) => step_watched(group, &playing, &probabilities, *watcher)?,
+                None => group.step()?,
+            }
             for (slot, game) in group.slots.iter_mut().zip(&mut playing) {
                 if let Some(episode) = slot.finished.take() {
                     episodes[*game] = episode;
@@ -81,6 +115,25 @@ impl Evaluator {
         }
         Ok(episodes)
     }
+}
+
+/// Steps the group, whose environments play these `games`, and whose actions had these `probabilities`, if any.
+fn step_watched(group: &mut Group, games: &[usize], probabilities: &[f32], watcher: Watcher<'_>) -> Result<()> {
+    let (before, choices) = (group.inputs.observation.clone(), probabilities.len() / games.len());
+    group.step()?;
+    for (index, slot) in group.slots.iter().enumerate().filter(|(_, slot)| !slot.idle) {
+        let (action, end) = (group.action.item(index), slot.step.end.filter(|_| slot.step.needs_reset()));
+        let transition = Transition {
+            observation: before.item(index),
+            action,
+            reward: slot.step.score,
+            end,
+            next_observation: end.map_or(group.inputs.observation.item(index), |_| slot.last_observation.values()),
+        };
+        let probability = action.choice(choices).ok().map(|choice| probabilities[index * choices + choice]);
+        watcher(Move { game: games[index], transition, probability })?;
+    }
+    Ok(())
 }
 
 impl Stateful for Evaluator {

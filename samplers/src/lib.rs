@@ -23,7 +23,7 @@ mod random_policy;
 mod sampler;
 mod slot;
 
-pub use evaluator::{EvalConfig, Evaluator};
+pub use evaluator::{EvalConfig, Evaluator, Move};
 pub use random_policy::RandomPolicy;
 pub use sampler::{BatchSampler, Sampler, SamplerConfig};
 

@@ -18,6 +18,9 @@ impl RandomPolicy {
 
 impl Policy for RandomPolicy {
     fn step(&mut self, input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()> {
+        if let (Some(probabilities), Space::Discrete { count }) = (output.probabilities, &self.actions) {
+            probabilities.resize(input.envs.len() * count, 1.0 / *count as f32);
+        }
         output.action.split(input.envs.len()).try_for_each(|action| self.actions.sample(&mut self.rng, action))
     }
 }

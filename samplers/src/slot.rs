@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rlburn_core::{
-    Array, End, Env, Episode, Error, Result, Rng, Seed, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+    Array, Env, Episode, Error, Result, Rng, Seed, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
 };
 
 /// How a slot counts and limits its games.
@@ -28,7 +28,7 @@ pub(crate) struct Slot {
     pub(crate) step: Step,
     /// The game that the last action ended.
     pub(crate) finished: Option<Episode>,
-    /// If the last action led to a truncation, the observation that the reset replaced.
+    /// If the last action ended an episode, the observation that followed it, before any reset.
     pub(crate) last_observation: Array,
 }
 
@@ -70,7 +70,7 @@ impl Slot {
             slot.running.record(&step, slot.rules.discount);
             slot.step = step.truncated_if(slot.running.length >= slot.rules.step_limit);
             slot.finished = slot.step.needs_reset().then_some(slot.running);
-            if slot.step.end == Some(End::Truncated) {
+            if slot.step.end.is_some() {
                 slot.last_observation.values_mut().copy_from(observation.as_values())?;
             }
             if slot.step.needs_reset() { slot.start_game(observation) } else { Ok(()) }

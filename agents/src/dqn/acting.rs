@@ -4,7 +4,7 @@ use rlburn_core::{Column, Dtype, Policy, PolicyInput, PolicyOutput, Result};
 use rlburn_models::{AnyTensor, History, QInput, QNetwork, tensor, values_together};
 use serde::{Deserialize, Serialize};
 
-use crate::{DqnAgent, Mode};
+use crate::{ActionSet, DqnAgent, Mode};
 
 /// What a [`DqnAgent`] does in `N` environments, and why. As a policy, it records the fields that it has as columns.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,8 +88,16 @@ impl<N: QNetwork> Policy for DqnAgent<N> {
         shapes.into_iter().filter_map(|(name, shape)| Some(Column::new(name, Dtype::F32, &shape?))).collect()
     }
 
+    fn memory(&self) -> Option<&'static str> {
+        (self.online.state_size() > 0).then_some("a recurrent state")
+    }
+
     fn step(&mut self, input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()> {
-        let Choice { action, q, p, state, latent } = self.choose(input)?;
+        let Choice { action, q, p, state, latent } = self.choose(input.clone())?;
+        if let Some(probabilities) = output.probabilities {
+            let greedy = ActionSet::Discrete(self.actions).probabilities(&q, false).unwrap_or_default();
+            *probabilities = self.exploration.config().mix(self.mode, &input, greedy);
+        }
         output.action.write(&action)?;
         let recorded = [Some(q), p, state, latent].into_iter().flatten();
         output.columns.into_iter().zip(recorded).try_for_each(|(column, values)| column.write(&values))

@@ -66,6 +66,10 @@ impl<N: Networks> Policy for NetworkAgent<N> {
         self.networks.columns()
     }
 
+    fn memory(&self) -> Option<&'static str> {
+        N::MEMORY
+    }
+
     fn step(&mut self, input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()> {
         let (observation, is_evaluation) = (self.observe(input.observation)?, self.mode.is_evaluation());
         let (all, seed) = (&mut self.seats[usize::from(is_evaluation)], self.seed.nth(is_evaluation.into()));
@@ -79,8 +83,12 @@ impl<N: Networks> Policy for NetworkAgent<N> {
             .filter(|(_, first)| **first)
             .for_each(|(seat, _)| seat.memory = Default::default());
 
-        let Acts { action, columns } =
-            self.networks.act(Turn { observation, seats, is_evaluation, steps: input.steps });
+        let acts = self.networks.act(Turn { observation, seats, is_evaluation, steps: input.steps });
+        if let Some(probabilities) = output.probabilities {
+            let picked = self.networks.probabilities(&acts, is_evaluation).unwrap_or_default();
+            *probabilities = self.exploration.mix(self.mode, &input, picked);
+        }
+        let Acts { action, columns } = acts;
         if let Some(value) = columns.iter().flatten().chain(&action).find(|value| !value.is_finite()) {
             return Err(Error::Failed(format!("a network's output is not finite ({value}) at step {}", input.steps)));
         }

@@ -23,6 +23,9 @@ pub trait Networks: Clone + Send + 'static {
     /// What it remembers of each environment's episode.
     type Memory: Default + Send + Serialize + DeserializeOwned;
 
+    /// That in words, if its actions depend on it.
+    const MEMORY: Option<&'static str> = if size_of::<Self::Memory>() > 0 { Some("a memory") } else { None };
+
     /// Its settings, which are saved with its weights. A run is not resumed with other ones.
     fn settings(&self) -> Table;
 
@@ -34,6 +37,11 @@ pub trait Networks: Clone + Send + 'static {
 
     /// Picks an action for each environment.
     fn act(&self, turn: Turn<'_, Self::Memory>) -> Acts;
+
+    /// `[N, A]`: the chance that each discrete action had, when `act` gave `acts`. Off-policy evaluation needs it.
+    fn probabilities(&self, _acts: &Acts, _is_evaluation: bool) -> Option<Vec<f32>> {
+        None
+    }
 
     /// Brings the other networks in line with those that act, or with their convolutions, which have just been loaded.
     fn follow_loaded(&mut self) {}

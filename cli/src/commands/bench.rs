@@ -3,17 +3,19 @@
 use std::time::Instant;
 
 use rand::RngExt;
-use rlburn_algos::{Algorithm, DqnConfig, Draw, Minibatch};
+use rlburn_algos::{Algorithm, DqnConfig, Draw, Minibatch, TargetPolicy};
 use rlburn_core::settings::positive;
-use rlburn_core::{Error, Result};
+use rlburn_core::{End, Error, Result, Seed, Space};
 use rlburn_models::Device;
-use rlburn_replay::Batch;
+use rlburn_replay::{Batch, Dataset, LoggedColumns};
 use rlburn_samplers::{RandomPolicy, Sampler, SamplerConfig};
 use serde_json::json;
 
+use super::ope::Fitting;
 use super::{Report, describe_machine};
 use crate::agents::{self, Defaults};
 use crate::arguments::{Bench, Common};
+use crate::environment::Environment;
 use crate::methods::off_policy::SharedDefaults;
 use crate::presets::{self, WORKLOADS};
 use crate::recipe::Recipe;
@@ -30,13 +32,15 @@ pub(super) fn measure(workload: &str, seconds: f64, common: &Common, device: &De
     positive("--seconds", seconds, 86_400.0)?;
     let mut settings = Settings::preset(toml, &format!("workload {name}"))?;
     settings.assign(&common.assignments)?;
-    let start = Start::read(&mut settings)?;
-    let (recipe, timer) = (Recipe::from(settings.clone())?, Timer { seconds, device });
+    let (start, timer) = (Start::read(&mut settings)?, Timer { seconds, device });
+    let whole = settings.clone();
+    let recipe = || Recipe::from(whole);
     let (rate, unit) = match name {
-        "update" => (update(&recipe, &mut settings, timer)?, "updates/s"),
-        "emulate" => (emulate(&recipe, &mut settings, timer)?, "steps/s"),
-        "replay" => (replay(&recipe, &mut settings, timer)?, "batches/s"),
-        _ => (train(&recipe, start.as_ref(), timer)?, "steps/s"),
+        "update" => (update(&recipe()?, &mut settings, timer)?, "updates/s"),
+        "emulate" => (emulate(&recipe()?, &mut settings, timer)?, "steps/s"),
+        "replay" => (replay(&recipe()?, &mut settings, timer)?, "batches/s"),
+        "fqe" => (fqe(settings, timer)?, "samples/s"),
+        _ => (train(&recipe()?, start.as_ref(), timer)?, "steps/s"),
     };
     let (machine, changes) = (describe_machine(common), &common.assignments);
     let changed: String = changes.iter().map(|change| format!(", with {change}")).collect();
@@ -108,6 +112,26 @@ fn replay(recipe: &Recipe, settings: &mut Settings, timer: Timer<'_>) -> Result<
     }
     say(&format!("{} transitions take {:.0} MB", replay.len(), replay.bytes() as f64 / 1e6));
     timer.rate(|| replay.sample(shared.pace.batch_size, 0).map(|_| 1))
+}
+
+fn fqe(mut settings: Settings, timer: Timer<'_>) -> Result<f64> {
+    const STEPS: usize = 16_384;
+    let (spec, seed) = (Environment::take(&mut settings)?.spec, Seed::new(0));
+    let fitting = Fitting::take(&mut settings, &spec)?;
+    settings.finish()?;
+    let (mut seen, mut actions, mut rng) = (spec.observation.zeros(STEPS + 1), spec.action.zeros(STEPS), seed.rng());
+    let bounded = match &spec.observation {
+        Space::Continuous { low, .. } => Space::symmetric(&vec![1.0; low.len()]),
+        other => other.clone(),
+    };
+    seen.values_mut().split(STEPS + 1).try_for_each(|member| bounded.sample(&mut rng, member))?;
+    actions.values_mut().split(STEPS).try_for_each(|action| spec.action.sample(&mut rng, action))?;
+    let (rewards, ends) =
+        (vec![1.0; STEPS], Vec::from_iter((1..=STEPS).map(|step| (step % 32 == 0).then_some(End::Terminated))));
+    let columns = LoggedColumns::new(seen.items(0..STEPS), actions.values(), &rewards, &ends, seen.items(1..STEPS + 1));
+    let (data, mut policy) = (Dataset::from_columns(&spec, columns)?, RandomPolicy::new(&spec, seed));
+    let mut fqe = fitting.init(TargetPolicy::of_policy(&spec, &mut policy)?, &spec, seed, timer.device)?;
+    timer.rate(|| fqe.train(&data).map(|losses| (losses.len() * STEPS) as u64))
 }
 
 fn train(recipe: &Recipe, start: Option<&Start>, timer: Timer<'_>) -> Result<f64> {

@@ -1,30 +1,30 @@
 //! `rlburn eval`
 
-use rlburn_core::{Error, Result, Seed, Summary};
+use std::fs;
+use std::io::BufWriter;
+use std::path::Path;
+
+use rlburn_core::{Episode, Error, Policy, Result, Seed, Summary};
 use rlburn_models::Device;
-use rlburn_runners::RunFolder;
+use rlburn_replay::DatasetWriter;
+use rlburn_runners::write_whole;
+use rlburn_samplers::Evaluator;
 use serde_json::json;
 
 use super::Report;
 use crate::arguments::Eval;
 use crate::environment::{self, Environment};
-use crate::implied::{Implied, read_weights};
+use crate::implied::{Implied, read_chosen_weights};
 use crate::settings::Settings;
 use crate::{agents, say};
 
 pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
-    let file = match &arguments.weights {
-        folder if arguments.best && folder.is_dir() => read_weights(&RunFolder::best_weights_path(folder)),
-        _ if arguments.best => Err(Error::Invalid("--best needs a run's folder".into())),
-        path => read_weights(path),
-    }?;
+    let file = read_chosen_weights(&arguments.weights)?;
     let (own, origin, mut settings) = (file.own().cloned(), file.path().display().to_string(), Settings::default());
     match &own {
         Some(own) => {
             settings.set("env.id", own.env.id.as_str(), &origin);
-            for (table, values) in [("env", &own.env.settings), ("agent", &own.agent)] {
-                values.iter().for_each(|(key, value)| settings.suggest(&format!("{table}.{key}"), value, &origin));
-            }
+            own.env.settings.iter().for_each(|(key, value)| settings.suggest(&format!("env.{key}"), value, &origin));
         }
         None if arguments.env.is_some() => {}
         None => {
@@ -37,7 +37,7 @@ pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
     settings.assign(&arguments.common.assignments)?;
     let implied = Implied::by(&file, &settings, None)?;
     implied.check_plays(&file)?;
-    let assumptions = implied.suggest(&file, &mut settings, |name, _| own.is_none() || name.starts_with("model."))?;
+    let assumptions = implied.suggest(&file, &mut settings, |name, _| own.is_none() || !name.starts_with("env."))?;
     let environment = Environment::take(&mut settings)?;
     let (build, eval) = (agents::for_file(file, &mut settings)?, environment.take_evaluation(&mut settings)?);
     let resolved = settings.finish()?;
@@ -54,7 +54,11 @@ pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
         arguments.seed
     ));
     say(&format!("in {}: {}", spec.id, rules.join(", ")));
-    let scores: Vec<f64> = evaluator.evaluate(&mut *player, 0)?.iter().map(|episode| episode.score).collect();
+    let games = match &arguments.record {
+        Some(path) => record(&mut evaluator, &mut *player, path, seed),
+        None => evaluator.evaluate(&mut *player, 0),
+    }?;
+    let scores: Vec<f64> = games.iter().map(|game| game.score).collect();
     let Summary { mean, std, min, max, .. } = Summary::of(scores.iter().copied());
     Ok(Report::new(
         format!("mean score {mean:.2} ± {std:.2} over {episodes} games ({min} to {max})"),
@@ -63,4 +67,20 @@ pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
             "env": spec.id, "env_settings": spec.settings, "epsilon": epsilon, "seed": arguments.seed,
         }),
     ))
+}
+
+/// Plays the games, and writes their steps to `path`.
+fn record(evaluator: &mut Evaluator, player: &mut dyn Policy, path: &Path, seed: Seed) -> Result<Vec<Episode>> {
+    let refusal = |problem: &str| Error::Invalid(format!("--record {}: {problem}", path.display()));
+    if path.is_dir() || path.exists() && path.extension().is_none_or(|own| own != "json" && own != "jsonl") {
+        return Err(refusal("that is there already, and only a .json file is replaced"));
+    }
+    path.parent().map_or(Ok(()), fs::create_dir_all).map_err(|cause| refusal(&cause.to_string()))?;
+    let games = write_whole(path, |file| {
+        let mut writer = DatasetWriter::new(BufWriter::new(file), evaluator.spec(), seed);
+        let games = evaluator.watch(player, 0, |step| writer.push(step.game, step.transition, step.probability))?;
+        writer.finish().map(|_| games)
+    })?;
+    say(&format!("recorded {} steps in {}", games.iter().map(|game| game.length).sum::<u64>(), path.display()));
+    Ok(games)
 }

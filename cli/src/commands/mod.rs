@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod eval;
+mod ope;
 mod predict;
 mod resume;
 mod train;
@@ -36,6 +37,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
         Command::Resume(resume) => compute(&resume.common, |device| resume::run(resume, device)),
         Command::Eval(eval) => compute(&eval.common, |device| eval::run(eval, device)),
         Command::Predict(predict) => compute(&predict.common, |device| predict::run(predict, device)),
+        Command::Ope(ope) => compute(&ope.common, |device| ope::run(ope, device)),
         Command::Bench(bench) => compute(&bench.common, |device| bench::run(bench, device)),
         Command::Check(check) => compute(&check.common, |device| check::run(check, device)),
         Command::Presets { name: Some(name) } => print_preset(name),

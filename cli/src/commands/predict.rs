@@ -1,6 +1,6 @@
 //! `rlburn predict`
 
-use rlburn_core::{Array, EnvSpec, Inputs, PolicyOutput, Result, Seed, Space};
+use rlburn_core::{Array, EnvSpec, Inputs, PolicyOutput, Result, Seed};
 use rlburn_models::{Device, ModelConfig, Observation, QNetwork, Tensor, WeightsFile, values};
 use serde_json::{Value, json};
 
@@ -22,15 +22,16 @@ pub(super) fn run(arguments: &Predict, device: &Device) -> Result<Report> {
     // If no network fits these frames, the one for rlpyt's own shows what is wrong with their shape.
     let implied = Implied::by(&file, &settings, frame);
     let implied = implied.or_else(|error| Implied::by(&file, &settings, None).or(Err(error)))?;
-    let assumptions = implied.suggest(&file, &mut settings, |name, _| name.starts_with("model."))?;
-    if file.own().is_some_and(|own| own.kind != "dqn") {
-        return of_agent(file, npy, settings, device);
+    let (is_dqn, spec) = (file.own().is_none_or(|own| own.kind == "dqn"), &implied.spec);
+    let wanted = |name: &str, _: &Value| name.starts_with("model.") || name.starts_with("agent.") && !is_dqn;
+    let assumptions = implied.suggest(&file, &mut settings, wanted)?;
+    if !is_dqn {
+        return of_agent(file, spec, npy, settings, device);
     }
     let config = settings.take("model", ModelConfig::default())?;
     settings.finish()?;
 
-    let spec = EnvSpec::new("the file", implied.observation, Space::Discrete { count: implied.outputs });
-    let mut model = config.init_q(&spec, Seed::new(0), device)?;
+    let mut model = config.init_q(spec, Seed::new(0), device)?;
     file.load_all(&mut model)?;
     let observations = npy.observations(&spec.observation)?;
     assumptions.iter().for_each(|line| say(line));
@@ -55,21 +56,16 @@ pub(super) fn run(arguments: &Predict, device: &Device) -> Result<Report> {
 }
 
 /// The action that an agent is scored with, and what it records beside it, with each observation as an episode's first.
-fn of_agent(file: WeightsFile, npy: Npy, mut settings: Settings, device: &Device) -> Result<Report> {
-    let (origin, own) = (file.path().display().to_string(), file.own().cloned());
-    let own = own.ok_or_else(|| file.refusal("it does not say what it is for"))?;
-    own.agent.iter().for_each(|(key, value)| settings.suggest(&format!("agent.{key}"), value, &origin));
+fn of_agent(file: WeightsFile, spec: &EnvSpec, npy: Npy, mut settings: Settings, device: &Device) -> Result<Report> {
     let build = agents::for_file(file, &mut settings)?;
     settings.finish()?;
-    let mut spec = EnvSpec::new("the file", own.env.observation(), own.env.action());
-    spec.action_names = own.env.action_names;
 
-    let (mut player, observations) = (build(&spec, Seed::new(0), device)?, npy.observations(&spec.observation)?);
+    let (mut player, observations) = (build(spec, Seed::new(0), device)?, npy.observations(&spec.observation)?);
     let (columns, len) = (player.columns(), observations.len());
     let (mut action, mut recorded) =
         (spec.action.zeros(len), Vec::from_iter(columns.iter().map(|column| column.zeros(len))));
     for items in (0..len).step_by(BATCH).map(|start| start..len.min(start + BATCH)) {
-        let mut inputs = Inputs::new(&spec, items.len());
+        let mut inputs = Inputs::new(spec, items.len());
         inputs.observation.values_mut().copy_from(observations.items(items.clone()))?;
         player.step(inputs.view(0), PolicyOutput::new(&mut action, &mut recorded, items))?;
     }

@@ -1,6 +1,7 @@
 //! The binary, as a user calls it.
 
 mod basics;
+mod ope;
 #[cfg(feature = "atari")]
 mod pretrained;
 mod resuming;

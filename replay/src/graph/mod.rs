@@ -135,8 +135,7 @@ impl GraphReplay {
 
     /// Backs up every state once.
     pub fn sweep(&mut self) {
-        (0..self.graph.slots())
-            .for_each(|node| _ = self.graph.back_up(node, self.returns.discount, &mut self.totals));
+        (0..self.graph.slots()).for_each(|node| _ = self.graph.back_up(node, self.returns.discount, &mut self.totals));
     }
 
     /// Whether [`sample`](Self::sample) has something to draw.

@@ -1,0 +1,38 @@
+//! Off-policy evaluation: what a policy would score, judged from the logs of another.
+
+mod bootstrap;
+mod estimates;
+mod estimators;
+mod fqe;
+mod policy;
+mod units;
+mod warnings;
+
+use std::ops::Range;
+
+pub use estimates::{Estimate, Estimates, EstimatorConfig, Unavailable};
+pub use fqe::{Fqe, FqeConfig};
+pub use policy::TargetPolicy;
+use rlburn_core::{Result, Space, Values};
+use rlburn_replay::Dataset;
+
+/// Joins what `compute` gives for all of a data set's distinct observations, which it is shown some at a time.
+fn for_all_observations(data: &Dataset, mut compute: impl FnMut(Values<'_>) -> Result<Vec<f32>>) -> Result<Vec<f32>> {
+    let mut all = Vec::new();
+    for indices in batches(data.distinct_observations(), &data.spec().observation) {
+        all.extend(compute(data.observations(indices).values())?);
+    }
+    Ok(all)
+}
+
+/// Cuts `len` members of `space` into batches whose passes stay within the processor's caches.
+fn batches(len: usize, space: &Space) -> impl Iterator<Item = Range<usize>> + use<> {
+    let size = ((1 << 20) / rlburn_models::Observation::width(space)).clamp(16, 2048);
+    (0..len).step_by(size).map(move |start| start..len.min(start + size))
+}
+
+/// `Σ π Q` for each row of both.
+fn expectations(probabilities: &[f32], q: &[f32], actions: usize) -> Vec<f32> {
+    let rows = probabilities.chunks(actions).zip(q.chunks(actions));
+    rows.map(|(probabilities, q)| probabilities.iter().zip(q).map(|(probability, q)| probability * q).sum()).collect()
+}
