@@ -83,7 +83,7 @@ fn the_algorithms_without_an_atari_preset_do_the_same_on_pong_with_priorities() 
     assert_resumes_exactly(&shell, "cartpole-sac-v", &format!("{flags} --set agent.gumbel=true"));
     // A graph has no priorities.
     let flags = flags.replace("prioritized", "compress");
-    assert_resumes_exactly(&shell, "cartpole-dqn", &format!("{flags} --set algo.name=ceer --set algo.n_step=1"));
+    assert_resumes_exactly(&shell, "minatar-ceer", &format!("{flags} --set model.channels=2 --set model.strides=8"));
 }
 
 #[test]
