@@ -1,7 +1,7 @@
 //! What a runner needs of an algorithm.
 
 use rlburn_core::settings::Table;
-use rlburn_core::{Metrics, Result, Samples, Stateful};
+use rlburn_core::{Metrics, Ranks, Result, Samples, Stateful};
 
 /// A rule that improves an agent of type `A` from experience.
 pub trait Algorithm<A>: Stateful + Send {
@@ -13,6 +13,11 @@ pub trait Algorithm<A>: Stateful + Send {
     /// Its settings. A run is not resumed with other ones.
     fn settings(&self) -> Table {
         Table::new()
+    }
+
+    /// The processes that it learns with. Each has a batch of its own, and `steps` counts them all.
+    fn ranks(&self) -> Ranks {
+        Ranks::default()
     }
 
     /// The memory that its replay will take when full, if later observations are like the first row of `samples`.
@@ -47,6 +52,10 @@ impl<A, T: Algorithm<A> + ?Sized> Algorithm<A> for Box<T> {
 
     fn settings(&self) -> Table {
         (**self).settings()
+    }
+
+    fn ranks(&self) -> Ranks {
+        (**self).ranks()
     }
 
     fn bytes_when_full(&self, samples: &Samples) -> u64 {

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use rlburn_core::{Error, Metrics, Result, StateReader, StateWriter, Stateful};
+use rlburn_agents::Agent;
+use rlburn_core::{Error, Metrics, Ranks, Result, Samples, StateReader, StateWriter, Stateful};
 use rlburn_models::burn::module::Module;
 use rlburn_models::{AnyTensor, Gradients, Learnable, Tensor};
 
@@ -15,6 +16,8 @@ pub struct Descent {
     optimizers: Vec<Named>,
     pub(crate) readings: Readings,
     pub(crate) steps: u64,
+    /// Those of the main optimizer.
+    pub(crate) ranks: Ranks,
     has_all_columns: bool,
     has_warned_of_standstill: bool,
 }
@@ -29,13 +32,34 @@ struct Named {
 impl Descent {
     /// `columns` follow the log's first two.
     pub(crate) fn new(optimizer: impl Optimizer + 'static, columns: &[&str]) -> Self {
+        let ranks = optimizer.ranks();
         let optimizers = vec![Named { part: "", column: "lr".into(), optimizer: Box::new(optimizer) }];
         let readings = Readings::new(&[&["loss", "gradNorm"], columns].concat());
-        Self { optimizers, readings, steps: 0, has_all_columns: false, has_warned_of_standstill: false }
+        Self { optimizers, readings, steps: 0, ranks, has_all_columns: false, has_warned_of_standstill: false }
     }
 
     pub(crate) fn add_optimizer(&mut self, part: &'static str, optimizer: impl Optimizer + 'static) {
         self.optimizers.push(Named { part, column: format!("{part}_lr"), optimizer: Box::new(optimizer) });
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        match self.optimizers.iter().find(|named| named.optimizer.ranks().count() != self.ranks.count()) {
+            Some(Named { part, .. }) => Err(Error::Invalid(format!(
+                "the optimizer for `{part}` is not averaged over the ranks of the main one"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Ranks that each calibrated `agent` by their own observations would have unlike networks, so all take rank 0's.
+    pub(crate) fn calibrate_alike(&self, agent: &mut impl Agent, samples: &Samples) -> Result<()> {
+        if self.ranks.count() > 1 {
+            let mut first_row = agent.spec().observation.zeros(samples.envs());
+            let bytes = self.ranks.of_first(samples.inputs.observation.items(0..samples.envs()).as_bytes().to_vec())?;
+            first_row.values_mut().into_bytes().copy_from_slice(&bytes);
+            agent.calibrate(first_row.values());
+        }
+        Ok(())
     }
 
     /// The clock of every schedule: the step at which this update came due.

@@ -20,6 +20,7 @@
 
 mod adam;
 mod algorithm;
+mod averaged;
 mod averaged_dqn;
 mod ceer;
 mod descent;
@@ -44,6 +45,7 @@ mod temperature;
 
 pub use adam::{Adam, AdamConfig};
 pub use algorithm::Algorithm;
+pub use averaged::Averaged;
 pub use averaged_dqn::AveragedDqn;
 pub use ceer::{Ceer, CeerConfig, GraphMinibatch};
 pub use descent::Descent;

@@ -2,7 +2,7 @@
 
 use rlburn_agents::OffPolicyAgent;
 use rlburn_core::settings::{Table, positive, to_table, within};
-use rlburn_core::{Error, Metrics, Result, Samples, StateReader, StateWriter, Stateful, settings};
+use rlburn_core::{Error, Metrics, Ranks, Result, Samples, StateReader, StateWriter, Stateful, settings};
 use rlburn_models::values;
 use rlburn_replay::Replay;
 
@@ -99,18 +99,19 @@ impl<L, M> OffPolicy<L, M> {
         self.memory.set_priorities(&ids, &values(priorities)).or_else(|refusal| readings.read().and(Err(refusal)))
     }
 
-    /// The environment steps in one update.
+    /// The environment steps in one update, over all ranks.
     fn update_size<A>(&self) -> usize
     where
         M: Memory<A>,
     {
-        self.config.batch_size * self.memory.steps_per_sample()
+        self.config.batch_size * self.memory.steps_per_sample() * self.descent.ranks.count()
     }
 }
 
 impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for OffPolicy<L, M> {
     fn check(&self, agent: &A) -> Result<()> {
-        let bytes = (self.update_size() as u64).saturating_mul(agent.spec().observation.bytes() as u64);
+        let steps = self.config.batch_size * self.memory.steps_per_sample();
+        let bytes = (steps as u64).saturating_mul(agent.spec().observation.bytes() as u64);
         if bytes > MOST_BATCH_BYTES {
             let problem =
                 format!("makes {bytes} bytes of observations in each update, but the limit is {MOST_BATCH_BYTES}");
@@ -123,11 +124,16 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
             ));
         }
         self.loss.parts(agent).into_iter().try_for_each(|part| self.descent.index_of(part).map(drop))?;
+        self.descent.check()?;
         self.loss.check(agent).and_then(|()| self.memory.check(agent))
     }
 
     fn settings(&self) -> Table {
         to_table(&self.config).into_iter().chain(self.loss.settings()).collect()
+    }
+
+    fn ranks(&self) -> Ranks {
+        self.descent.ranks.clone()
     }
 
     fn bytes_when_full(&self, samples: &Samples) -> u64 {
@@ -137,11 +143,14 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
         self.memory.append(agent, samples)?;
         self.loss.observe(samples, self.descent.metrics(|| self.loss.figures()))?;
-        let size = self.update_size();
-        self.pace.note_batch(steps.saturating_sub(samples.steps() as u64), self.updates, size);
-        while self.updates < self.pace.updates_due(steps, size) && self.memory.can_draw() {
+        let (size, batch) = (self.update_size(), samples.steps() * self.descent.ranks.count());
+        self.pace.note_batch(steps.saturating_sub(batch as u64), self.updates, size);
+        while self.updates < self.pace.updates_due(steps, size) && self.descent.ranks.all(self.memory.can_draw())? {
             let due_at = self.pace.due_at(self.updates + 1, size);
             let draw = self.memory.draw(agent, self.config.batch_size, due_at, self.updates == 0)?;
+            if self.updates == 0 {
+                self.descent.calibrate_alike(agent, samples)?;
+            }
             self.update(agent, draw, due_at)?;
         }
         Ok(())

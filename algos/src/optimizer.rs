@@ -1,6 +1,6 @@
 //! What turns gradients into new weights.
 
-use rlburn_core::{Result, Stateful};
+use rlburn_core::{Ranks, Result, Stateful};
 use rlburn_models::{AnyTensor, Gradients, Tensor};
 
 /// A rule for stepping the parameters of one network.
@@ -15,5 +15,10 @@ pub trait Optimizer: Stateful + Send {
     /// The size of its steps after `steps` steps, for the log.
     fn learning_rate(&self, _steps: u64) -> Option<f64> {
         None
+    }
+
+    /// The processes whose gradients it [joins](crate::Averaged).
+    fn ranks(&self) -> Ranks {
+        Ranks::default()
     }
 }

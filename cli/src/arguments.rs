@@ -29,6 +29,8 @@ pub(crate) enum Command {
     Predict(Predict),
     /// Estimate what saved weights would score, from the logs of another policy.
     Ope(Ope),
+    /// Train a grid of settings, games and seeds. Run again, it skips what is finished and resumes the rest.
+    Sweep(Sweep),
     /// Time a fixed workload, through the code that `train` runs.
     Bench(Bench),
     /// Compare a device with the CPU on each kind of network, and then time the workloads on it.
@@ -201,6 +203,40 @@ pub(crate) struct Check {
     pub(crate) seconds: f64,
     #[command(flatten)]
     pub(crate) common: Common,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Sweep {
+    /// The grid: `base`, `games` or `envs`, `seeds`, `[set]`, `[grid]` and `[[variants]]`.
+    #[arg(value_name = "FILE.toml")]
+    pub(crate) file: PathBuf,
+    /// The folder that holds its runs.
+    #[arg(long, value_name = "DIR")]
+    pub(crate) out: PathBuf,
+    /// Threads for each run.
+    #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub(crate) threads: u16,
+    /// Threads for all runs together. [default: the cores available]
+    #[arg(long, value_name = "N", conflicts_with = "slurm", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    pub(crate) cores: Option<u16>,
+    /// The devices that the runs are shared out among, as in cuda:0,cuda:1.
+    #[arg(long = "device", value_name = "DEVICE", default_value = "cpu", value_delimiter = ',')]
+    pub(crate) devices: Vec<String>,
+    /// The most runs on one GPU at once.
+    #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..))]
+    pub(crate) runs_per_gpu: u16,
+    /// Check the file and list the runs or, with --slurm, print the script. Nothing is written.
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    /// Show how each run stands. Nothing is written.
+    #[arg(long, conflicts_with = "dry_run")]
+    pub(crate) status: bool,
+    /// Submit the unfinished runs to Slurm, as a job array.
+    #[arg(long)]
+    pub(crate) slurm: bool,
+    /// Passed on to sbatch, as in `-- --partition=gpu --gpus=1`.
+    #[arg(last = true, value_name = "SBATCH OPTION", requires = "slurm")]
+    pub(crate) sbatch_options: Vec<String>,
 }
 
 #[derive(Debug, Args)]

@@ -14,6 +14,7 @@ mod arguments;
 mod commands;
 mod environment;
 mod implied;
+mod launcher;
 mod methods;
 mod npy;
 mod presets;
@@ -25,18 +26,15 @@ mod start;
 use std::io::{Write, stderr};
 use std::process::ExitCode;
 
+use arguments::{Arguments, Command};
 use clap::Parser;
 
 /// Runs the command in the process's arguments. A user's mistake gives the status 2, any other failure 1, and a run
 /// that a signal stopped 128 plus its number.
 pub fn main() -> ExitCode {
-    match commands::run(arguments::Arguments::parse()) {
-        Ok(status) => ExitCode::from(status),
-        Err(error) => {
-            say(&format!("error: {error}"));
-            ExitCode::from(if error.is_mistake() { 2 } else { 1 })
-        }
-    }
+    let arguments = Arguments::parse();
+    let is_joint = matches!(arguments.command, Command::Train(_) | Command::Resume(_) | Command::Bench(_));
+    launcher::run(is_joint, |seat| commands::run(&arguments, seat))
 }
 
 /// Prints a line on standard error. If that is closed, there is nobody to tell.

@@ -1,6 +1,10 @@
 //! The settings files that are built in.
 
+use std::path::Path;
+
 use rlburn_core::{Error, Result};
+
+use crate::settings::Settings;
 
 /// The name and the text of each file of a folder.
 macro_rules! built_in {
@@ -30,4 +34,14 @@ pub(crate) fn find(
 ) -> Result<(&'static str, &'static str)> {
     let found = files.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
     found.copied().ok_or_else(|| Error::unknown(kind, name, files.iter().map(|(name, _)| *name)))
+}
+
+/// A preset, or a file whose path starts from `folder`. A preset wins over a file or folder of its name, such as a run's.
+pub(crate) fn read(name: &Path, folder: Option<&Path>) -> Result<Settings> {
+    let path = folder.map_or(name.into(), |folder| folder.join(name));
+    match find("preset", PRESETS, &name.to_string_lossy()) {
+        Ok((name, toml)) => Settings::preset(toml, &format!("preset {name}")),
+        Err(_) if path.exists() || path.extension().is_some() => Settings::read(&path),
+        Err(unknown) => Err(unknown),
+    }
 }

@@ -1,8 +1,8 @@
 //! Every part's settings, and the pipeline that they compose.
 
 use rlburn_agents::Agent;
-use rlburn_algos::Algorithm;
-use rlburn_core::{Result, Seed};
+use rlburn_algos::{Adam, AdamConfig, Algorithm, Averaged};
+use rlburn_core::{Error, Ranks, Result, Seed};
 use rlburn_models::Device;
 use rlburn_runners::{RunConfig, Runner};
 use rlburn_samplers::{BatchSampler, EvalConfig, SamplerConfig};
@@ -34,8 +34,14 @@ impl Recipe {
         Ok(Self { run, environment, eval, compose, resolved: settings.finish()? })
     }
 
-    pub(crate) fn runner(&self, start: Option<&Start>, device: &Device) -> Result<Box<dyn Run>> {
-        (self.compose)(&Stage { recipe: self, start, device })
+    pub(crate) fn runner(&self, start: Option<&Start>, device: &Device, ranks: &Ranks) -> Result<Box<dyn Run>> {
+        if ranks.count() > 1 && self.resolved["model"].get("normalize_conv_out") == Some(&true.into()) {
+            return Err(Error::setting(
+                "model.normalize_conv_out",
+                "must be false on several ranks, whose scales would differ",
+            ));
+        }
+        (self.compose)(&Stage { recipe: self, start, device, ranks })
     }
 
     pub(crate) fn seed(&self) -> Seed {
@@ -52,16 +58,22 @@ pub(crate) struct Stage<'a> {
     recipe: &'a Recipe,
     start: Option<&'a Start>,
     device: &'a Device,
+    pub(crate) ranks: &'a Ranks,
 }
 
 impl Stage<'_> {
+    /// This rank's own.
     pub(crate) fn seed(&self) -> Seed {
-        self.recipe.seed()
+        self.ranks.own_seed(self.recipe.seed())
+    }
+
+    pub(crate) fn adam(&self, config: &AdamConfig) -> Result<Averaged<Adam>> {
+        Ok(Averaged::new(config.init()?, self.ranks))
     }
 
     /// With the weights that the run is to start from.
     pub(crate) fn agent<A: Agent>(&self, build: &Build<A>) -> Result<A> {
-        let mut agent = build(&self.recipe.environment.spec, self.seed(), self.device)?;
+        let mut agent = build(&self.recipe.environment.spec, self.recipe.seed(), self.device)?;
         self.start.map_or(Ok(()), |start| start.load(&mut agent)).map(|()| agent)
     }
 
@@ -81,6 +93,11 @@ impl Stage<'_> {
         agent: A,
         algorithms: Vec<impl Algorithm<A> + 'static>,
     ) -> Result<Box<dyn Run>> {
+        if self.ranks.count() > 1 {
+            return Err(Error::Invalid(
+                "A3C's workers are threads of one process: for several ranks, use `a2c`".into(),
+            ));
+        }
         let (sampler, seed) = (sampler.clone().workers(1), self.seed().derive("worker"));
         let samplers = (0..algorithms.len()).map(|worker| self.recipe.sampler(&sampler, seed.nth(worker)));
         let workers = samplers.collect::<Result<Vec<_>>>()?.into_iter().zip(algorithms);

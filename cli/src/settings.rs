@@ -47,14 +47,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        let (name, mut text) = (path.display().to_string(), String::new());
-        let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text));
-        match read.map_err(|cause| Error::Invalid(format!("{name} cannot be read as UTF-8 text: {cause}")))? {
-            bytes if bytes as u64 > MOST_BYTES => {
-                Err(Error::Invalid(format!("{name} is over the limit of {MOST_BYTES} bytes")))
-            }
-            _ => Self::parse(&text, &name),
-        }
+        Self::parse(&read_text(path)?, &path.display().to_string())
     }
 
     /// `source` names the text in errors.
@@ -217,6 +210,28 @@ impl Given {
         let cause = cause.message().replace("usize", "a count").replace("u64", "a count").replace("f64", "a number");
         Error::Invalid(format!("{}: setting `{}` cannot be {}: {cause}", self.origin, self.name, self.value))
     }
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let (name, mut text) = (path.display().to_string(), String::new());
+    let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text));
+    match read.map_err(|cause| Error::Invalid(format!("{name} cannot be read as UTF-8 text: {cause}")))? {
+        bytes if bytes as u64 > MOST_BYTES => {
+            Err(Error::Invalid(format!("{name} is over the limit of {MOST_BYTES} bytes")))
+        }
+        _ => Ok(text),
+    }
+}
+
+/// Each value of some tables by its `table.key`, whether or not that was written in quotes.
+pub(crate) fn by_name(tables: &Table) -> Table {
+    let of_table = |(table, keys): (&String, &Value)| match keys {
+        Value::Table(keys) if !table.contains('.') => {
+            keys.iter().map(|(key, value)| (format!("{table}.{key}"), value.clone())).collect()
+        }
+        value => vec![(table.clone(), value.clone())],
+    };
+    tables.iter().flat_map(of_table).collect()
 }
 
 /// Reads a value as TOML. A list needs no brackets, and a word no quotes, since a shell would eat them.

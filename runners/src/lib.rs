@@ -30,6 +30,8 @@ mod console;
 mod folder;
 mod logger;
 mod memory;
+#[cfg(feature = "mpi")]
+mod mpi;
 mod pipeline;
 mod runner;
 mod stop;
@@ -39,8 +41,10 @@ mod whole_file;
 
 pub use checkpoint::{read_checkpoint, write_checkpoint};
 pub use console::Console;
-pub use folder::RunFolder;
+pub use folder::{RunFolder, State, Status};
 pub use logger::{Logger, Progress, Row};
+#[cfg(feature = "mpi")]
+pub use mpi::Mpi;
 pub use runner::{Outcome, RunConfig, Runner};
 pub use stop::Stop;
 pub use whole_file::write_whole;

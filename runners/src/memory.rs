@@ -1,10 +1,12 @@
 //! Whether the machine has room for a run.
 
-use rlburn_core::{Error, Result};
+use rlburn_core::{Error, Ranks, Result};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-/// Refuses a replay of `needed` bytes, if the machine or this process's cgroup lacks them.
-pub(crate) fn check_replay_fits(needed: u64) -> Result<()> {
+/// Refuses a replay of `needed` bytes for each of this machine's `ranks`, if it or this process's cgroup lacks them.
+pub(crate) fn check_replay_fits(needed: u64, ranks: &Ranks) -> Result<()> {
+    let machines = ranks.gather(System::host_name().ok())?;
+    let needed = needed.saturating_mul(machines.iter().filter(|name| **name == machines[ranks.rank()]).count() as u64);
     match available() {
         Some((available, owner)) if needed > available => {
             let [needed, available] = [needed, available].map(|bytes| bytes as f64 / 1e9);

@@ -12,7 +12,7 @@ pub use pqn::Pqn;
 use rand::seq::SliceRandom;
 use rlburn_agents::Agent;
 use rlburn_core::settings::{Table, to_table, within};
-use rlburn_core::{End, Metrics, Result, Rng, Samples, Seed, StateReader, StateWriter, Stateful, settings};
+use rlburn_core::{End, Metrics, Ranks, Result, Rng, Samples, Seed, StateReader, StateWriter, Stateful, settings};
 use rlburn_models::{Learnable, Network, Observation, Tensor, values};
 pub use rollout::Rollout;
 
@@ -41,8 +41,8 @@ pub trait RolloutLoss<A>: Send {
         None
     }
 
-    /// Is called when the batch has been learned from.
-    fn finish_batch(&self, _agent: &mut A, _samples: &Samples) -> Result<()> {
+    /// Is called when the batch has been learned from. What it changes, it must change alike on all `ranks`.
+    fn finish_batch(&self, _agent: &mut A, _samples: &Samples, _ranks: &Ranks) -> Result<()> {
         Ok(())
     }
 
@@ -125,39 +125,45 @@ impl<L> OnPolicy<L> {
 
 impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
     fn check(&self, agent: &A) -> Result<()> {
-        self.loss.check(agent)
+        self.descent.check().and_then(|()| self.loss.check(agent))
     }
 
     fn settings(&self) -> Table {
         to_table(&self.config).into_iter().chain(self.loss.settings()).collect()
     }
 
+    fn ranks(&self) -> Ranks {
+        self.descent.ranks.clone()
+    }
+
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
         let OnPolicyConfig { discount, lambda, epochs, minibatches } = self.config;
         within("algo.minibatches", minibatches, 1..=samples.steps())?;
-        if steps == samples.steps() as u64 {
+        let ranks = self.descent.ranks.clone();
+        self.descent.steps = steps.saturating_sub((samples.steps() * ranks.count()) as u64);
+        if self.descent.steps == 0 {
             agent.calibrate(samples.inputs.observation.values());
+            self.descent.calibrate_alike(agent, samples)?;
         }
         let values = self.loss.recorded_values(samples)?;
         let returns = returns::lambda_returns(samples, &self.next_values(agent, samples, &values)?, discount, lambda);
         let mut items: Vec<usize> = (0..samples.steps()).filter(|&item| !samples.idle[item]).collect();
-        self.descent.steps = steps - samples.steps() as u64;
+        // No share is empty, however many rows are idle, and all ranks make as many updates.
+        let minibatches = ranks.gather(items.len())?.into_iter().fold(minibatches, usize::min);
         for _ in 0..epochs {
             items.shuffle(&mut self.rng);
             let edge = |index: usize| index * items.len() / minibatches;
-            for share in
-                (0..minibatches).map(|index| &items[edge(index)..edge(index + 1)]).filter(|share| !share.is_empty())
-            {
+            for share in (0..minibatches).map(|index| &items[edge(index)..edge(index + 1)]) {
                 let rollout = Rollout::new(agent, samples, share, [&values, &returns])?;
                 let (loss, apart) =
                     (self.loss.loss(agent, &rollout, &mut self.descent)?, self.loss.separable_part(agent));
                 self.descent.step_main(self.loss.network(agent), loss, apart)?;
                 self.updates += 1;
-                self.samples_trained_on += share.len() as u64;
+                self.samples_trained_on += (share.len() * ranks.count()) as u64;
                 self.descent.readings.read_if_due()?;
             }
         }
-        self.loss.finish_batch(agent, samples)
+        self.loss.finish_batch(agent, samples, &ranks)
     }
 
     fn settle(&mut self, agent: &mut A) -> Result<()> {

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use rlburn_agents::{ActorCritic, NetworkAgent};
+use rlburn_agents::{ActorCritic, Agent as _, NetworkAgent};
 use rlburn_core::settings::{Table, to_table, within};
-use rlburn_core::{Result, Samples, Schedule, Summary, settings};
-use rlburn_models::{FeedForward, Learnable, Observation, PolicyNetwork, Tensor, tensor};
+use rlburn_core::{Ranks, Result, Samples, Schedule, Summary, settings};
+use rlburn_models::{FeedForward, Learnable, Observation, PolicyNetwork, Tensor, tensor, values};
 
 use crate::{Descent, Rollout, RolloutLoss};
 
@@ -113,12 +113,14 @@ impl<N: FeedForward> RolloutLoss<Agent<N>> for PolicyGradient {
     }
 
     /// Only now does the scale of observations change, so that a batch is learned from as it was acted on.
-    fn finish_batch(&self, agent: &mut Agent<N>, samples: &Samples) -> Result<()> {
+    fn finish_batch(&self, agent: &mut Agent<N>, samples: &Samples, ranks: &Ranks) -> Result<()> {
         if agent.networks().normalizer.is_some() {
             let seen = (0..samples.steps())
                 .filter(|&item| !samples.idle[item])
                 .map(|item| samples.inputs.observation.item(item));
             let seen = super::rollout::gather(agent, Vec::from_iter(seen).into_iter())?.vectors();
+            let ([_, width], all) = (seen.dims(), ranks.gather(values(seen))?.concat());
+            let seen = tensor(&all, [all.len() / width, width], agent.device());
             agent.networks_mut().normalizer.iter_mut().for_each(|normalizer| normalizer.note(seen.clone()));
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! The loss of PQN (Gallici et al. 2024): Q-learning on fresh steps, with no replay and no target network.
 
 use rlburn_agents::{DqnAgent, OffPolicyAgent};
-use rlburn_core::{Error, Result, Samples};
+use rlburn_core::{Error, Ranks, Result, Samples};
 use rlburn_models::{Learnable, Observation, QNetwork, Tensor};
 
 use crate::{Descent, Rollout, RolloutLoss};
@@ -33,7 +33,7 @@ impl<N: QNetwork> RolloutLoss<DqnAgent<N>> for Pqn {
         Ok((q - rollout.returns.clone()).square().mean() * 0.5)
     }
 
-    fn finish_batch(&self, agent: &mut DqnAgent<N>, _: &Samples) -> Result<()> {
+    fn finish_batch(&self, agent: &mut DqnAgent<N>, _: &Samples, _: &Ranks) -> Result<()> {
         agent.finish_update();
         Ok(())
     }

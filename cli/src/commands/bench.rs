@@ -5,7 +5,7 @@ use std::time::Instant;
 use rand::RngExt;
 use rlburn_algos::{Algorithm, DqnConfig, Draw, Minibatch, TargetPolicy};
 use rlburn_core::settings::positive;
-use rlburn_core::{End, Error, Result, Seed, Space};
+use rlburn_core::{End, Error, Ranks, Result, Seed, Space};
 use rlburn_models::Device;
 use rlburn_replay::{Batch, Dataset, LoggedColumns};
 use rlburn_samplers::{RandomPolicy, Sampler, SamplerConfig};
@@ -23,26 +23,31 @@ use crate::say;
 use crate::settings::Settings;
 use crate::start::Start;
 
-pub(super) fn run(arguments: &Bench, device: &Device) -> Result<Report> {
-    measure(&arguments.workload, arguments.seconds, &arguments.common, device)
+pub(super) fn run(arguments: &Bench, device: &Device, ranks: &Ranks) -> Result<Report> {
+    measure(&arguments.workload, arguments.seconds, &arguments.common, device, ranks)
 }
 
-pub(super) fn measure(workload: &str, seconds: f64, common: &Common, device: &Device) -> Result<Report> {
+pub(super) fn measure(workload: &str, seconds: f64, common: &Common, device: &Device, ranks: &Ranks) -> Result<Report> {
     let (name, toml) = presets::find("workload", WORKLOADS, workload)?;
     positive("--seconds", seconds, 86_400.0)?;
     let mut settings = Settings::preset(toml, &format!("workload {name}"))?;
     settings.assign(&common.assignments)?;
-    let (start, timer) = (Start::read(&mut settings)?, Timer { seconds, device });
+    let (start, timer) = (Start::read(&mut settings)?, Timer { seconds, device, ranks });
     let whole = settings.clone();
     let recipe = || Recipe::from(whole);
     let (rate, unit) = match name {
+        "update" | "emulate" | "replay" | "fqe" if ranks.count() > 1 => {
+            return Err(Error::Invalid(format!(
+                "the workload `{name}` is for one process: ranks time those that train"
+            )));
+        }
         "update" => (update(&recipe()?, &mut settings, timer)?, "updates/s"),
         "emulate" => (emulate(&recipe()?, &mut settings, timer)?, "steps/s"),
         "replay" => (replay(&recipe()?, &mut settings, timer)?, "batches/s"),
         "fqe" => (fqe(settings, timer)?, "samples/s"),
         _ => (train(&recipe()?, start.as_ref(), timer)?, "steps/s"),
     };
-    let (machine, changes) = (describe_machine(common), &common.assignments);
+    let (machine, changes) = (describe_machine(common, ranks), &common.assignments);
     let changed: String = changes.iter().map(|change| format!(", with {change}")).collect();
     Ok(Report::new(
         format!("{name}: {rate:.1} {unit} on {machine}{changed}"),
@@ -54,6 +59,7 @@ pub(super) fn measure(workload: &str, seconds: f64, common: &Common, device: &De
 struct Timer<'a> {
     seconds: f64,
     device: &'a Device,
+    ranks: &'a Ranks,
 }
 
 impl Timer<'_> {
@@ -62,7 +68,7 @@ impl Timer<'_> {
         let wait = || self.device.sync().map_err(|cause| Error::Failed(format!("the device failed: {cause}")));
         (0..3).try_for_each(|_| work().and_then(|_| wait()))?;
         let (start, mut units) = (Instant::now(), 0);
-        while units == 0 || start.elapsed().as_secs_f64() < self.seconds {
+        while units == 0 || self.ranks.all(start.elapsed().as_secs_f64() < self.seconds)? {
             units += work()?;
         }
         wait().map(|()| units as f64 / start.elapsed().as_secs_f64())
@@ -78,7 +84,7 @@ fn update(recipe: &Recipe, settings: &mut Settings, timer @ Timer { device, .. }
     let (mut agent, mut rng) = (agents::dqn(settings, Defaults::default())?(spec, seed, device)?, seed.rng());
     let (loss, len) = (settings.take("algo", DqnConfig::default())?.init()?, shared.pace.batch_size);
     let (mut algorithm, mut batches) =
-        (shared.join(&agent, loss, shared.replay(spec, seed)?)?, vec![Batch::new(spec, len); 8]);
+        (shared.join(&agent, loss, shared.replay(spec, seed)?, timer.ranks)?, vec![Batch::new(spec, len); 8]);
     algorithm.check(&agent)?;
     for batch in &mut batches {
         batch.discount.fill(0.99);
@@ -135,7 +141,7 @@ fn fqe(mut settings: Settings, timer: Timer<'_>) -> Result<f64> {
 }
 
 fn train(recipe: &Recipe, start: Option<&Start>, timer: Timer<'_>) -> Result<f64> {
-    let mut runner = recipe.runner(start, timer.device)?;
+    let mut runner = recipe.runner(start, timer.device, timer.ranks)?;
     while runner.progress().updates == 0 {
         runner.advance()?;
     }

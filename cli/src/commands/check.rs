@@ -1,7 +1,7 @@
 //! `rlburn check`: the same short run on the CPU and on another device.
 
-use rlburn_core::Result;
 use rlburn_core::settings::within;
+use rlburn_core::{Ranks, Result};
 use rlburn_models::Device;
 use serde_json::{Value, json};
 
@@ -48,12 +48,13 @@ pub(super) fn run(Check { presets: chosen, seconds, common }: &Check, device: &D
         }
     }
     let agreeing = networks.iter().filter(|network| network["agrees"] == true).count();
-    let agrees = agreeing == networks.len();
+    let (agrees, alone) = (agreeing == networks.len(), Ranks::default());
     let verdict =
-        format!("{agreeing} of {} networks agree with the CPU on {}", networks.len(), describe_machine(common));
+        format!("{agreeing} of {} networks agree with the CPU on {}", networks.len(), describe_machine(common, &alone));
 
     let timed = presets::WORKLOADS[..4].iter().filter(|(_, toml)| agrees && *seconds > 0.0 && can_run(toml));
-    let timings = timed.map(|(name, _)| bench::measure(name, *seconds, common, device).map(|own| (own.text, own.json)));
+    let timings =
+        timed.map(|(name, _)| bench::measure(name, *seconds, common, device, &alone).map(|own| (own.text, own.json)));
     let (lines, workloads): (Vec<_>, Vec<_>) = timings.collect::<Result<_>>()?;
     let json = json!({ "agrees": agrees, "networks": networks, "workloads": workloads });
     Ok(Report { exit_status: u8::from(!agrees), ..Report::new([vec![verdict], lines].concat().join("\n"), json) })
@@ -88,7 +89,7 @@ struct Findings {
 
 impl Findings {
     fn of(recipe: &Recipe, device: &Device) -> Result<Self> {
-        let mut runner = recipe.runner(None, device)?;
+        let mut runner = recipe.runner(None, device, &Ranks::default())?;
         let before = runner.weights().tensors.entries;
         while runner.progress().updates == 0 {
             runner.advance()?;

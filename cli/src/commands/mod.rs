@@ -6,15 +6,17 @@ mod eval;
 mod ope;
 mod predict;
 mod resume;
+mod sweep;
 mod train;
 
 use std::io::{ErrorKind, Write, stdout};
 
-use rlburn_core::{Error, Result};
+use rlburn_core::{Error, Ranks, Result};
 use rlburn_models::{Device, Simd};
 use serde_json::{Value, json};
 
 use crate::arguments::{Arguments, Command, Common};
+use crate::launcher::Seat;
 use crate::presets::{self, PRESETS};
 
 /// A command's result, for people and for programs.
@@ -31,18 +33,28 @@ impl Report {
 }
 
 /// Gives the exit status.
-pub(crate) fn run(arguments: Arguments) -> Result<u8> {
+pub(crate) fn run(arguments: &Arguments, seat: &Seat) -> Result<u8> {
+    let ranks = &seat.ranks;
+    // Runs `work` with the device and within the threads that were asked for.
+    let compute = |common: &Common, work: &(dyn Fn(&Device) -> Result<Report> + Sync)| {
+        let device = rlburn_models::device(&seat.device(&common.device))?;
+        within_threads(common.threads, || work(&device))
+    };
     let report = match &arguments.command {
-        Command::Train(train) => compute(&train.common, |device| train::run(train, device)),
-        Command::Resume(resume) => compute(&resume.common, |device| resume::run(resume, device)),
-        Command::Eval(eval) => compute(&eval.common, |device| eval::run(eval, device)),
-        Command::Predict(predict) => compute(&predict.common, |device| predict::run(predict, device)),
-        Command::Ope(ope) => compute(&ope.common, |device| ope::run(ope, device)),
-        Command::Bench(bench) => compute(&bench.common, |device| bench::run(bench, device)),
-        Command::Check(check) => compute(&check.common, |device| check::run(check, device)),
+        Command::Train(train) => compute(&train.common, &|device| train::run(train, device, ranks)),
+        Command::Resume(resume) => compute(&resume.common, &|device| resume::run(resume, device, ranks)),
+        Command::Eval(eval) => compute(&eval.common, &|device| eval::run(eval, device)),
+        Command::Predict(predict) => compute(&predict.common, &|device| predict::run(predict, device)),
+        Command::Ope(ope) => compute(&ope.common, &|device| ope::run(ope, device)),
+        Command::Bench(bench) => compute(&bench.common, &|device| bench::run(bench, device, ranks)),
+        Command::Check(check) => compute(&check.common, &|device| check::run(check, device)),
+        Command::Sweep(sweep) => sweep::run(sweep),
         Command::Presets { name: Some(name) } => print_preset(name),
         Command::Presets { name: None } => Ok(list_presets()),
     }?;
+    if !ranks.is_first() {
+        return Ok(report.exit_status);
+    }
     match writeln!(stdout(), "{}", if arguments.json { report.json.to_string() } else { report.text }) {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
             Err(Error::Failed(format!("cannot print the result: {cause}")))
@@ -51,17 +63,16 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
     }
 }
 
-/// Runs `work` with the device and within the threads that were asked for.
-fn compute(common: &Common, work: impl FnOnce(&Device) -> Result<Report> + Send) -> Result<Report> {
-    let device = rlburn_models::device(&common.device)?;
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(common.threads.map_or(0, usize::from)).build();
-    pool.map_err(|cause| Error::Failed(format!("cannot start the threads: {cause}")))?.install(|| work(&device))
+fn within_threads<T: Send>(threads: Option<u16>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build();
+    pool.map_err(|cause| Error::Failed(format!("cannot start the threads: {cause}")))?.install(work)
 }
 
 /// Such as `cpu (avx2), 2 threads`.
-fn describe_machine(common: &Common) -> String {
+fn describe_machine(common: &Common, ranks: &Ranks) -> String {
     let threads = rayon::current_num_threads();
-    format!("{} ({}), {threads} thread{}", common.device, Simd::current(), if threads == 1 { "" } else { "s" })
+    let each = if ranks.count() > 1 { format!("{} ranks of ", ranks.count()) } else { String::new() };
+    format!("{} ({}), {each}{threads} thread{}", common.device, Simd::current(), if threads == 1 { "" } else { "s" })
 }
 
 fn print_preset(name: &str) -> Result<Report> {

@@ -1,6 +1,6 @@
 //! `rlburn resume`
 
-use rlburn_core::{Error, Result};
+use rlburn_core::{Error, Ranks, Result};
 use rlburn_models::Device;
 use rlburn_runners::{RunFolder, Stop};
 use toml::{Table, Value};
@@ -8,17 +8,17 @@ use toml::{Table, Value};
 use super::{Report, train};
 use crate::arguments::Resume;
 use crate::recipe::Recipe;
-use crate::settings::Settings;
+use crate::settings::{Settings, by_name};
 use crate::start::Start;
 
-pub(super) fn run(arguments: &Resume, device: &Device) -> Result<Report> {
+pub(super) fn run(arguments: &Resume, device: &Device, ranks: &Ranks) -> Result<Report> {
     if !arguments.common.assignments.is_empty() {
         let advice = "to go on with others, start a new run with `train --load-all`";
         return Err(Error::Invalid(format!(
             "a run is resumed with the settings that it had, so --set is refused: {advice}"
         )));
     }
-    let mut folder = RunFolder::open(&arguments.folder)?;
+    let mut folder = RunFolder::shared(ranks, || RunFolder::open(&arguments.folder))?;
     let (mut settings, asked_for) = (settings_of(&folder)?, folder.total_steps().filter(|_| folder.has_checkpoint()));
     settings.set_flag("run.steps", asked_for.map(|steps| steps as i64), "status.json");
     settings.set_flag("run.steps", arguments.steps, "--steps");
@@ -29,8 +29,8 @@ pub(super) fn run(arguments: &Resume, device: &Device) -> Result<Report> {
     let (recipe, stop) = (Recipe::from(settings)?, Stop::on_signals()?);
     folder.save_config(&resolved)?;
     folder.extend_to(recipe.run.steps)?;
-    let runner = recipe.runner(start.as_ref(), device)?;
-    train::drive(runner, folder, &stop, &start.map_or(Vec::new(), |start| start.notes), &arguments.common)
+    let runner = recipe.runner(start.as_ref(), device, ranks)?;
+    train::drive(runner, folder, &stop, &start.map_or(Vec::new(), |start| start.notes), &arguments.common, ranks)
 }
 
 /// Those of `config.toml` and of the checkpoint, which must agree if there are both.
@@ -63,9 +63,5 @@ fn settings_of(folder: &RunFolder) -> Result<Settings> {
 
 /// Every setting, as `table.key`, so that another spelling or a default left out is no edit.
 fn resolved(settings: &Settings) -> Result<Table> {
-    let named = |(table, keys): (String, Value)| {
-        let keys = keys.as_table().cloned().unwrap_or_default();
-        keys.into_iter().map(move |(key, value)| (format!("{table}.{key}"), value))
-    };
-    Ok(Recipe::from(settings.clone())?.resolved.into_iter().flat_map(named).collect())
+    Ok(by_name(&Recipe::from(settings.clone())?.resolved))
 }

@@ -2,10 +2,10 @@
 
 use rlburn_agents::{Agent, EpsilonGreedyConfig, OffPolicyAgent, OptionsConfig, SoftQConfig};
 use rlburn_algos::{
-    AdamConfig, AveragedDqn, CeerConfig, DqnConfig, LatentReplay, Loss, MaxSqn, Memory, OffPolicy, OffPolicyConfig,
-    OptionCriticConfig, OptionReplay, R2d1Config, R2d1Replay, SacV, Sql,
+    AdamConfig, Averaged, AveragedDqn, CeerConfig, DqnConfig, LatentReplay, Loss, MaxSqn, Memory, OffPolicy,
+    OffPolicyConfig, OptionCriticConfig, OptionReplay, R2d1Config, R2d1Replay, SacV, Sql,
 };
-use rlburn_core::{EnvSpec, Policy, Result, Schedule, Seed};
+use rlburn_core::{EnvSpec, Policy, Ranks, Result, Schedule, Seed};
 use rlburn_models::{Init, ModelConfig, QNetwork};
 use rlburn_replay::{Replay, ReplayConfig, Returns, SequenceConfig};
 use rlburn_samplers::SamplerConfig;
@@ -97,18 +97,20 @@ impl Shared {
         agent: &A,
         loss: L,
         memory: M,
+        ranks: &Ranks,
     ) -> Result<OffPolicy<L, M>> {
         let wanted = loss.parts(agent);
         let mut parts = self.optimizers.parts.iter().filter(|(part, _)| wanted.contains(part));
-        let algorithm = self.pace.init(loss, self.optimizers.main.init()?, memory)?;
-        parts.try_fold(algorithm, |algorithm, (part, adam)| Ok(algorithm.with_optimizer(part, adam.init()?)))
+        let averaged = |adam: &AdamConfig| adam.init().map(|adam| Averaged::new(adam, ranks));
+        let algorithm = self.pace.init(loss, averaged(&self.optimizers.main)?, memory)?;
+        parts.try_fold(algorithm, |algorithm, (part, adam)| Ok(algorithm.with_optimizer(part, averaged(adam)?)))
     }
 
     /// An agent and a loss, on a plain replay.
     fn compose<A: OffPolicyAgent>(self, build: Build<A>, loss: impl Loss<A> + Clone + Sync + 'static) -> Compose {
         Box::new(move |stage| {
             let agent = stage.agent(&build)?;
-            let algorithm = self.join(&agent, loss.clone(), self.replay(agent.spec(), stage.seed())?)?;
+            let algorithm = self.join(&agent, loss.clone(), self.replay(agent.spec(), stage.seed())?, stage.ranks)?;
             stage.run(&self.sampler, agent, algorithm)
         })
     }
@@ -130,11 +132,15 @@ pub(super) fn dqn(settings: &mut Settings) -> Result<Compose> {
     Ok(Box::new(move |stage| {
         let (agent, loss, Shared { sampler, replay, returns, .. }) = (stage.agent(&build)?, loss.init()?, &shared);
         if agent.network().has_frozen_torso() && agent.columns().iter().any(|column| column.name == "latent") {
-            let algorithm =
-                shared.join(&agent, loss, LatentReplay::new(replay, &agent, sampler.envs, *returns, stage.seed())?)?;
+            let algorithm = shared.join(
+                &agent,
+                loss,
+                LatentReplay::new(replay, &agent, sampler.envs, *returns, stage.seed())?,
+                stage.ranks,
+            )?;
             return stage.run(sampler, agent, algorithm);
         }
-        let algorithm = shared.join(&agent, loss, shared.replay(agent.spec(), stage.seed())?)?;
+        let algorithm = shared.join(&agent, loss, shared.replay(agent.spec(), stage.seed())?, stage.ranks)?;
         stage.run(sampler, agent, algorithm)
     }))
 }
@@ -149,7 +155,7 @@ pub(super) fn r2d1(settings: &mut Settings) -> Result<Compose> {
         let (agent, loss, Shared { sampler, replay, returns, .. }) = (stage.agent(&build)?, loss.init()?, &shared);
         let replay =
             R2d1Replay::new(replay.init_sequences(agent.spec(), sampler.envs, *returns, shape, stage.seed())?, &loss)?;
-        let algorithm = shared.join(&agent, loss, replay)?;
+        let algorithm = shared.join(&agent, loss, replay, stage.ranks)?;
         stage.run(sampler, agent, algorithm)
     }))
 }
@@ -166,7 +172,7 @@ pub(super) fn ceer(settings: &mut Settings) -> Result<Compose> {
     Ok(Box::new(move |stage| {
         let (agent, Shared { sampler, pace, replay, returns, .. }) = (stage.agent(&build)?, &shared);
         let replay = replay.init_graph(agent.spec(), sampler.envs, *returns, pace.batch_size, stage.seed())?;
-        let algorithm = shared.join(&agent, loss.init()?, replay)?;
+        let algorithm = shared.join(&agent, loss.init()?, replay, stage.ranks)?;
         stage.run(sampler, agent, algorithm)
     }))
 }
@@ -205,7 +211,7 @@ pub(super) fn option_critic(settings: &mut Settings, interest: bool) -> Result<C
     Ok(Box::new(move |stage| {
         let (agent, Shared { sampler, replay, returns, .. }) = (stage.agent(&build)?, &shared);
         let replay = OptionReplay::new(replay, &agent, sampler.envs, *returns, stage.seed())?;
-        let algorithm = shared.join(&agent, loss.init(&agent)?, replay)?;
+        let algorithm = shared.join(&agent, loss.init(&agent)?, replay, stage.ranks)?;
         stage.run(sampler, agent, algorithm)
     }))
 }

@@ -52,7 +52,7 @@ fn policy_gradient(
     let build = agents::actor_critic(settings, ModelConfig::default().hidden_sizes(vec![64, 64]))?;
     let (loss, optimizer) = (settings.take("algo", loss)?, settings.take("optimizer", adam(learning_rate, 1.0))?);
     Ok(Box::new(move |stage| {
-        stage.run(&sampler, stage.agent(&build)?, pace.init(loss.init()?, optimizer.init()?, stage.seed())?)
+        stage.run(&sampler, stage.agent(&build)?, pace.init(loss.init()?, stage.adam(&optimizer)?, stage.seed())?)
     }))
 }
 
@@ -93,6 +93,6 @@ pub(super) fn pqn(settings: &mut Settings) -> Result<Compose> {
     let build = agents::dqn(settings, Defaults { model: ModelConfig::default().layer_norm(true), exploration })?;
     let optimizer = settings.take("optimizer", adam(Schedule::constant(2.5e-4), 10.0))?;
     Ok(Box::new(move |stage| {
-        stage.run(&sampler, stage.agent(&build)?, pace.init(Pqn::default(), optimizer.init()?, stage.seed())?)
+        stage.run(&sampler, stage.agent(&build)?, pace.init(Pqn::default(), stage.adam(&optimizer)?, stage.seed())?)
     }))
 }

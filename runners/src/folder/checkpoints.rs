@@ -19,16 +19,26 @@ const SET_ASIDE: &str = "before-restart";
 /// What a folder held when it was opened.
 #[derive(Debug, Default)]
 pub(super) struct Found {
-    /// The newest whole checkpoint, its step, and its settings.
-    whole: Option<(Checkpoint, u64, Option<String>)>,
+    /// The newest whole checkpoint.
+    whole: Option<Whole>,
     /// Those that are newer, and what is wrong with each.
     damaged: Vec<(PathBuf, Error)>,
+    /// Those that are newer and whole, but of which another rank lacks its part.
+    passed_over: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+struct Whole {
+    checkpoint: Checkpoint,
+    steps: u64,
+    config: Option<String>,
+    ranks: usize,
 }
 
 impl RunFolder {
     /// The settings in the checkpoint that the run will go on from, if there is one and it has some.
     pub fn checkpoint_config(&self) -> Option<&str> {
-        self.found.whole.as_ref()?.2.as_deref()
+        self.found.whole.as_ref()?.config.as_deref()
     }
 
     /// Whether the run will go on from a checkpoint.
@@ -36,43 +46,69 @@ impl RunFolder {
         self.found.whole.is_some()
     }
 
-    pub(super) fn find_checkpoint(&self) -> Result<Found> {
-        let mut damaged = Vec::new();
-        for (steps, path) in self.numbered(CHECKPOINTS, "ckpt")?.into_iter().rev() {
+    pub(super) fn checkpoint_steps(&self) -> Option<u64> {
+        self.found.whole.as_ref().map(|whole| whole.steps)
+    }
+
+    /// Refuses to go on with another number of ranks than the checkpoint has parts.
+    pub(super) fn check_ranks(&self, count: usize) -> Result<()> {
+        let Some(saved) = self.found.whole.as_ref().map(|whole| whole.ranks).filter(|saved| *saved != count) else {
+            return Ok(());
+        };
+        let problem =
+            format!("each has environments and replay of its own, so it goes on only with {saved}, not {count}");
+        Err(Error::Invalid(format!("the number of ranks of {} is {saved}: {problem}", self.path.display())))
+    }
+
+    /// Takes the newest whole one of those that have not been looked at.
+    pub(super) fn find_checkpoint(&mut self) -> Result<()> {
+        let (paths, found) = (self.checkpoints()?, &mut self.found);
+        for (steps, path) in paths.into_iter().rev().skip(found.damaged.len() + found.passed_over.len()) {
             match Checkpoint::verify(&path) {
-                Ok(whole) => {
-                    let config = whole.read_start(read_config)?;
-                    return Ok(Found { whole: Some((whole, steps, config)), damaged });
+                Ok(checkpoint) => {
+                    let (config, ranks) = checkpoint.read_start(read_start)?;
+                    found.whole = Some(Whole { checkpoint, steps, config, ranks });
+                    return Ok(());
                 }
-                Err(damage @ Error::State(_)) => damaged.push((path, damage)),
+                Err(damage @ Error::State(_)) => found.damaged.push((path, damage)),
                 Err(other) => return Err(other),
             }
         }
-        match damaged.iter().map(|(_, damage)| damage.to_string()).collect::<Vec<_>>().join("; ") {
-            problems if problems.is_empty() => Ok(Found::default()),
+        match found.damaged.iter().map(|(_, damage)| damage.to_string()).collect::<Vec<_>>().join("; ") {
+            problems if problems.is_empty() => Ok(()),
             problems => Err(Error::Failed(format!("no checkpoint is whole ({problems}). To start again, delete them"))),
         }
     }
 
-    /// Adds a checkpoint of `run`, which has taken `steps` steps. Older ones are pruned only then.
+    /// Gives up the one that was found, for the one before.
+    pub(super) fn pass_over_checkpoint(&mut self) -> Result<()> {
+        let path = self.found.whole.take().map(|whole| self.checkpoint_path(whole.steps));
+        self.found.passed_over.extend(path);
+        self.find_checkpoint()
+    }
+
+    /// Adds a checkpoint of `run`, which has taken `steps` steps. Older ones are pruned only once all its parts are there.
     pub(crate) fn save_checkpoint(&self, steps: u64, run: &dyn Stateful, with_replay: bool) -> Result<()> {
         self.make_folder(CHECKPOINTS)?;
-        checkpoint::write(&self.path.join(CHECKPOINTS).join(format!("{steps:012}.ckpt")), |state| {
-            state.section("folder", 1)?;
+        checkpoint::write(&self.checkpoint_path(steps), |state| {
+            state.section("folder", 2)?;
             state.value(&self.config)?;
+            state.value(&self.ranks.count())?;
             state.value(&self.header)?;
             for path in ROLLED_BACK.map(|name| self.path.join(name)) {
-                state.bytes(&or_nothing(fs::read(&path)).map_err(Error::file(&path))?)?;
+                let bytes = if self.ranks.is_first() { or_nothing(fs::read(&path)) } else { Ok(Vec::new()) };
+                state.bytes(&bytes.map_err(Error::file(&path))?)?;
             }
             state.set_keeps_bulk(with_replay);
             run.save(state)
         })?;
-        self.numbered(CHECKPOINTS, "ckpt")?.iter().rev().skip(KEPT).try_for_each(|(_, old)| remove(old))
+        self.ranks.meet()?;
+        self.checkpoints()?.iter().rev().skip(KEPT).try_for_each(|(_, old)| remove(old))
     }
 
     /// Makes the folder ready for a run with nothing to go on from, unless the run has been here already.
     pub(crate) fn start_afresh(&mut self) -> Result<()> {
-        if !self.numbered(CHECKPOINTS, "ckpt")?.is_empty() {
+        if !self.ranks.is_first() || !self.checkpoints()?.is_empty() {
             return Ok(());
         }
         if self.path.join(LATEST).exists() {
@@ -86,33 +122,39 @@ impl RunFolder {
         self.start_logs()
     }
 
-    /// Restores `run` from the checkpoint that was found. It changes no file: that is left to [`Self::roll_back`].
-    pub(crate) fn restore(&mut self, run: &mut dyn Stateful) -> Result<Option<Restored>> {
-        let Some((whole, steps, config)) = self.found.whole.clone() else { return Ok(None) };
+    /// Restores `run`, which is one of `ranks`, from the checkpoint that was found. It changes no file: that is left to
+    /// [`Self::roll_back`].
+    pub(crate) fn restore(&mut self, ranks: usize, run: &mut dyn Stateful) -> Result<Option<Restored>> {
+        self.check_ranks(ranks)?;
+        if ranks != self.ranks.count() {
+            return Err(Error::Invalid("the run's folder must be shared by the ranks of its algorithm".into()));
+        }
+        let Some(Whole { checkpoint, steps, config, .. }) = self.found.whole.clone() else { return Ok(None) };
         let was_finished = self.status().is_some_and(|status| status.state == State::Finished && status.steps == steps);
         let settings_changed = self.config.is_some() && self.config != config;
+        let [was_finished, settings_changed] = self.ranks.of_first([was_finished, settings_changed])?;
         self.config = self.config.take().or(config);
-        whole.read(|state| {
-            read_config(state)?;
+        checkpoint.read(|state| {
+            read_start(state)?;
             self.header = state.value()?;
             let files = ROLLED_BACK.iter().map(|_| state.bytes()).collect::<Result<_>>()?;
             run.restore(state)?;
-            let damaged = std::mem::take(&mut self.found).damaged;
-            Ok(Some(Restored {
-                steps,
-                files,
-                damaged,
-                was_finished,
-                settings_changed,
-                declined: state.declined().into(),
-            }))
+            let (Found { damaged, passed_over, .. }, declined) =
+                (std::mem::take(&mut self.found), state.declined().into());
+            Ok(Some(Restored { steps, files, damaged, passed_over, was_finished, settings_changed, declined }))
         })
     }
 
     /// Forgets all that happened after a checkpoint. A finished run has only its last evaluation there, and keeps it.
     pub(crate) fn roll_back(&self, to: &Restored) -> Result<()> {
+        // Nothing is changed unless every rank was restored.
+        self.ranks.meet()?;
         for (path, _) in &to.damaged {
             fs::rename(path, path.with_added_extension("damaged")).map_err(Error::file(path))?;
+        }
+        to.passed_over.iter().try_for_each(|path| remove(path))?;
+        if !self.ranks.is_first() {
+            return Ok(());
         }
         self.remove_partial_files()?;
         let later = self.numbered(WEIGHTS, "safetensors")?.into_iter().filter(|(steps, _)| *steps > to.steps);
@@ -142,6 +184,19 @@ impl RunFolder {
             .try_for_each(|path| remove(path))
     }
 
+    fn extension(&self) -> String {
+        if self.ranks.is_first() { "ckpt".into() } else { format!("rank-{}.ckpt", self.ranks.rank()) }
+    }
+
+    fn checkpoint_path(&self, steps: u64) -> PathBuf {
+        self.path.join(CHECKPOINTS).join(format!("{steps:012}.{}", self.extension()))
+    }
+
+    /// This rank's parts, oldest first.
+    fn checkpoints(&self) -> Result<Vec<(u64, PathBuf)>> {
+        self.numbered(CHECKPOINTS, &self.extension())
+    }
+
     /// The files of a subfolder that are named by a step, in its order.
     fn numbered(&self, folder: &str, extension: &str) -> Result<Vec<(u64, PathBuf)>> {
         let steps = |path: &Path| path.file_name()?.to_str()?.strip_suffix(extension)?.strip_suffix('.')?.parse().ok();
@@ -164,15 +219,17 @@ pub(crate) struct Restored {
     /// The bytes of each of `ROLLED_BACK`.
     files: Vec<Vec<u8>>,
     pub(crate) damaged: Vec<(PathBuf, Error)>,
+    passed_over: Vec<PathBuf>,
     pub(crate) was_finished: bool,
     pub(crate) settings_changed: bool,
     /// The parts that the checkpoint lacks.
     pub(crate) declined: Vec<&'static str>,
 }
 
-fn read_config(state: &mut StateReader) -> Result<Option<String>> {
-    state.section("folder", 1)?;
-    state.value()
+/// The settings and the number of ranks, which version 1 lacks.
+fn read_start(state: &mut StateReader) -> Result<(Option<String>, usize)> {
+    let version = state.section("folder", 2)?;
+    Ok((state.value()?, if version > 1 { state.value()? } else { 1 }))
 }
 
 pub(super) fn remove(path: &Path) -> Result<()> {

@@ -19,6 +19,9 @@ impl RunFolder {
     }
 
     fn append(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        if !self.ranks.is_first() {
+            return Ok(());
+        }
         let path = self.path.join(name);
         let file = File::options().create(true).append(true).open(&path);
         file.and_then(|mut file| file.write_all(bytes)).map_err(Error::file(&path))

@@ -2,15 +2,17 @@
 
 mod checkpoints;
 mod logs;
+mod sharing;
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use checkpoints::Found;
 pub(crate) use checkpoints::Restored;
 use rlburn_agents::Weights;
-use rlburn_core::{Error, Result};
+use rlburn_core::{Error, Ranks, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::runner::check_steps;
@@ -33,8 +35,9 @@ const LOCK: &str = ".lock";
 #[derive(Debug)]
 pub struct RunFolder {
     path: PathBuf,
-    /// The system lets go of it when the process ends, however that happens.
-    _lock: File,
+    /// The system lets go of it when the process ends, however that happens. Rank 0 holds it for all.
+    _lock: Option<File>,
+    ranks: Ranks,
     /// The settings that the run is built from, as TOML.
     config: Option<String>,
     /// The columns of `progress.csv`, once it has a row.
@@ -48,19 +51,28 @@ pub struct RunFolder {
 /// How a run stands. One that was killed is still `Running`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum State {
+#[non_exhaustive]
+pub enum State {
+    /// It has not said that it ended.
     Running,
+    /// It was asked to stop, and saved a checkpoint.
     Stopped,
+    /// An error ended it.
     Failed,
+    /// It took the steps that it then had been asked for.
     Finished,
 }
 
 /// `status.json`
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Status {
-    pub(crate) state: State,
-    pub(crate) steps: u64,
-    pub(crate) total_steps: u64,
+#[non_exhaustive]
+pub struct Status {
+    /// How it stands.
+    pub state: State,
+    /// The steps that it had taken when it ended, or at its last row.
+    pub steps: u64,
+    /// The steps that it was last asked for.
+    pub total_steps: u64,
 }
 
 impl RunFolder {
@@ -100,7 +112,7 @@ impl RunFolder {
 
     /// Undoes the creation of a folder in which only the settings have been saved. Any other is left as it is.
     pub fn discard(self) -> Result<()> {
-        if FILES.iter().any(|name| *name != CONFIG && self.path.join(name).exists()) {
+        if !self.ranks.is_first() || FILES.iter().any(|name| *name != CONFIG && self.path.join(name).exists()) {
             return Ok(());
         }
         [CONFIG, LOCK].iter().try_for_each(|name| checkpoints::remove(&self.path.join(name)))?;
@@ -116,26 +128,39 @@ impl RunFolder {
         if file_of_a_run(path).is_none() {
             return Err(Error::Invalid(format!("{} holds no run to resume", path.display())));
         }
-        let folder = Self::lock(path)?;
-        Ok(Self { found: folder.find_checkpoint()?, ..folder })
+        let mut folder = Self::lock(path)?;
+        folder.find_checkpoint().map(|()| folder)
     }
 
     fn lock(path: &Path) -> Result<Self> {
         let lock = File::options().create(true).append(true).open(path.join(LOCK)).map_err(unusable(path))?;
-        match lock.try_lock() {
-            Ok(()) => Ok(Self {
-                path: path.into(),
-                _lock: lock,
-                config: None,
-                header: Vec::new(),
-                found: Found::default(),
-                made: Vec::new(),
-            }),
+        // `is_in_use` holds it for a moment.
+        let again = |_| {
+            std::thread::sleep(Duration::from_millis(200));
+            lock.try_lock()
+        };
+        match lock.try_lock().or_else(again) {
+            Ok(()) => Ok(Self { _lock: Some(lock), ..Self::unlocked(path) }),
             Err(TryLockError::WouldBlock) => {
                 Err(Error::Invalid(format!("{} is in use: another process is running there", path.display())))
             }
             Err(TryLockError::Error(cause)) => Err(unusable(path)(cause)),
         }
+    }
+
+    fn unlocked(path: &Path) -> Self {
+        let (ranks, header, found, made) = Default::default();
+        Self { path: path.into(), _lock: None, ranks, config: None, header, found, made }
+    }
+
+    /// Whether some process has the run in `folder`.
+    pub fn is_in_use(folder: &Path) -> bool {
+        File::open(folder.join(LOCK)).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// How the run in `folder` stands, once it has started.
+    pub fn status_of(folder: &Path) -> Option<Status> {
+        serde_json::from_slice(&fs::read(folder.join(STATUS)).ok()?).ok()
     }
 
     /// Where it is.
@@ -178,7 +203,7 @@ impl RunFolder {
     }
 
     pub(crate) fn status(&self) -> Option<Status> {
-        serde_json::from_slice(&fs::read(self.path.join(STATUS)).ok()?).ok()
+        Self::status_of(&self.path)
     }
 
     pub(crate) fn save_status(&self, status: Status) -> Result<()> {
@@ -205,6 +230,9 @@ impl RunFolder {
     }
 
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        if !self.ranks.is_first() {
+            return Ok(());
+        }
         let path = self.path.join(name);
         write_whole(&path, |file| file.write_all(bytes).map_err(Error::file(&path)))
     }

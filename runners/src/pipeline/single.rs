@@ -2,16 +2,17 @@
 
 use rlburn_agents::{Agent, Mode};
 use rlburn_algos::Algorithm;
-use rlburn_core::{Metrics, Result, Samples, Seed, StateReader, StateWriter, Stateful};
+use rlburn_core::{Metrics, Ranks, Result, Samples, Seed, StateReader, StateWriter, Stateful};
 use rlburn_samplers::Sampler;
 
-use super::Pipeline;
+use super::{Pipeline, among_ranks};
 use crate::tally::Tally;
 
 pub(crate) struct Single<A> {
     sampler: Box<dyn Sampler>,
     agent: A,
     algorithm: Box<dyn Algorithm<A>>,
+    ranks: Ranks,
     /// The latest batch.
     samples: Samples,
     overlap: Option<Overlap<A>>,
@@ -40,22 +41,22 @@ impl<A: Agent> Single<A> {
         let samples = sampler.samples(&agent);
         let overlap =
             actor_seed.map(|seed| Overlap { actor: agent.acting_copy(seed), spare: samples.clone(), unlearned: None });
-        Self { sampler, agent, algorithm, samples, overlap }
+        Self { sampler, agent, ranks: algorithm.ranks(), algorithm, samples, overlap }
     }
 
     /// Collects the batch that follows `steps` steps, and learns from it or from the one before.
     fn turn(&mut self, steps: u64) -> Result<()> {
-        let Self { sampler, agent, algorithm, samples, overlap } = self;
-        let steps_after = steps + samples.steps() as u64;
+        let Self { sampler, agent, algorithm, ranks, samples, overlap } = self;
+        let steps_after = steps + (samples.steps() * ranks.count()) as u64;
         let Some(Overlap { actor, spare, unlearned }) = overlap else {
             agent.set_mode(Mode::Sample);
-            sampler.collect(agent, steps, samples)?;
+            among_ranks::collect(&mut **sampler, agent, ranks, steps, samples)?;
             return learn(&mut **algorithm, agent, samples, Some(steps_after));
         };
         actor.refresh(agent);
         let (learned, collected) = rayon::join(
             || learn(&mut **algorithm, agent, samples, unlearned.replace(steps_after)),
-            || sampler.collect(actor, steps, spare),
+            || among_ranks::collect(&mut **sampler, actor, ranks, steps, spare),
         );
         std::mem::swap(samples, spare);
         learned.and(collected)
@@ -94,7 +95,8 @@ impl<A: Agent> Pipeline<A> for Single<A> {
 
     fn advance(&mut self, tally: &mut Tally, _: u64) -> Result<()> {
         self.turn(tally.now.steps)?;
-        tally.count_batch(self.samples.steps(), &self.samples.episodes);
+        let episodes = self.ranks.gather(self.samples.episodes.clone())?.concat();
+        tally.count_batch(self.samples.steps() * self.ranks.count(), &episodes);
         self.count_updates(tally);
         Ok(())
     }

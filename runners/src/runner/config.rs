@@ -3,7 +3,7 @@
 use rlburn_agents::Agent;
 use rlburn_algos::Algorithm;
 use rlburn_core::settings::{positive, within};
-use rlburn_core::{EnvSpec, Error, Result, Seed, settings};
+use rlburn_core::{EnvSpec, Error, Ranks, Result, Seed, settings};
 use rlburn_samplers::Sampler;
 
 use super::Runner;
@@ -40,6 +40,9 @@ settings! {
 
 impl RunConfig {
     /// Checks the settings and that replay will fit in memory, and joins the parts.
+    ///
+    /// If the algorithm's optimizer is [averaged](rlburn_algos::Averaged) over ranks, each of them builds and runs a runner
+    /// alike, as in rlpyt's `SyncRl`. Steps and games are then those of all, and only rank 0 logs and evaluates.
     pub fn init<A: Agent>(
         &self,
         sampler: impl Sampler + 'static,
@@ -48,7 +51,7 @@ impl RunConfig {
     ) -> Result<Runner<A>> {
         self.check(&sampler, &agent, &algorithm)?;
         let actor_seed = self.asynchronous.then(|| Seed::new(self.seed).derive("actor"));
-        Ok(self.runner(Single::new(Box::new(sampler), agent, Box::new(algorithm), actor_seed)))
+        Ok(self.runner(algorithm.ranks(), Single::new(Box::new(sampler), agent, Box::new(algorithm), actor_seed)))
     }
 
     /// As `init`, for A3C: each of the `workers` gets a thread and a copy of the agent, and collects and learns without
@@ -60,11 +63,16 @@ impl RunConfig {
     ) -> Result<Runner<A>> {
         let mut parts = Vec::new();
         for (sampler, algorithm) in workers {
+            if algorithm.ranks().count() > 1 {
+                return Err(Error::Invalid(
+                    "workers that do not wait for each other cannot run on several ranks".into(),
+                ));
+            }
             self.check(&sampler, &agent, &algorithm)?;
             parts.push((Box::new(sampler) as Box<dyn Sampler>, Box::new(algorithm) as Box<dyn Algorithm<A>>));
         }
         within("sampler.workers", parts.len(), 1..)?;
-        Ok(self.runner(Workers::new(agent, parts, Seed::new(self.seed))?))
+        Ok(self.runner(Ranks::default(), Workers::new(agent, parts, Seed::new(self.seed))?))
     }
 
     fn check<A: Agent>(&self, sampler: &impl Sampler, agent: &A, algorithm: &impl Algorithm<A>) -> Result<()> {
@@ -74,13 +82,14 @@ impl RunConfig {
         positive("run.checkpoint_minutes", self.checkpoint_minutes, f64::INFINITY)?;
         check_spaces(agent.spec(), sampler.spec(), "sampler")?;
         algorithm.check(agent)?;
-        check_replay_fits(algorithm.bytes_when_full(&sampler.samples(agent)))
+        check_replay_fits(algorithm.bytes_when_full(&sampler.samples(agent)), &algorithm.ranks())
     }
 
-    fn runner<A>(&self, pipeline: impl Pipeline<A> + 'static) -> Runner<A> {
+    fn runner<A>(&self, ranks: Ranks, pipeline: impl Pipeline<A> + 'static) -> Runner<A> {
         Runner {
             config: self.clone(),
             pipeline: Box::new(pipeline),
+            ranks,
             tally: Tally::default(),
             evaluator: None,
             loggers: Vec::new(),

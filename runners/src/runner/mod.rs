@@ -8,7 +8,7 @@ use std::time::Instant;
 pub use config::RunConfig;
 pub(crate) use config::check_steps;
 use rlburn_agents::{Agent, Mode};
-use rlburn_core::{Episode, Error, Result, Samples, StateReader, StateWriter, Stateful};
+use rlburn_core::{Episode, Error, Ranks, Result, Samples, StateReader, StateWriter, Stateful};
 use rlburn_samplers::Evaluator;
 
 use crate::folder::State;
@@ -39,6 +39,7 @@ pub struct Outcome {
 pub struct Runner<A> {
     config: RunConfig,
     pipeline: Box<dyn Pipeline<A>>,
+    ranks: Ranks,
     tally: Tally,
     evaluator: Option<Evaluator>,
     loggers: Vec<Box<dyn Logger>>,
@@ -55,14 +56,17 @@ impl<A: Agent> Runner<A> {
         Ok(Self { evaluator: Some(evaluator), ..self })
     }
 
-    /// Reports to one more logger.
+    /// Reports to one more logger, if this is rank 0.
     #[must_use]
     pub fn with_logger(mut self, logger: impl Logger + 'static) -> Self {
-        self.loggers.push(Box::new(logger));
+        if self.ranks.is_first() {
+            self.loggers.push(Box::new(logger));
+        }
         self
     }
 
     /// Keeps logs, weights and checkpoints in `folder`. If that was [opened](RunFolder::open), training resumes.
+    /// Several ranks need one that is [shared](RunFolder::shared).
     #[must_use]
     pub fn with_folder(self, folder: RunFolder) -> Self {
         Self { folder: Some(folder), ..self }
@@ -124,14 +128,15 @@ impl<A: Agent> Runner<A> {
     fn train_here(&mut self) -> Result<Option<Vec<Episode>>> {
         let (mut saved_at, mut saved_when) = (self.tally.now.steps, Instant::now());
         loop {
-            let is_late = saved_when.elapsed().as_secs_f64() > 60.0 * self.config.checkpoint_minutes;
+            let is_late = self.ranks.any(saved_when.elapsed().as_secs_f64() > 60.0 * self.config.checkpoint_minutes)?;
             if is_late {
                 self.catch_up()?;
             }
             if self.is_row_due() {
                 self.log()?;
             }
-            let (steps, is_stopped) = (self.tally.now.steps, self.stop.as_ref().is_some_and(Stop::is_requested));
+            let steps = self.tally.now.steps;
+            let is_stopped = self.ranks.any(self.stop.as_ref().is_some_and(Stop::is_requested))?;
             if is_stopped
                 || is_late
                 || steps >= self.config.steps
@@ -196,11 +201,17 @@ impl<A: Agent> Runner<A> {
         let files = [RunFolder::save_latest, RunFolder::save_best];
         let is_best = self.tally.is_best_so_far(&row);
         self.save_weights(if is_best { &files } else { &files[..1] })?;
-        self.tell(|logger| logger.row(&row))
+        self.tell(|logger| logger.row(&row))?;
+        self.save_status(State::Running)
     }
 
     /// Gives nothing if the run is stopped meanwhile. The evaluation has then left no trace.
     fn evaluate(&mut self) -> Result<Option<Vec<Episode>>> {
+        let episodes = if self.ranks.is_first() { self.evaluate_here()? } else { None };
+        self.ranks.of_first(episodes)
+    }
+
+    fn evaluate_here(&mut self) -> Result<Option<Vec<Episode>>> {
         let Some(evaluator) = &mut self.evaluator else { return Ok(Some(Vec::new())) };
         let (start, steps, agent) = (Instant::now(), self.tally.now.steps, self.pipeline.agent_mut());
         let (mut before, stop) = (Vec::new(), self.stop.clone().unwrap_or_default());

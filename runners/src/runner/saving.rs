@@ -12,12 +12,12 @@ impl<A: Agent> Runner<A> {
     /// left.
     pub(super) fn enter_folder(&mut self) -> Result<bool> {
         let Some(mut folder) = self.folder.take() else { return Ok(true) };
-        let restored = folder.restore(self);
+        let restored = folder.restore(self.ranks.count(), self);
         let folder = self.folder.insert(folder);
         let (steps, total_steps) = (self.tally.now.steps, self.config.steps);
         let needs_checkpoint = match restored? {
             None => folder.start_afresh().map(|()| true)?,
-            Some(_) if steps >= total_steps + self.pipeline.samples().steps() as u64 => {
+            Some(_) if steps >= total_steps + (self.pipeline.samples().steps() * self.ranks.count()) as u64 => {
                 return Err(Error::setting(
                     "run.steps",
                     format!("is {total_steps}, but the run has taken {steps} already"),
@@ -43,7 +43,9 @@ impl<A: Agent> Runner<A> {
 
     fn announce(&mut self, restored: &Restored) -> Result<()> {
         let steps = self.tally.now.steps;
-        for (_, damage) in &restored.damaged {
+        for damage in
+            self.ranks.gather(Vec::from_iter(restored.damaged.iter().map(|(_, own)| own.to_string())))?.concat()
+        {
             self.warn(&format!("{damage}; an earlier checkpoint is used"))?;
         }
         self.tell(|logger| logger.resumed(steps).and_then(|()| logger.note(&format!("resuming at step {steps}"))))?;
@@ -74,10 +76,22 @@ impl<A: Agent> Runner<A> {
         }
         self.catch_up()?;
         let weights = self.finite_weights()?;
+        self.compare_with_other_ranks(&weights)?;
         self.folder.iter().try_for_each(|folder| {
             folder.save_checkpoint(weights.steps, self, self.config.checkpoint_replay)?;
             folder.save_latest(&weights)
         })
+    }
+
+    fn compare_with_other_ranks(&mut self, weights: &Weights) -> Result<()> {
+        if self.ranks.count() == 1 {
+            return Ok(());
+        }
+        let sums = self.ranks.gather(crc32c::crc32c(&weights.to_bytes()?))?;
+        let Some(rank) = sums.iter().position(|sum| *sum != sums[0]) else { return Ok(()) };
+        let causes =
+            "their processors are unlike, their agents had unlike seeds, or the network keeps statistics of its own";
+        self.warn(&format!("at step {}, the weights of ranks 0 and {rank} differ: {causes}", weights.steps))
     }
 
     /// Exports the weights once, for each of these ways of saving them.

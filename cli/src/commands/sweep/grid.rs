@@ -1,0 +1,123 @@
+//! A sweep's file, and the settings of each run that it asks for.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use rlburn_core::{Error, Result};
+use serde::Deserialize;
+use toml::{Table, Value};
+
+use crate::recipe::Recipe;
+use crate::settings::{by_name, read_text};
+use crate::start::Start;
+use crate::{environment, presets};
+
+const MOST_RUNS: usize = 10_000;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Grid {
+    base: Option<PathBuf>,
+    games: Vec<String>,
+    envs: Vec<String>,
+    seeds: Vec<u32>,
+    set: Table,
+    grid: Table,
+    variants: Vec<Table>,
+}
+
+/// One of the rows of a level, of which a run takes one each.
+struct Row {
+    /// Of its folder.
+    name: String,
+    origin: String,
+    values: Vec<(String, Value)>,
+}
+
+/// One run of the grid.
+pub(super) struct Cell {
+    /// Its folder within the sweep's, unless another run has that.
+    pub(super) name: PathBuf,
+    pub(super) resolved: Table,
+}
+
+/// Every run's settings. Seeds are outermost, so that a sweep that is cut short has some of every variant.
+pub(super) fn read(path: &Path) -> Result<Vec<Cell>> {
+    let refusal = |problem: String| Error::Invalid(format!("{}: {problem}", path.display()));
+    let grid: Grid = toml::from_str(&read_text(path)?).map_err(|cause| refusal(cause.to_string().trim_end().into()))?;
+    let levels = grid.levels(&path.display().to_string()).map_err(refusal)?;
+    if levels.iter().try_fold(1usize, |runs, level| runs.checked_mul(level.len())).is_none_or(|runs| runs > MOST_RUNS) {
+        return Err(refusal(format!("it asks for more runs than the limit of {MOST_RUNS}")));
+    }
+    let combinations = levels.iter().fold(vec![vec![]], |sofar: Vec<Vec<&Row>>, level| {
+        sofar.iter().flat_map(|rows| level.iter().map(move |row| [rows, &[row][..]].concat())).collect()
+    });
+    let cells: Vec<Result<Cell>> = combinations.par_iter().map(|rows| cell(rows, path)).collect();
+    cells.into_iter().collect()
+}
+
+impl Grid {
+    fn levels(self, file: &str) -> Result<Vec<Vec<Row>>, String> {
+        let row =
+            |name: &str, place: &str, values| Row { name: name.into(), origin: format!("{file}, {place}"), values };
+        let base = self.base.map(|base| ("base".into(), base.to_string_lossy().as_ref().into()));
+        let seed = |seed: u32| row("", "`seeds`", vec![("run.seed".into(), seed.into())]);
+        let mut levels = vec![
+            vec![row("", "[set]", base.into_iter().chain(by_name(&self.set)).collect())],
+            self.seeds.into_iter().map(seed).collect(),
+        ];
+        for level in self.variants {
+            let variant = |(name, values): (String, Value)| match values {
+                Value::Table(values) => {
+                    Ok(row(&name, &format!("variant `{name}`"), by_name(&values).into_iter().collect()))
+                }
+                _ => {
+                    Err(format!("variant `{name}` must be a table of settings, as in `{name} = {{ algo.n_step = 3 }}`"))
+                }
+            };
+            levels.push(level.into_iter().map(variant).collect::<Result<_, _>>()?);
+        }
+        for (name, values) in by_name(&self.grid) {
+            let values = values.as_array().filter(|values| !values.is_empty());
+            let values = values.ok_or_else(|| format!("`{name}` in [grid] must be a list of values to try"))?;
+            let label = |value: &Value| format!("{}={value}", name.rsplit('.').next().unwrap_or_default());
+            levels
+                .push(values.iter().map(|own| row(&label(own), "[grid]", vec![(name.clone(), own.clone())])).collect());
+        }
+        let game = |game: String| if game.contains([':', '/', '-']) { game } else { format!("atari:{game}") };
+        let env =
+            |id: String| row(id.trim_start_matches("atari:"), "`envs`", vec![("env.id".into(), id.as_str().into())]);
+        levels.push(self.games.into_iter().map(game).chain(self.envs).map(env).collect());
+        levels.retain(|level| !level.is_empty());
+        Ok(levels)
+    }
+}
+
+fn cell(rows: &[&Row], file: &Path) -> Result<Cell> {
+    let values = || rows.iter().flat_map(|row| row.values.iter().map(move |(name, value)| (name.as_str(), value, row)));
+    let last = |wanted: &str| values().rfind(|(name, ..)| *name == wanted).and_then(|(_, value, _)| value.as_str());
+    let mut name: PathBuf = rows.iter().filter(|row| !row.name.is_empty()).map(|row| folder_name(&row.name)).collect();
+    let resolve = || {
+        let missing = || Error::Invalid(format!("{}: `base` must name a preset or a file of settings", file.display()));
+        let mut settings = presets::read(last("base").ok_or_else(missing)?.as_ref(), file.parent())?;
+        environment::switch(&mut settings, last("env.id"))?;
+        for (name, value, row) in values().filter(|(name, ..)| *name != "base") {
+            settings.set(name, value.clone(), &row.origin);
+        }
+        Start::read(&mut settings).and_then(|_| Recipe::from(settings))
+    };
+    let recipe = resolve().map_err(|error| match name.as_os_str().is_empty() {
+        true => error,
+        false => Error::Invalid(format!("in the run {}: {error}", name.display())),
+    })?;
+    name.push(format!("seed-{}", recipe.run.seed));
+    Ok(Cell { name, resolved: recipe.resolved })
+}
+
+/// One short component of a path, which no shell or file system minds.
+fn folder_name(text: &str) -> String {
+    let words = text.split(|own: char| !own.is_alphanumeric() && !"=.-_".contains(own)).filter(|word| !word.is_empty());
+    let name = Vec::from_iter(words).join("_").replace("=_", "=");
+    let name: String = name.trim_start_matches(['.', '-', '_']).chars().take(60).collect();
+    if name.is_empty() { "_".into() } else { name }
+}
