@@ -2,7 +2,7 @@
 
 use rand::seq::SliceRandom;
 use rlburn_core::settings::{positive, within};
-use rlburn_core::{End, Error, Result, Rng, Schedule, Seed, Space, Values, settings};
+use rlburn_core::{End, Error, Result, Rng, Schedule, Seed, Space, Summary, Values, settings};
 use rlburn_models::{
     Device, FeedForward, Init, Learnable, ModelConfig, Observation, PlainModel, Role, Tensor, soft_update, tensor,
     values,
@@ -38,6 +38,8 @@ settings! {
         min_loss: f64 = 0.0,
         /// How far the target moves towards Q after each pass. 1 copies it.
         polyak: f64 = 1.0,
+        /// Whether next values are held within what the logged rewards could sum to, so that Q cannot run away.
+        bound_values: bool = true,
         /// Whether the network works in units that give the first data's vector observations and returns a size of 1.
         standardize: bool = true,
     }
@@ -45,8 +47,9 @@ settings! {
 
 impl FqeConfig {
     /// A network that suits these observations: RLlib's three layers of 32, or small convolutions and one layer of 128.
+    /// Its layers are normalised, which keeps its guesses tame where the logs are thin.
     pub fn model(observation: &Space) -> ModelConfig {
-        let model = ModelConfig::default().init(Init::Xavier);
+        let model = ModelConfig::default().init(Init::Xavier).layer_norm(true);
         let with_convs = |channels: &[usize], kernel_sizes: &[usize], strides: &[usize]| {
             let model = model.clone().channels(channels.into()).kernel_sizes(kernel_sizes.into());
             model.strides(strides.into()).paddings(vec![0; channels.len()]).hidden_sizes(vec![128])
@@ -146,11 +149,14 @@ impl<N: FeedForward> Fqe<'_, N> {
         if self.fit.mean_values.is_empty() && self.config.standardize && passes > 0 {
             self.units = Units::of(data, self.config.discount)?;
         }
+        let is_bounded = self.config.bound_values && self.config.discount < 1.0;
+        let [least, most] = if is_bounded { self.possible_values(data) } else { [f64::NEG_INFINITY, f64::INFINITY] };
         let (mut order, mut losses) = (Vec::from_iter(0..data.steps().len()), Vec::new());
         for pass in 0..passes as u64 {
             // Q̄ stands still during a pass, so it sees each observation once.
             let next_q = for_all_observations(data, |observations| self.q_of(&self.target, observations))?;
-            let next_values = expectations(&probabilities, &next_q, self.policy.actions);
+            let mut next_values = expectations(&probabilities, &next_q, self.policy.actions);
+            next_values.iter_mut().for_each(|value| *value = value.clamp(least as f32, most as f32));
             self.fit
                 .mean_values
                 .push(next_values.iter().copied().map(f64::from).sum::<f64>() / next_values.len() as f64);
@@ -180,6 +186,12 @@ impl<N: FeedForward> Fqe<'_, N> {
     pub(super) fn horizon(&self, data: &Dataset) -> f64 {
         let longest = || data.steps().split_inclusive(|step| step.end.is_some()).map(<[_]>::len).max().unwrap_or(1);
         if self.config.discount < 1.0 { 1.0 / (1.0 - self.config.discount) } else { longest() as f64 }
+    }
+
+    /// The least and the most that rewards like those of `data` sum to within the horizon.
+    pub(super) fn possible_values(&self, data: &Dataset) -> [f64; 2] {
+        let rewards = Summary::of(data.steps().iter().map(|step| step.reward));
+        [rewards.min.min(0.0), rewards.max.max(0.0)].map(|reward| reward * self.horizon(data))
     }
 
     /// One update for each minibatch of the steps in this `order`. Gives their mean loss.

@@ -8,8 +8,7 @@ use super::{Estimates, Fqe};
 
 pub(super) fn unsettled<N: FeedForward>(fqe: &Fqe<'_, N>, data: &Dataset, estimates: &Estimates) -> Option<String> {
     let (values, horizon, direct) = (&fqe.fit.mean_values, fqe.horizon(data), estimates.direct.ok()?.value);
-    let (passes, rewards) = (values.len(), Summary::of(data.steps().iter().map(|step| step.reward)));
-    let [least, most] = [rewards.min.min(0.0), rewards.max.max(0.0)].map(|reward| reward * horizon);
+    let (passes, [least, most]) = (values.len(), fqe.possible_values(data));
     let (recent, slack) = (Summary::of(values[passes * 4 / 5..].iter().copied()), 0.05 * (most - least));
     let size =
         [recent.mean, estimates.behavior.mean, estimates.behavior.std].map(f64::abs).into_iter().fold(0.0, f64::max);

@@ -8,3 +8,4 @@ mod resuming;
 #[cfg(feature = "atari")]
 mod rlpyt_snapshots;
 mod shell;
+mod sweeps;

@@ -10,8 +10,8 @@ use crate::shell::{SHORT, Shell, assert_close, numbers};
 const QUICK: &str = "--set fqe.passes=2 --set ope.resamples=20";
 
 impl Shell {
-    /// A state dict of rlpyt's MLP that pushes the cart to where the pole falls.
-    fn write_balancer(&self, name: &str) {
+    /// A state dict of rlpyt's MLP that pushes the cart to the right if this sum of the pole's angle and speed is above 0.
+    fn write_mlp(&self, name: &str, [angle, speed]: [f32; 2]) {
         let header = json!({
             "model.0.weight": { "dtype": "F32", "shape": [2, 4], "data_offsets": [0, 32] },
             "model.0.bias": { "dtype": "F32", "shape": [2], "data_offsets": [32, 40] },
@@ -19,7 +19,8 @@ impl Shell {
             "model.2.bias": { "dtype": "F32", "shape": [2], "data_offsets": [56, 64] },
         })
         .to_string();
-        let values = [0f32, 0., -1., -1., 0., 0., 1., 1., 0., 0., 1., 0., 0., 1., 0., 0.].map(f32::to_le_bytes);
+        let values =
+            [0., 0., -angle, -speed, 0., 0., angle, speed, 0., 0., 1., 0., 0., 1., 0., 0.].map(f32::to_le_bytes);
         let parts = [&(header.len() as u64).to_le_bytes(), header.as_bytes(), values.as_flattened()];
         fs::write(self.path(name), parts.concat()).unwrap();
     }
@@ -57,7 +58,7 @@ fn each_memoryless_agent_gets_its_own_return_from_its_own_logs() {
 #[test]
 fn a_recording_has_each_actions_chance_and_tells_time_limits_apart() {
     let shell = Shell::new();
-    shell.write_balancer("mlp.safetensors");
+    shell.write_mlp("mlp.safetensors", [1.0, 1.0]);
     let play = "eval mlp.safetensors --env cartpole --episodes 30 --epsilon 0.8 --set eval.step_limit=40";
     assert_eq!(shell.json(&format!("{play} --record new/logs.json")), shell.json(play));
 
@@ -77,6 +78,25 @@ fn a_recording_has_each_actions_chance_and_tells_time_limits_apart() {
     }
     assert!((others / steps - 0.4).abs() < 0.06 && (1..30).contains(&cut));
     shell.assert_refused(&format!("{play} --record mlp.safetensors"), "only a .json file is replaced");
+}
+
+/// The poor policy leads to states that the logs seldom show, where a plain MLP's values run away.
+#[test]
+fn logs_of_a_middling_policy_rank_a_poor_and_a_good_one() {
+    let shell = Shell::new();
+    let policies = [("poor", [-1.0, -1.0], 0.1), ("middling", [1.0, 0.0], 0.3), ("good", [3.0, 1.0], 0.1)];
+    policies.iter().for_each(|(name, weights, _)| shell.write_mlp(name, *weights));
+    shell.json("eval middling --env cartpole --epsilon 0.3 --episodes 200 --record logs.json");
+    for (name, _, epsilon) in policies {
+        let scores =
+            numbers(&shell.json(&format!("eval {name} --env cartpole --epsilon {epsilon} --seed 1"))["scores"]);
+        // About 9, 28 and 50.
+        let real = scores.iter().map(|score| (1.0 - 0.98f64.powf(*score)) / 0.02).sum::<f64>() / 100.0;
+        let judged = shell.json(&format!("ope {name} --data logs.json --epsilon {epsilon} --gamma 0.98 --threads 1"));
+        for estimator in ["dm", "dr"] {
+            assert!((numbers(&judged[estimator]["value"])[0] - real).abs() < 6.0, "{name}, really {real}: {judged}");
+        }
+    }
 }
 
 #[test]
@@ -106,7 +126,7 @@ fn without_chances_only_dm_is_given_and_mistakes_are_named() {
 fn rllibs_files_give_the_returns_that_it_does() {
     let folder = PathBuf::from(std::env::var_os("RLBURN_FIXTURES").expect("set RLBURN_FIXTURES")).join("ope");
     let shell = Shell::new();
-    shell.write_balancer("mlp.safetensors");
+    shell.write_mlp("mlp.safetensors", [1.0, 1.0]);
     let judge = |name: &str| {
         fs::copy(folder.join(name), shell.path("logs.json")).unwrap();
         format!("ope mlp.safetensors --data logs.json --epsilon 0.1 {QUICK}")

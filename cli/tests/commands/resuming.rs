@@ -3,29 +3,15 @@
 use std::fs;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
 
-use crate::shell::{SHORT, Shell};
+use crate::shell::{SHORT, Shell, wait_until};
 
 impl Shell {
     /// Starts a command, and waits until `file` is there or the command has ended.
     fn spawn_until(&self, arguments: &str, file: &str) -> Child {
         let mut child = self.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        while !self.path(file).exists() && child.try_wait().unwrap().is_none() {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        wait_until(|| self.path(file).exists() || child.try_wait().unwrap().is_some());
         child
-    }
-
-    /// A run's weights, its evaluation, and the columns of its log that are not times or rates.
-    fn results(&self, run: &str) -> (Vec<Vec<u8>>, Vec<String>) {
-        let log = self.text(&format!("{run}/progress.csv"));
-        let names = log.lines().next().unwrap().split(',').cycle();
-        let cells = log.lines().flat_map(|row| row.split(',')).zip(names);
-        let cells = cells.filter(|(_, name)| !name.contains("Time") && !name.contains("PerSecond"));
-        let files = ["model.safetensors", "best.safetensors", "evaluations.csv"]
-            .map(|name| self.read(&format!("{run}/{name}")));
-        (files.into(), cells.map(|(cell, _)| cell.into()).collect())
     }
 }
 

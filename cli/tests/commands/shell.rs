@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
+use std::time::{Duration, Instant};
 
 use rlburn_models::{StateDict, WeightsFile};
 use serde_json::Value;
@@ -33,6 +34,17 @@ impl Shell {
         let tensors = WeightsFile::read(self.path(name)).unwrap().network().under("conv.");
         assert!(!tensors.entries.is_empty());
         tensors
+    }
+
+    /// A run's weights, its evaluation, and the columns of its log that are not times or rates.
+    pub(crate) fn results(&self, run: &str) -> (Vec<Vec<u8>>, Vec<String>) {
+        let log = self.text(&format!("{run}/progress.csv"));
+        let names = log.lines().next().unwrap().split(',').cycle();
+        let cells = log.lines().flat_map(|row| row.split(',')).zip(names);
+        let cells = cells.filter(|(_, name)| !name.contains("Time") && !name.contains("PerSecond"));
+        let files = ["model.safetensors", "best.safetensors", "evaluations.csv"]
+            .map(|name| self.read(&format!("{run}/{name}")));
+        (files.into(), cells.map(|(cell, _)| cell.into()).collect())
     }
 
     /// Those that this build can run.
@@ -84,6 +96,15 @@ const SHORT_ON_POLICY: &str = "--steps 4e2 --set sampler.envs=2 --set sampler.ho
 /// Flags that make an off-policy preset's run take a moment, with some updates in it.
 pub(crate) const SHORT: &str = "--steps 4e2 --set algo.warmup_steps=96 --set algo.batch_size=2 --set algo.replay_ratio=1 \
     --set sampler.envs=2 --set sampler.decorrelation_steps=9 --set replay.size=360 --set eval.episodes=2 --set eval.step_limit=20";
+
+/// It gives up after five minutes.
+pub(crate) fn wait_until(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed().as_secs() < 300);
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
 
 /// Every number in some nested lists.
 pub(crate) fn numbers(value: &Value) -> Vec<f64> {
