@@ -1,5 +1,6 @@
 // A C interface to ALE, for src/emulator.rs. No exception leaves these functions.
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 
@@ -75,6 +76,14 @@ void rlburn_ale_grey_levels(Emulator* emulator, uint8_t levels[256]) {
   // of the next colour, as in ALE.
   for (int colour = 0; colour < 255; colour++) levels[colour] = palette.getGrayscale(colour);
   levels[255] = 0;
+}
+
+void rlburn_ale_palette(Emulator* emulator, uint8_t palette[256][3]) {
+  for (int colour = 0; colour < 256; colour++) {
+    int levels[3];
+    emulator->ale.theOSystem->colourPalette().getRGB(colour, levels[0], levels[1], levels[2]);
+    std::copy(levels, levels + 3, palette[colour]);
+  }
 }
 
 // The bytes stay valid until the next call.

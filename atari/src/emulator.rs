@@ -58,6 +58,7 @@ unsafe extern "C" {
     safe fn rlburn_ale_uses_action(handle: Handle, action: c_int) -> bool;
     safe fn rlburn_ale_screen(handle: Handle, length: &mut usize) -> *const u8;
     safe fn rlburn_ale_grey_levels(handle: Handle, levels: &mut [u8; 256]);
+    safe fn rlburn_ale_palette(handle: Handle, palette: &mut [[u8; 3]; 256]);
     safe fn rlburn_ale_save(handle: Handle, length: &mut usize) -> *const u8;
     fn rlburn_ale_restore(handle: Handle, bytes: *const u8, length: usize) -> bool;
 }
@@ -127,6 +128,13 @@ impl Emulator {
         let mut levels = [0; 256];
         rlburn_ale_grey_levels(self.handle, &mut levels);
         levels
+    }
+
+    /// The red, green and blue of each colour.
+    pub(crate) fn palette(&self) -> [[u8; 3]; 256] {
+        let mut palette = [[0; 3]; 256];
+        rlburn_ale_palette(self.handle, &mut palette);
+        palette
     }
 
     fn check(&self, succeeded: bool, work: &str) -> Result<()> {

@@ -2,12 +2,14 @@
 
 use rand::RngExt;
 use rlburn_core::{
-    Env, EnvSpec, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut, settings,
+    Env, EnvSpec, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut, settings,
 };
 
 use crate::emulator::{ACTION_NAMES, Emulator, FIRE, NOOP, SCREEN_WIDTH, UP};
 use crate::resize::Resizer;
 use crate::{AtariConfig, Preprocessing};
+
+const FRAMES_PER_SECOND: f64 = 60.0;
 
 /// One Atari game, built by [`AtariConfig::init`].
 pub struct Atari {
@@ -133,6 +135,17 @@ impl Env for Atari {
         self.steps += 1;
         let step = Step::new(reward as f32).with_score(points as f32).life_lost_if(episode_lost);
         Ok(step.terminated_if(self.emulator.game_over()).truncated_if(self.steps >= self.config.step_limit))
+    }
+
+    fn picture(&self) -> Option<Picture> {
+        let (palette, screen) = (self.emulator.palette(), self.emulator.screen());
+        let (height, seconds) = (screen.len() / SCREEN_WIDTH, self.config.frame_skip as f64 / FRAMES_PER_SECOND);
+        let brightness = |colour: &[u8; 3]| colour.iter().map(|&level| u32::from(level)).sum::<u32>();
+        Some(Picture::new(SCREEN_WIDTH as u16, height as u16, seconds, |column, row| {
+            let [older, newer] =
+                [&self.older_screen, screen].map(|screen| palette[usize::from(screen[row * SCREEN_WIDTH + column])]);
+            std::cmp::max_by_key(older, newer, brightness)
+        }))
     }
 }
 

@@ -162,3 +162,15 @@ fn frames_rewards_and_lives_are_gymnasiums() {
         assert_eq!(frames.next(), None);
     }
 }
+
+/// The colours are those of Gymnasium's `render`.
+#[test]
+fn the_picture_is_the_whole_screen_in_colour() {
+    let mut player = Player::new(&AtariConfig::default(), "pong", 0);
+    (0..30).for_each(|_| _ = player.act(0));
+    let picture = player.env.picture().unwrap();
+    assert_eq!((picture.width, picture.height, picture.seconds), (160, 210, 4.0 / 60.0));
+    let (table, wall, paddle) = ([144, 72, 17], [236, 236, 236], [92, 186, 92]);
+    assert_eq!((picture.pixels[100 * 160], picture.pixels[200 * 160]), (table, wall));
+    assert!(picture.pixels[40 * 160..].contains(&paddle));
+}

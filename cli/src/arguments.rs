@@ -31,6 +31,8 @@ pub(crate) enum Command {
     Ope(Ope),
     /// Train a grid of settings, games and seeds. Run again, it skips what is finished and resumes the rest.
     Sweep(Sweep),
+    /// Write the learning curves and final scores of some runs as one HTML page.
+    Report(Report),
     /// Time a fixed workload, through the code that `train` runs.
     Bench(Bench),
     /// Compare a device with the CPU on each kind of network, and then time the workloads on it.
@@ -130,6 +132,9 @@ pub(crate) struct Eval {
     /// Write every step to this file, in RLlib's format, for `rlburn ope`.
     #[arg(long, value_name = "FILE.json")]
     pub(crate) record: Option<PathBuf>,
+    /// Write a video of the first game to this file.
+    #[arg(long, value_name = "FILE.gif")]
+    pub(crate) video: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) common: Common,
 }
@@ -237,6 +242,22 @@ pub(crate) struct Sweep {
     /// Passed on to sbatch, as in `-- --partition=gpu --gpus=1`.
     #[arg(last = true, value_name = "SBATCH OPTION", requires = "slurm")]
     pub(crate) sbatch_options: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Report {
+    /// Runs of ours or of rlpyt's: their folders, folders that hold them (such as a sweep's), or their progress.csv.
+    #[arg(value_name = "DIR", required = true)]
+    pub(crate) paths: Vec<PathBuf>,
+    /// The page to write.
+    #[arg(long, value_name = "FILE.html")]
+    pub(crate) out: PathBuf,
+    /// Write the table of final scores to this file too.
+    #[arg(long, value_name = "FILE.csv")]
+    pub(crate) csv: Option<PathBuf>,
+    /// Write each figure into this folder too.
+    #[arg(long, value_name = "DIR")]
+    pub(crate) svg: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]

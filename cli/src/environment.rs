@@ -1,12 +1,19 @@
 //! From an environment's id and the `[env]` table to environments.
 
+use std::sync::Arc;
+
 #[cfg(feature = "atari")]
 use rlburn_atari::{AtariConfig, Preprocessing};
 use rlburn_core::{Env, EnvSpec, Error, Result, Seed};
 use rlburn_envs::{FourRoomsConfig, HiddenVelocities, MinAtarConfig, TimeLimit};
 use rlburn_samplers::{EvalConfig, Evaluator};
 
+use crate::program::{Program, named};
 use crate::settings::Settings;
+use crate::video::Camera;
+
+/// Builds an environment of the program's own.
+pub(crate) type Make = Arc<dyn Fn() -> Result<Box<dyn Env>> + Send + Sync>;
 
 /// What an id names.
 #[derive(Debug, PartialEq)]
@@ -60,6 +67,7 @@ pub(crate) struct Environment {
 
 #[derive(Clone)]
 enum Kind {
+    Own(Make),
     Small {
         id: String,
         step_limit: u64,
@@ -87,9 +95,12 @@ impl Environment {
         let typed: String = settings.peek("env.id")?.ok_or_else(missing)?;
         // The id's place in the file is the first.
         settings.resolve("env", "id", "");
-        let kind = match Name::of(&typed.trim().to_lowercase()) {
-            Name::Small(id) => Kind::take_small(settings, rlburn_envs::make(id).map_err(|_| unknown(&typed))?.spec())?,
-            Name::Game(game, sticky) => Kind::take_game(settings, game, sticky)?,
+        let kind = match (named(&Program::running().envs, &typed), Name::of(&typed.trim().to_lowercase())) {
+            (Some((_, take)), _) => Kind::Own(take(settings)?),
+            (None, Name::Small(id)) => {
+                Kind::take_small(settings, rlburn_envs::make(id).map_err(|_| unknown(&typed))?.spec())?
+            }
+            (None, Name::Game(game, sticky)) => Kind::take_game(settings, game, sticky)?,
         };
         let spec = kind.make()?.spec();
         settings.resolve("env", "id", spec.id.as_str());
@@ -106,13 +117,17 @@ impl Environment {
         settings.take("eval", EvalConfig::default().episodes(episodes))
     }
 
-    /// A goal that moves in training is scored where it ends up.
-    pub(crate) fn evaluator(&self, config: &EvalConfig, seed: Seed) -> Result<Evaluator> {
+    /// A goal that moves in training is scored where it ends up. The `camera` films the first game.
+    pub(crate) fn evaluator(&self, config: &EvalConfig, seed: Seed, camera: Option<&Camera>) -> Result<Evaluator> {
         let mut kind = self.kind.clone();
         if let Kind::FourRooms { config, .. } = &mut kind {
             config.goal_moves_after = config.goal_moves_after.and(Some(0));
         }
-        config.init(|_| kind.make(), seed)
+        let make = |index| match camera.filter(|_| index == 0) {
+            Some(camera) => kind.make().map(|env| camera.point_at(env)),
+            None => kind.make(),
+        };
+        config.init(make, seed)
     }
 }
 
@@ -149,6 +164,7 @@ impl Kind {
 
     fn make(&self) -> Result<Box<dyn Env>> {
         Ok(match self {
+            Self::Own(make) => make()?,
             Self::Small { id, step_limit, hide_velocities } => {
                 let env = rlburn_envs::make(id)?.with_limit(*step_limit)?;
                 if *hide_velocities { Box::new(HiddenVelocities::new(env)?) } else { Box::new(env) }
@@ -167,7 +183,8 @@ fn unknown(typed: &str) -> Error {
     #[cfg(not(feature = "atari"))]
     let games = std::iter::empty::<&str>();
     // Bare names are compared, so that `Pong-v4` finds `atari:pong`.
-    let mut ids: Vec<(&str, String)> = rlburn_envs::ids().map(|id| (id, id.into())).collect();
+    let own = Program::running().envs.iter().map(|(id, _)| *id);
+    let mut ids: Vec<(&str, String)> = own.chain(rlburn_envs::ids()).map(|id| (id, id.into())).collect();
     ids.extend(games.map(|game| (game, format!("atari:{game}"))));
     let is_minatar = typed.to_lowercase().starts_with("minatar");
     let bare = typed.rsplit([':', '/']).next().filter(|_| !is_minatar).unwrap_or(typed);

@@ -1,10 +1,13 @@
 //! The `rlburn` command: settings and presets in, a composed pipeline out.
 //!
-//! This crate knows every other, and no mathematics. A binary of your own can be the same command:
+//! This crate knows every other, and no mathematics. A binary of your own can be the same command, with
+//! [more parts](Program):
 //!
 //! ```no_run
+//! use rlburn_envs::{CartPole, TimeLimit};
+//!
 //! fn main() -> std::process::ExitCode {
-//!     rlburn_cli::main()
+//!     rlburn_cli::Program::new().with_env("long-pole", |_: &()| TimeLimit::new(CartPole::default(), 5000)).main()
 //! }
 //! ```
 #![forbid(unsafe_code)]
@@ -13,29 +16,22 @@ mod agents;
 mod arguments;
 mod commands;
 mod environment;
+mod files;
 mod implied;
 mod launcher;
 mod methods;
 mod npy;
 mod presets;
+mod program;
 mod recipe;
 mod run;
 mod settings;
 mod start;
+mod video;
 
 use std::io::{Write, stderr};
-use std::process::ExitCode;
 
-use arguments::{Arguments, Command};
-use clap::Parser;
-
-/// Runs the command in the process's arguments. A user's mistake gives the status 2, any other failure 1, and a run
-/// that a signal stopped 128 plus its number.
-pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
-    let is_joint = matches!(arguments.command, Command::Train(_) | Command::Resume(_) | Command::Bench(_));
-    launcher::run(is_joint, |seat| commands::run(&arguments, seat))
-}
+pub use program::Program;
 
 /// Prints a line on standard error. If that is closed, there is nobody to tell.
 fn say(line: &str) {

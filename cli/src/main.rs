@@ -1,5 +1,5 @@
 //! The `rlburn` command.
 
 fn main() -> std::process::ExitCode {
-    rlburn_cli::main()
+    rlburn_cli::Program::new().main()
 }

@@ -6,13 +6,13 @@ use rlburn_core::{Error, Ranks, Result, Seed};
 use rlburn_models::Device;
 use rlburn_runners::{RunConfig, Runner};
 use rlburn_samplers::{BatchSampler, EvalConfig, SamplerConfig};
-use toml::Table;
+use toml::{Table, Value};
 
 use crate::agents::Build;
 use crate::environment::Environment;
 use crate::methods::{self, Compose};
 use crate::run::Run;
-use crate::settings::Settings;
+use crate::settings::{Settings, by_name};
 use crate::start::{LoadConfig, Start};
 
 /// What it takes to train.
@@ -51,6 +51,17 @@ impl Recipe {
     pub(crate) fn sampler(&self, config: &SamplerConfig, seed: Seed) -> Result<BatchSampler> {
         config.init(|_| self.environment.make(), seed)
     }
+}
+
+/// Those of a run's `resolved` settings that decide its results, each by its `table.key`.
+pub(crate) fn deciding(resolved: &Table) -> Table {
+    let mut settings = by_name(resolved);
+    let has_own_workers = settings.get("algo.name").and_then(Value::as_str) == Some("a3c");
+    settings.retain(|name, _| match name {
+        "sampler.workers" => has_own_workers,
+        _ => !["eval.workers", "run.checkpoint_every", "run.checkpoint_minutes"].contains(&name),
+    });
+    settings
 }
 
 /// What an algorithm's own parts are joined to.
@@ -110,6 +121,6 @@ impl Stage<'_> {
         if eval.episodes == 0 && !run.evaluate_at_logs {
             return Ok(Box::new(runner));
         }
-        Ok(Box::new(runner.with_evaluator(environment.evaluator(eval, self.seed())?)?))
+        Ok(Box::new(runner.with_evaluator(environment.evaluator(eval, self.seed(), None)?)?))
     }
 }

@@ -1,8 +1,6 @@
 //! Settings as a user gives them, in TOML and on the command line, on their way into each part's struct.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use rlburn_core::settings::to_table;
@@ -11,6 +9,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use toml::de::DeTable;
 use toml::{Table, Value};
+
+use crate::files;
 
 /// The largest settings file that is read.
 const MOST_BYTES: u64 = 1 << 20;
@@ -144,8 +144,11 @@ impl Settings {
     /// A part's settings: the given values of `table`, over `defaults`. Several parts may share one table.
     pub(crate) fn take<T: Serialize + DeserializeOwned>(&mut self, table: &str, defaults: T) -> Result<T> {
         let failed = |cause| Error::Failed(format!("the settings of [{table}] cannot be written as TOML: {cause}"));
-        let (mut values, keys) = (Table::try_from(&defaults).map_err(failed)?, to_table(&defaults));
-        let mut settings = defaults;
+        let (keys, mut settings) = (to_table(&defaults), defaults);
+        if keys.is_empty() {
+            return Ok(settings);
+        }
+        let mut values = Table::try_from(&settings).map_err(failed)?;
         for key in keys.keys() {
             let name = format!("{table}.{key}");
             // One at a time, so that it is known which is at fault.
@@ -213,14 +216,7 @@ impl Given {
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let (name, mut text) = (path.display().to_string(), String::new());
-    let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text));
-    match read.map_err(|cause| Error::Invalid(format!("{name} cannot be read as UTF-8 text: {cause}")))? {
-        bytes if bytes as u64 > MOST_BYTES => {
-            Err(Error::Invalid(format!("{name} is over the limit of {MOST_BYTES} bytes")))
-        }
-        _ => Ok(text),
-    }
+    files::read_text(path, MOST_BYTES)
 }
 
 /// Each value of some tables by its `table.key`, whether or not that was written in quotes.
@@ -256,7 +252,7 @@ mod tests {
     use rlburn_core::Seed;
 
     use super::*;
-    use crate::presets::PRESETS;
+    use crate::presets;
     use crate::recipe::Recipe;
 
     #[test]
@@ -281,7 +277,8 @@ mod tests {
         let (mut rng, mut accepted) = (Seed::new(0).rng(), 0);
         let resolve =
             |text: &str| Recipe::from(Settings::parse(text, "file")?).map(|recipe| recipe.resolved.to_string());
-        let small: Vec<&str> = PRESETS.iter().map(|(_, toml)| *toml).filter(|toml| !toml.contains("atari:")).collect();
+        let small: Vec<&str> =
+            presets::all().into_iter().map(|(_, toml)| toml).filter(|toml| !toml.contains("atari:")).collect();
         for _ in 0..2000 {
             let mut text: Vec<char> = small.choose(&mut rng).unwrap().chars().collect();
             let place = rng.random_range(0..text.len() - 3);

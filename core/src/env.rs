@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::settings::Table;
-use crate::{Result, Rng, Space, Stateful, Values, ValuesMut};
+use crate::{Picture, Result, Rng, Space, Stateful, Values, ValuesMut};
 
 /// A world to act in.
 ///
@@ -17,6 +17,11 @@ pub trait Env: Stateful + Send {
 
     /// Takes one action, and writes the observation that follows. Once [`Step::needs_reset`], call `reset`.
     fn step(&mut self, action: Values<'_>, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<Step>;
+
+    /// What a person would see now, if it can be drawn. All of one environment's pictures have one size.
+    fn picture(&self) -> Option<Picture> {
+        None
+    }
 }
 
 impl<E: Env + ?Sized> Env for Box<E> {
@@ -30,6 +35,10 @@ impl<E: Env + ?Sized> Env for Box<E> {
 
     fn step(&mut self, action: Values<'_>, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<Step> {
         (**self).step(action, rng, observation)
+    }
+
+    fn picture(&self) -> Option<Picture> {
+        (**self).picture()
     }
 }
 

@@ -3,7 +3,11 @@
 use std::f64::consts::{PI, TAU};
 
 use rand::RngExt;
-use rlburn_core::{Env, EnvSpec, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut};
+use rlburn_core::{
+    Env, EnvSpec, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+};
+
+use crate::drawing::{self, BLUE, GREY, INK, ORANGE, Rod, tip};
 
 const GRAVITY: f64 = 9.8;
 const SECONDS_PER_STEP: f64 = 0.2;
@@ -68,6 +72,18 @@ impl Env for Acrobot {
         self.observe(observation)?;
         let high_enough = -first.cos() - (first + second).cos() > 1.0;
         Ok(Step::new(if high_enough { 0.0 } else { -1.0 }).terminated_if(high_enough))
+    }
+
+    fn picture(&self) -> Option<Picture> {
+        let ([first, second, ..], pivot) = (self.state, [0.0, 0.0]);
+        let elbow = tip(pivot, 1.0, PI - first);
+        let rods = [
+            Rod { ends: [[-2.2, 1.0], [2.2, 1.0]], radius: 0.015, colour: GREY },
+            Rod { ends: [pivot, elbow], radius: 0.08, colour: BLUE },
+            Rod { ends: [elbow, tip(elbow, 1.0, PI - first - second)], radius: 0.08, colour: ORANGE },
+            Rod::dot(pivot, 0.05, INK),
+        ];
+        Some(drawing::rods([-2.2, -2.2], [2.2, 2.2], SECONDS_PER_STEP, &rods))
     }
 }
 

@@ -1,7 +1,11 @@
 //! A pole balanced on a cart (Barto, Sutton and Anderson 1983).
 
 use rand::RngExt;
-use rlburn_core::{Env, EnvSpec, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut};
+use rlburn_core::{
+    Env, EnvSpec, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+};
+
+use crate::drawing::{self, GREY, INK, ORANGE, Rod, tip};
 
 const GRAVITY: f64 = 9.8;
 const POLE_MASS: f64 = 0.1;
@@ -45,6 +49,17 @@ impl Env for CartPole {
         observation.write(&self.state.map(|value| value as f32))?;
         let [position, _, angle, _] = self.state;
         Ok(Step::new(1.0).terminated_if(position.abs() > TRACK_END || angle.abs() > FALLEN_ANGLE))
+    }
+
+    fn picture(&self) -> Option<Picture> {
+        let [position, _, angle, _] = self.state;
+        let hinge = [position, 0.0];
+        let rods = [
+            Rod { ends: [[-TRACK_END, -0.16], [TRACK_END, -0.16]], radius: 0.02, colour: GREY },
+            Rod { ends: [[position - 0.15, -0.02], [position + 0.15, -0.02]], radius: 0.12, colour: INK },
+            Rod { ends: [hinge, tip(hinge, 2.0 * HALF_POLE_LENGTH, angle)], radius: 0.04, colour: ORANGE },
+        ];
+        Some(drawing::rods([-2.7, -0.5], [2.7, 1.4], SECONDS_PER_STEP, &rods))
     }
 }
 

@@ -3,8 +3,11 @@
 use rand::RngExt;
 use rlburn_core::settings::to_table;
 use rlburn_core::{
-    Env, EnvSpec, Error, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut, settings,
+    Env, EnvSpec, Error, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+    settings,
 };
+
+use crate::drawing::{self, BLUE, GREEN, INK, PAPER};
 
 const SIDE: usize = 13;
 
@@ -105,6 +108,15 @@ impl Env for FourRooms {
         self.observe(observation)?;
         let has_arrived = self.cell == self.goal();
         Ok(Step::new(has_arrived.into()).terminated_if(has_arrived))
+    }
+
+    fn picture(&self) -> Option<Picture> {
+        Some(drawing::grid(SIDE, 0.2, |[column, row], [right, down]| match [row, column] {
+            cell if cell == self.cell && right.hypot(down) < 0.4 => BLUE,
+            cell if cell == self.goal() => GREEN,
+            cell if is_open(cell) => PAPER,
+            _ => INK,
+        }))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Hiding part of what an environment shows.
 
 use rlburn_core::{
-    Env, EnvSpec, Error, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+    Env, EnvSpec, Error, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
 };
 
 use crate::Entry;
@@ -53,6 +53,10 @@ impl<E: Env> Env for HiddenVelocities<E> {
     fn step(&mut self, action: Values<'_>, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<Step> {
         let step = self.inner.step(action, rng, ValuesMut::new(&mut self.whole))?;
         observation.write(&self.pick(&self.whole)).map(|()| step)
+    }
+
+    fn picture(&self) -> Option<Picture> {
+        self.inner.picture()
     }
 }
 

@@ -16,6 +16,7 @@
 
 mod acrobot;
 mod cartpole;
+mod drawing;
 mod four_rooms;
 mod hidden_velocities;
 mod minatar;

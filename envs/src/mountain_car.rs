@@ -1,7 +1,11 @@
 //! A car too weak to climb out of its valley at one go (Moore 1990).
 
 use rand::RngExt;
-use rlburn_core::{Env, EnvSpec, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut};
+use rlburn_core::{
+    Env, EnvSpec, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+};
+
+use crate::drawing::{self, GREEN, GREY, ORANGE, Rod};
 
 const ENGINE: f64 = 0.001;
 const GRAVITY: f64 = 0.0025;
@@ -36,6 +40,20 @@ impl Env for MountainCar {
         self.state = [position, if position == LEFT_WALL { velocity.max(0.0) } else { velocity }];
         observation.write(&self.state.map(|value| value as f32))?;
         Ok(Step::new(-1.0).terminated_if(position >= GOAL && velocity >= 0.0))
+    }
+
+    fn picture(&self) -> Option<Picture> {
+        let above_road = |position: f64, height: f64| [position, 0.45 * (3.0 * position).sin() + height];
+        let milestone = |index: i32| above_road(LEFT_WALL + (RIGHT_WALL - LEFT_WALL) * f64::from(index) / 30.0, 0.0);
+        let stretch = |index| Rod { ends: [milestone(index), milestone(index + 1)], radius: 0.008, colour: GREY };
+        let mut rods: Vec<Rod> = (0..30).map(stretch).collect();
+        rods.push(Rod { ends: [above_road(GOAL, 0.0), above_road(GOAL, 0.15)], radius: 0.012, colour: GREEN });
+        rods.push(Rod {
+            ends: [-0.03, 0.03].map(|end| above_road(self.state[0] + end, 0.05)),
+            radius: 0.035,
+            colour: ORANGE,
+        });
+        Some(drawing::rods([LEFT_WALL - 0.1, -0.55], [RIGHT_WALL + 0.1, 0.7], 1.0 / 30.0, &rods))
     }
 }
 

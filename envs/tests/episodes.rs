@@ -45,3 +45,16 @@ fn an_action_outside_the_space_is_an_error() {
         }
     }
 }
+
+#[test]
+fn every_picture_follows_the_game_and_keeps_its_size() {
+    for id in rlburn_envs::ids() {
+        let mut env = rlburn_envs::make(id).unwrap();
+        env.reset(&mut Seed::new(0).rng(), env.spec().observation.zeros(1).item_mut(0)).unwrap();
+        let first = env.picture().unwrap();
+        play(&mut env, Seed::new(1).rng(), 41);
+        let later = env.picture().unwrap();
+        assert_eq!((first.width, first.height), (later.width, later.height), "{id}");
+        assert!(first.pixels != later.pixels, "{id}");
+    }
+}

@@ -41,7 +41,7 @@ mod whole_file;
 
 pub use checkpoint::{read_checkpoint, write_checkpoint};
 pub use console::Console;
-pub use folder::{RunFolder, State, Status};
+pub use folder::{RunFolder, RunState, Status};
 pub use logger::{Logger, Progress, Row};
 #[cfg(feature = "mpi")]
 pub use mpi::Mpi;

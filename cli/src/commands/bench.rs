@@ -12,7 +12,7 @@ use rlburn_samplers::{RandomPolicy, Sampler, SamplerConfig};
 use serde_json::json;
 
 use super::ope::Fitting;
-use super::{Report, describe_machine};
+use super::{Answer, describe_machine};
 use crate::agents::{self, Defaults};
 use crate::arguments::{Bench, Common};
 use crate::environment::Environment;
@@ -23,11 +23,11 @@ use crate::say;
 use crate::settings::Settings;
 use crate::start::Start;
 
-pub(super) fn run(arguments: &Bench, device: &Device, ranks: &Ranks) -> Result<Report> {
+pub(super) fn run(arguments: &Bench, device: &Device, ranks: &Ranks) -> Result<Answer> {
     measure(&arguments.workload, arguments.seconds, &arguments.common, device, ranks)
 }
 
-pub(super) fn measure(workload: &str, seconds: f64, common: &Common, device: &Device, ranks: &Ranks) -> Result<Report> {
+pub(super) fn measure(workload: &str, seconds: f64, common: &Common, device: &Device, ranks: &Ranks) -> Result<Answer> {
     let (name, toml) = presets::find("workload", WORKLOADS, workload)?;
     positive("--seconds", seconds, 86_400.0)?;
     let mut settings = Settings::preset(toml, &format!("workload {name}"))?;
@@ -49,7 +49,7 @@ pub(super) fn measure(workload: &str, seconds: f64, common: &Common, device: &De
     };
     let (machine, changes) = (describe_machine(common, ranks), &common.assignments);
     let changed: String = changes.iter().map(|change| format!(", with {change}")).collect();
-    Ok(Report::new(
+    Ok(Answer::new(
         format!("{name}: {rate:.1} {unit} on {machine}{changed}"),
         json!({ "rate": rate, "unit": unit, "workload": name, "machine": machine, "changes": changes }),
     ))

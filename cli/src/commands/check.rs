@@ -5,9 +5,9 @@ use rlburn_core::{Ranks, Result};
 use rlburn_models::Device;
 use serde_json::{Value, json};
 
-use super::{Report, bench, describe_machine};
+use super::{Answer, bench, describe_machine};
 use crate::arguments::{Check, Common};
-use crate::presets::{self, PRESETS};
+use crate::presets;
 use crate::recipe::Recipe;
 use crate::say;
 use crate::settings::Settings;
@@ -37,12 +37,13 @@ const VARIANTS: [(&str, &str); 4] = [
     ("pong", "model.stop_conv_grad=true model.normalize_conv_out=true agent.store_latent=true"),
 ];
 
-pub(super) fn run(Check { presets: chosen, seconds, common }: &Check, device: &Device) -> Result<Report> {
+pub(super) fn run(Check { presets: chosen, seconds, common }: &Check, device: &Device) -> Result<Answer> {
     within("--seconds", *seconds, 0.0..=86_400.0)?;
-    let chosen = chosen.iter().map(|name| presets::find("preset", PRESETS, name)).collect::<Result<Vec<_>>>()?;
+    let chosen =
+        chosen.iter().map(|name| presets::find("preset", &presets::all(), name)).collect::<Result<Vec<_>>>()?;
     let mut networks = Vec::new();
-    for (name, changes) in PRESETS.iter().map(|(name, _)| (*name, "")).chain(VARIANTS) {
-        let preset @ (_, toml) = presets::find("preset", PRESETS, name)?;
+    for (name, changes) in presets::all().iter().map(|(name, _)| (*name, "")).chain(VARIANTS) {
+        let preset @ (_, toml) = presets::find("preset", &presets::all(), name)?;
         if can_run(toml) && can_run(changes) && (chosen.is_empty() || chosen.contains(&preset)) {
             networks.push(compare(preset, changes, common, device)?);
         }
@@ -57,7 +58,7 @@ pub(super) fn run(Check { presets: chosen, seconds, common }: &Check, device: &D
         timed.map(|(name, _)| bench::measure(name, *seconds, common, device, &alone).map(|own| (own.text, own.json)));
     let (lines, workloads): (Vec<_>, Vec<_>) = timings.collect::<Result<_>>()?;
     let json = json!({ "agrees": agrees, "networks": networks, "workloads": workloads });
-    Ok(Report { exit_status: u8::from(!agrees), ..Report::new([vec![verdict], lines].concat().join("\n"), json) })
+    Ok(Answer { exit_status: u8::from(!agrees), ..Answer::new([vec![verdict], lines].concat().join("\n"), json) })
 }
 
 /// Runs one preset on both devices, and says how it went.

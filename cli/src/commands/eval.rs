@@ -1,24 +1,23 @@
 //! `rlburn eval`
 
-use std::fs;
 use std::io::BufWriter;
 use std::path::Path;
 
 use rlburn_core::{Episode, Error, Policy, Result, Seed, Summary};
 use rlburn_models::Device;
 use rlburn_replay::DatasetWriter;
-use rlburn_runners::write_whole;
 use rlburn_samplers::Evaluator;
 use serde_json::json;
 
-use super::Report;
+use super::Answer;
 use crate::arguments::Eval;
 use crate::environment::{self, Environment};
 use crate::implied::{Implied, read_chosen_weights};
 use crate::settings::Settings;
-use crate::{agents, say};
+use crate::video::Camera;
+use crate::{agents, files, say};
 
-pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
+pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Answer> {
     let file = read_chosen_weights(&arguments.weights)?;
     let (own, origin, mut settings) = (file.own().cloned(), file.path().display().to_string(), Settings::default());
     match &own {
@@ -43,7 +42,7 @@ pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
     let resolved = settings.finish()?;
 
     let (seed, spec) = (Seed::new(arguments.seed as u64), &environment.spec);
-    let (mut player, mut evaluator) = (build(spec, seed, device)?, environment.evaluator(&eval, seed)?);
+    let mut player = build(spec, seed, device)?;
     assumptions.iter().for_each(|line| say(line));
 
     let (episodes, epsilon) = (eval.episodes, resolved["agent"]["eval_epsilon"].as_float().unwrap_or(0.0));
@@ -54,13 +53,23 @@ pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
         arguments.seed
     ));
     say(&format!("in {}: {}", spec.id, rules.join(", ")));
-    let games = match &arguments.record {
-        Some(path) => record(&mut evaluator, &mut *player, path, seed),
-        None => evaluator.evaluate(&mut *player, 0),
+    let mut play = |camera: Option<&Camera>| {
+        let mut evaluator = environment.evaluator(&eval, seed, camera)?;
+        match &arguments.record {
+            Some(path) => record(&mut evaluator, &mut *player, path, seed),
+            None => evaluator.evaluate(&mut *player, 0),
+        }
+    };
+    let games = match &arguments.video {
+        Some(path) if arguments.record.as_ref() == Some(path) => {
+            Err(Error::Invalid("--video and --record need a file each".into()))
+        }
+        Some(path) => film(&environment, path, play),
+        None => play(None),
     }?;
     let scores: Vec<f64> = games.iter().map(|game| game.score).collect();
     let Summary { mean, std, min, max, .. } = Summary::of(scores.iter().copied());
-    Ok(Report::new(
+    Ok(Answer::new(
         format!("mean score {mean:.2} ± {std:.2} over {episodes} games ({min} to {max})"),
         json!({
             "episodes": episodes, "score_mean": mean, "score_std": std, "scores": scores,
@@ -71,16 +80,26 @@ pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Report> {
 
 /// Plays the games, and writes their steps to `path`.
 fn record(evaluator: &mut Evaluator, player: &mut dyn Policy, path: &Path, seed: Seed) -> Result<Vec<Episode>> {
-    let refusal = |problem: &str| Error::Invalid(format!("--record {}: {problem}", path.display()));
-    if path.is_dir() || path.exists() && path.extension().is_none_or(|own| own != "json" && own != "jsonl") {
-        return Err(refusal("that is there already, and only a .json file is replaced"));
-    }
-    path.parent().map_or(Ok(()), fs::create_dir_all).map_err(|cause| refusal(&cause.to_string()))?;
-    let games = write_whole(path, |file| {
+    let games = files::write("--record", path, &["json", "jsonl"], |file| {
         let mut writer = DatasetWriter::new(BufWriter::new(file), evaluator.spec(), seed);
         let games = evaluator.watch(player, 0, |step| writer.push(step.game, step.transition, step.probability))?;
         writer.finish().map(|_| games)
     })?;
     say(&format!("recorded {} steps in {}", games.iter().map(|game| game.length).sum::<u64>(), path.display()));
+    Ok(games)
+}
+
+/// Has `play` play the games, and writes a video of the first to `path`.
+fn film(
+    environment: &Environment,
+    path: &Path,
+    play: impl FnOnce(Option<&Camera>) -> Result<Vec<Episode>>,
+) -> Result<Vec<Episode>> {
+    let games = files::write("--video", path, &["gif"], |file| {
+        let camera = Camera::new(file, environment.make()?)?;
+        let games = play(Some(&camera))?;
+        camera.finish().map(|()| games)
+    })?;
+    say(&format!("filmed the first game ({} steps, score {}) in {}", games[0].length, games[0].score, path.display()));
     Ok(games)
 }

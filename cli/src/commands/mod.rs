@@ -5,6 +5,7 @@ mod check;
 mod eval;
 mod ope;
 mod predict;
+mod report;
 mod resume;
 mod sweep;
 mod train;
@@ -17,16 +18,16 @@ use serde_json::{Value, json};
 
 use crate::arguments::{Arguments, Command, Common};
 use crate::launcher::Seat;
-use crate::presets::{self, PRESETS};
+use crate::presets;
 
 /// A command's result, for people and for programs.
-struct Report {
+struct Answer {
     text: String,
     json: Value,
     exit_status: u8,
 }
 
-impl Report {
+impl Answer {
     fn new(text: String, json: Value) -> Self {
         Self { text, json, exit_status: 0 }
     }
@@ -36,11 +37,11 @@ impl Report {
 pub(crate) fn run(arguments: &Arguments, seat: &Seat) -> Result<u8> {
     let ranks = &seat.ranks;
     // Runs `work` with the device and within the threads that were asked for.
-    let compute = |common: &Common, work: &(dyn Fn(&Device) -> Result<Report> + Sync)| {
+    let compute = |common: &Common, work: &(dyn Fn(&Device) -> Result<Answer> + Sync)| {
         let device = rlburn_models::device(&seat.device(&common.device))?;
         within_threads(common.threads, || work(&device))
     };
-    let report = match &arguments.command {
+    let answer = match &arguments.command {
         Command::Train(train) => compute(&train.common, &|device| train::run(train, device, ranks)),
         Command::Resume(resume) => compute(&resume.common, &|device| resume::run(resume, device, ranks)),
         Command::Eval(eval) => compute(&eval.common, &|device| eval::run(eval, device)),
@@ -48,18 +49,19 @@ pub(crate) fn run(arguments: &Arguments, seat: &Seat) -> Result<u8> {
         Command::Ope(ope) => compute(&ope.common, &|device| ope::run(ope, device)),
         Command::Bench(bench) => compute(&bench.common, &|device| bench::run(bench, device, ranks)),
         Command::Check(check) => compute(&check.common, &|device| check::run(check, device)),
+        Command::Report(report) => report::run(report),
         Command::Sweep(sweep) => sweep::run(sweep),
         Command::Presets { name: Some(name) } => print_preset(name),
         Command::Presets { name: None } => Ok(list_presets()),
     }?;
     if !ranks.is_first() {
-        return Ok(report.exit_status);
+        return Ok(answer.exit_status);
     }
-    match writeln!(stdout(), "{}", if arguments.json { report.json.to_string() } else { report.text }) {
+    match writeln!(stdout(), "{}", if arguments.json { answer.json.to_string() } else { answer.text }) {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
             Err(Error::Failed(format!("cannot print the result: {cause}")))
         }
-        _ => Ok(report.exit_status),
+        _ => Ok(answer.exit_status),
     }
 }
 
@@ -75,15 +77,15 @@ fn describe_machine(common: &Common, ranks: &Ranks) -> String {
     format!("{} ({}), {each}{threads} thread{}", common.device, Simd::current(), if threads == 1 { "" } else { "s" })
 }
 
-fn print_preset(name: &str) -> Result<Report> {
-    let (name, toml) = presets::find("preset", PRESETS, name)?;
-    Ok(Report::new(toml.trim_end().into(), json!({ "name": name, "toml": toml })))
+fn print_preset(name: &str) -> Result<Answer> {
+    let (name, toml) = presets::find("preset", &presets::all(), name)?;
+    Ok(Answer::new(toml.trim_end().into(), json!({ "name": name, "toml": toml })))
 }
 
-fn list_presets() -> Report {
+fn list_presets() -> Answer {
     let summary = |toml: &'static str| toml.lines().next().unwrap_or_default().trim_start_matches("# ");
-    let lines: Vec<String> = PRESETS.iter().map(|(name, toml)| format!("{name:<23}{}", summary(toml))).collect();
+    let lines: Vec<String> = presets::all().iter().map(|(name, toml)| format!("{name:<23}{}", summary(toml))).collect();
     let presets: Vec<Value> =
-        PRESETS.iter().map(|(name, toml)| json!({ "name": name, "summary": summary(toml) })).collect();
-    Report::new(lines.join("\n"), json!({ "presets": presets }))
+        presets::all().iter().map(|(name, toml)| json!({ "name": name, "summary": summary(toml) })).collect();
+    Answer::new(lines.join("\n"), json!({ "presets": presets }))
 }

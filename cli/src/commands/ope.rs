@@ -9,13 +9,13 @@ use rlburn_models::{Device, ModelConfig};
 use rlburn_replay::{Dataset, DatasetConfig};
 use serde_json::{Value, json};
 
-use super::Report;
+use super::Answer;
 use crate::arguments::Ope;
 use crate::implied::{Implied, read_chosen_weights};
 use crate::settings::Settings;
 use crate::{agents, say};
 
-pub(super) fn run(arguments: &Ope, device: &Device) -> Result<Report> {
+pub(super) fn run(arguments: &Ope, device: &Device) -> Result<Answer> {
     let (file, mut settings) = (read_chosen_weights(&arguments.weights)?, Settings::default());
     settings.set_flag("agent.eval_epsilon", arguments.epsilon, "--epsilon");
     settings.set_flag("fqe.discount", arguments.gamma, "--gamma");
@@ -60,7 +60,7 @@ pub(super) fn run(arguments: &Ope, device: &Device) -> Result<Report> {
             json["unavailable"][key] = reason.to_string().into();
         }
     }
-    Ok(Report::new(table(&estimates), json))
+    Ok(Answer::new(table(&estimates), json))
 }
 
 /// The table `[fqe]`, which has the settings of its network too.

@@ -4,7 +4,7 @@ use rlburn_core::{Array, EnvSpec, Inputs, PolicyOutput, Result, Seed};
 use rlburn_models::{Device, ModelConfig, Observation, QNetwork, Tensor, WeightsFile, values};
 use serde_json::{Value, json};
 
-use super::Report;
+use super::Answer;
 use crate::arguments::Predict;
 use crate::implied::{Implied, read_weights};
 use crate::npy::Npy;
@@ -14,7 +14,7 @@ use crate::{agents, say};
 /// Observations in one pass.
 const BATCH: usize = 256;
 
-pub(super) fn run(arguments: &Predict, device: &Device) -> Result<Report> {
+pub(super) fn run(arguments: &Predict, device: &Device) -> Result<Answer> {
     let (file, npy) = (read_weights(&arguments.weights)?, Npy::open(&arguments.obs)?);
     let mut settings = Settings::default();
     settings.assign(&arguments.common.assignments)?;
@@ -52,11 +52,11 @@ pub(super) fn run(arguments: &Predict, device: &Device) -> Result<Report> {
         (false, false) => json!({ "q": outputs, "p": extras }),
         (false, true) => json!({ "q": outputs }),
     };
-    Ok(Report::new(text, json))
+    Ok(Answer::new(text, json))
 }
 
 /// The action that an agent is scored with, and what it records beside it, with each observation as an episode's first.
-fn of_agent(file: WeightsFile, spec: &EnvSpec, npy: Npy, mut settings: Settings, device: &Device) -> Result<Report> {
+fn of_agent(file: WeightsFile, spec: &EnvSpec, npy: Npy, mut settings: Settings, device: &Device) -> Result<Answer> {
     let build = agents::for_file(file, &mut settings)?;
     settings.finish()?;
 
@@ -80,7 +80,7 @@ fn of_agent(file: WeightsFile, spec: &EnvSpec, npy: Npy, mut settings: Settings,
     let row = |index: usize| {
         Value::from_iter(json.as_object().into_iter().flatten().map(|(name, all)| (name, all[index].clone())))
     };
-    Ok(Report::new((0..len).map(|index| row(index).to_string()).collect::<Vec<_>>().join("\n"), json))
+    Ok(Answer::new((0..len).map(|index| row(index).to_string()).collect::<Vec<_>>().join("\n"), json))
 }
 
 /// The tensor as nested lists, one for each item of its first axis.

@@ -5,13 +5,13 @@ use rlburn_models::Device;
 use rlburn_runners::{RunFolder, Stop};
 use toml::{Table, Value};
 
-use super::{Report, train};
+use super::{Answer, train};
 use crate::arguments::Resume;
 use crate::recipe::Recipe;
 use crate::settings::{Settings, by_name};
 use crate::start::Start;
 
-pub(super) fn run(arguments: &Resume, device: &Device, ranks: &Ranks) -> Result<Report> {
+pub(super) fn run(arguments: &Resume, device: &Device, ranks: &Ranks) -> Result<Answer> {
     if !arguments.common.assignments.is_empty() {
         let advice = "to go on with others, start a new run with `train --load-all`";
         return Err(Error::Invalid(format!(

@@ -7,14 +7,14 @@ use rlburn_models::Device;
 use rlburn_runners::{Logger, Outcome, RunFolder, Stop};
 use serde_json::json;
 
-use super::{Report, describe_machine};
+use super::{Answer, describe_machine};
 use crate::arguments::{Common, Train};
 use crate::recipe::Recipe;
 use crate::run::Run;
 use crate::start::Start;
 use crate::{environment, presets, say};
 
-pub(super) fn run(arguments: &Train, device: &Device, ranks: &Ranks) -> Result<Report> {
+pub(super) fn run(arguments: &Train, device: &Device, ranks: &Ranks) -> Result<Answer> {
     let mut settings = presets::read(&arguments.recipe, None)?;
     environment::switch(&mut settings, arguments.env.as_deref())?;
     settings.set_flag("run.steps", arguments.steps, "--steps");
@@ -53,7 +53,7 @@ pub(super) fn drive(
     notes: &[String],
     common: &Common,
     ranks: &Ranks,
-) -> Result<Report> {
+) -> Result<Answer> {
     let path = folder.path().display().to_string();
     let opening = format!("training on {}, on {}, in {path}", runner.spec().id, describe_machine(common, ranks));
     for note in [&opening].into_iter().chain(notes).filter(|_| ranks.is_first()) {
@@ -63,8 +63,9 @@ pub(super) fn drive(
     let Outcome { steps, updates, seconds, evaluation, resumed_at, was_stopped, .. } = runner.train(folder, stop)?;
     let done = format!("{steps} steps and {updates} updates in {seconds:.1} s");
     let launcher = if ranks.count() > 1 { format!("mpirun -n {} ", ranks.count()) } else { String::new() };
+    let program = std::env::args_os().next().unwrap_or_default();
     let text = match was_stopped {
-        true => format!("stopped after {done}; to go on: {launcher}rlburn resume {path:?}"),
+        true => format!("stopped after {done}; to go on: {launcher}{} resume {path:?}", program.to_string_lossy()),
         false => format!("trained for {done}; the run is in {path}"),
     };
     let score = Summary::of(evaluation.iter().map(|episode| episode.score)).mean;
@@ -74,5 +75,5 @@ pub(super) fn drive(
     });
     // The signal may have reached only another rank.
     let signalled = ranks.gather(stop.exit_status())?.into_iter().max().filter(|_| was_stopped);
-    Ok(Report { exit_status: signalled.unwrap_or(0), ..Report::new(text, json) })
+    Ok(Answer { exit_status: signalled.unwrap_or(0), ..Answer::new(text, json) })
 }

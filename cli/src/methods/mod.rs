@@ -6,6 +6,7 @@ mod on_policy;
 use rlburn_algos::AdamConfig;
 use rlburn_core::{EnvSpec, Error, Result, Schedule, Space};
 
+use crate::program::{Program, named};
 use crate::recipe::Stage;
 use crate::run::Run;
 use crate::settings::Settings;
@@ -39,17 +40,25 @@ const METHODS: &[Method] = &[
 
 /// Takes the settings of the algorithm that they name, for environments like `spec`.
 pub(crate) fn take(settings: &mut Settings, spec: &EnvSpec) -> Result<Compose> {
-    let name = settings.peek::<String>("algo.name")?.unwrap_or("dqn".into()).trim().to_lowercase().replace('_', "-");
-    let unknown = || Error::unknown("algorithm", &name, METHODS.iter().map(|method| method.name));
-    let method = METHODS.iter().find(|method| method.name == name).ok_or_else(unknown)?;
-    if matches!(spec.action, Space::Continuous { .. }) && !method.takes_continuous_actions {
+    let (typed, own) = (settings.peek::<String>("algo.name")?.unwrap_or("dqn".into()), &Program::running().losses);
+    let spelling = typed.trim().to_lowercase().replace('_', "-");
+    let (name, takes_continuous_actions, take): (_, _, &dyn Fn(&mut Settings) -> _) =
+        match (named(own, &typed), METHODS.iter().find(|method| method.name == spelling)) {
+            (Some((name, take)), _) => (*name, false, take),
+            (None, Some(method)) => (method.name, method.takes_continuous_actions, &method.take),
+            (None, None) => {
+                let names = own.iter().map(|(name, _)| *name).chain(METHODS.iter().map(|method| method.name));
+                return Err(Error::unknown("algorithm", &spelling, names));
+            }
+        };
+    if matches!(spec.action, Space::Continuous { .. }) && !takes_continuous_actions {
         let fitting: Vec<_> =
             METHODS.iter().filter(|method| method.takes_continuous_actions).map(|method| method.name).collect();
         let problem = format!("`{name}` needs discrete actions, but {} takes {}", spec.id, spec.action);
         return Err(Error::Invalid(format!("{problem}; these algorithms would fit: {}", fitting.join(", "))));
     }
-    settings.resolve("algo", "name", method.name);
-    (method.take)(settings)
+    settings.resolve("algo", "name", name);
+    take(settings)
 }
 
 /// The table `[optimizer]`. Each further part of an agent has the main settings, but its own learning rate.

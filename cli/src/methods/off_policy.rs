@@ -1,12 +1,12 @@
 //! The algorithms that learn from replay.
 
-use rlburn_agents::{Agent, EpsilonGreedyConfig, OffPolicyAgent, OptionsConfig, SoftQConfig};
+use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig, OffPolicyAgent, OptionsConfig, SoftQConfig};
 use rlburn_algos::{
     AdamConfig, Averaged, AveragedDqn, CeerConfig, DqnConfig, LatentReplay, Loss, MaxSqn, Memory, OffPolicy,
     OffPolicyConfig, OptionCriticConfig, OptionReplay, R2d1Config, R2d1Replay, SacV, Sql,
 };
 use rlburn_core::{EnvSpec, Policy, Ranks, Result, Schedule, Seed};
-use rlburn_models::{Init, ModelConfig, QNetwork};
+use rlburn_models::{Init, ModelConfig, QModel, QNetwork};
 use rlburn_replay::{Replay, ReplayConfig, Returns, SequenceConfig};
 use rlburn_samplers::SamplerConfig;
 
@@ -127,10 +127,18 @@ impl Shared {
 }
 
 pub(super) fn dqn(settings: &mut Settings) -> Result<Compose> {
-    let (build, loss) = (agents::dqn(settings, Defaults::default())?, settings.take("algo", DqnConfig::default())?);
-    let shared = SharedDefaults::default().take(settings, &[])?;
+    let loss = settings.take("algo", DqnConfig::default())?;
+    dqn_with(settings, move || loss.init())
+}
+
+/// DQN, with any loss.
+pub(crate) fn dqn_with<L: Loss<DqnAgent<QModel>> + 'static>(
+    settings: &mut Settings,
+    loss: impl Fn() -> Result<L> + Sync + 'static,
+) -> Result<Compose> {
+    let (build, shared) = (agents::dqn(settings, Defaults::default())?, SharedDefaults::default().take(settings, &[])?);
     Ok(Box::new(move |stage| {
-        let (agent, loss, Shared { sampler, replay, returns, .. }) = (stage.agent(&build)?, loss.init()?, &shared);
+        let (agent, loss, Shared { sampler, replay, returns, .. }) = (stage.agent(&build)?, loss()?, &shared);
         if agent.network().has_frozen_torso() && agent.columns().iter().any(|column| column.name == "latent") {
             let algorithm = shared.join(
                 &agent,

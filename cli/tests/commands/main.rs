@@ -2,8 +2,10 @@
 
 mod basics;
 mod ope;
+mod pictures;
 #[cfg(feature = "atari")]
 mod pretrained;
+mod reports;
 mod resuming;
 #[cfg(feature = "atari")]
 mod rlpyt_snapshots;

@@ -9,12 +9,13 @@ mod space_invaders;
 use rand::RngExt;
 use rlburn_core::settings::{to_table, within};
 use rlburn_core::{
-    Env, EnvSpec, Error, Result, Rng, Seed, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
-    settings,
+    Env, EnvSpec, Error, Picture, Result, Rng, Seed, Space, StateReader, StateWriter, Stateful, Step, Values,
+    ValuesMut, settings,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::drawing::{self, BLUE, GREEN, GREY, INK, ORANGE, PAPER, PINK, RED, SKY, YELLOW};
 use crate::planes::{Place, Planes};
 
 /// The last row and column.
@@ -175,6 +176,17 @@ impl<G: Game> Env for Console<G> {
         }
         let step = self.game.play(self.last_action, rng);
         self.observe(observation).map(|()| step)
+    }
+
+    fn picture(&self) -> Option<Picture> {
+        const SIDE: usize = EDGE as usize + 1;
+        let mut bytes = vec![0u8; G::PLANES * SIDE * SIDE];
+        self.observe(ValuesMut::new(&mut bytes)).ok()?;
+        let colours = [PAPER, ORANGE, SKY, GREEN, PINK, RED, YELLOW, BLUE, GREY, [140, 100, 200]];
+        Some(drawing::grid(SIDE, 0.1, |[column, row], _| {
+            let lit = bytes.chunks(SIDE * SIDE).position(|plane| plane[row * SIDE + column] != 0);
+            lit.map_or(INK, |plane| colours[plane % colours.len()])
+        }))
     }
 }
 

@@ -4,10 +4,11 @@ mod layouts;
 
 use layouts::Layout;
 use rlburn_core::{
-    Env, EnvSpec, Result, Rng, Seed, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+    Env, EnvSpec, Picture, Result, Rng, Seed, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
 };
 use serde::{Deserialize, Serialize};
 
+use crate::drawing::{self, BLUE, GREEN, INK, ORANGE, PAPER, RED};
 use crate::planes::{Place, Planes};
 
 const ACTIONS: [&str; 7] = ["left", "right", "forward", "pickup", "drop", "toggle", "done"];
@@ -116,6 +117,33 @@ impl Env for MiniGrid {
         let reward = if underfoot == Some(Tile::Goal) { 1.0 - 0.9 * time_used.min(1.0) } else { 0.0 };
         self.observe(observation)?;
         Ok(Step::new(reward).terminated_if(matches!(underfoot, Some(Tile::Goal | Tile::Lava))))
+    }
+
+    fn picture(&self) -> Option<Picture> {
+        let Grid { ref tiles, side, agent, heading, has_key, .. } = self.grid;
+        let [east, south] = HEADINGS[heading].map(f64::from);
+        Some(drawing::grid(side as usize, 0.25, |[column, row], [right, down]| {
+            let (ahead, aside) = (right * east + down * south, right * south - down * east);
+            let is_in_arrow = ahead > -0.35 && aside.abs() < (0.4 - ahead) / 2.0;
+            let from_centre = right.abs().max(down.abs());
+            match tiles[row * side as usize + column] {
+                _ if is_in_arrow && [column as i32, row as i32] == agent => {
+                    if has_key {
+                        ORANGE
+                    } else {
+                        BLUE
+                    }
+                }
+                Some(Tile::Wall) => INK,
+                Some(Tile::Goal) => GREEN,
+                Some(Tile::Lava) => RED,
+                Some(Tile::Key) if right.hypot(down) < 0.2 => ORANGE,
+                Some(Tile::LockedDoor) if from_centre < 0.1 => INK,
+                Some(Tile::LockedDoor | Tile::ClosedDoor) => ORANGE,
+                Some(Tile::OpenDoor) if from_centre > 0.42 => ORANGE,
+                _ => PAPER,
+            }
+        }))
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rlburn_core::{Error, Result, StateReader, Stateful};
 
-use super::{BEST, CHECKPOINTS, CONFIG, EVALUATIONS, EVENTS, LATEST, PROGRESS, RunFolder, State, WEIGHTS};
+use super::{BEST, CHECKPOINTS, CONFIG, EVALUATIONS, EVENTS, LATEST, PROGRESS, RunFolder, RunState, WEIGHTS};
 use crate::checkpoint::{self, Checkpoint};
 
 const KEPT: usize = 2;
@@ -130,7 +130,8 @@ impl RunFolder {
             return Err(Error::Invalid("the run's folder must be shared by the ranks of its algorithm".into()));
         }
         let Some(Whole { checkpoint, steps, config, .. }) = self.found.whole.clone() else { return Ok(None) };
-        let was_finished = self.status().is_some_and(|status| status.state == State::Finished && status.steps == steps);
+        let was_finished =
+            self.status().is_some_and(|status| status.state == RunState::Finished && status.steps == steps);
         let settings_changed = self.config.is_some() && self.config != config;
         let [was_finished, settings_changed] = self.ranks.of_first([was_finished, settings_changed])?;
         self.config = self.config.take().or(config);

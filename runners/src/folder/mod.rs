@@ -52,7 +52,7 @@ pub struct RunFolder {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum State {
+pub enum RunState {
     /// It has not said that it ended.
     Running,
     /// It was asked to stop, and saved a checkpoint.
@@ -68,11 +68,18 @@ pub enum State {
 #[non_exhaustive]
 pub struct Status {
     /// How it stands.
-    pub state: State,
+    pub state: RunState,
     /// The steps that it had taken when it ended, or at its last row.
     pub steps: u64,
     /// The steps that it was last asked for.
     pub total_steps: u64,
+}
+
+impl Status {
+    /// Whether it has taken all those steps, and ended properly.
+    pub fn is_finished(&self) -> bool {
+        self.state == RunState::Finished && self.steps >= self.total_steps
+    }
 }
 
 impl RunFolder {
@@ -176,6 +183,16 @@ impl RunFolder {
     /// The file of its best-scoring weights.
     pub fn best_weights_path(folder: &Path) -> PathBuf {
         folder.join(BEST)
+    }
+
+    /// The file of its log's rows.
+    pub fn progress_path(folder: &Path) -> PathBuf {
+        folder.join(PROGRESS)
+    }
+
+    /// The file of the score of each game of each evaluation.
+    pub fn evaluations_path(folder: &Path) -> PathBuf {
+        folder.join(EVALUATIONS)
     }
 
     /// The file of its settings.

@@ -111,7 +111,7 @@ impl<A: Agent> Runner<A> {
         let evaluation = if has_work { rayon::scope(|_| self.train_here()) } else { Ok(Some(Vec::new())) };
         let evaluation = evaluation.inspect_err(|error| self.record_failure(error))?;
         let (now, was_stopped) = (self.tally.now, evaluation.is_none());
-        self.save_status(if was_stopped { State::Stopped } else { State::Finished })?;
+        self.save_status(if was_stopped { RunState::Stopped } else { RunState::Finished })?;
         let evaluation = evaluation.unwrap_or_default();
         Ok(Outcome {
             steps: now.steps,
@@ -202,7 +202,7 @@ impl<A: Agent> Runner<A> {
         let is_best = self.tally.is_best_so_far(&row);
         self.save_weights(if is_best { &files } else { &files[..1] })?;
         self.tell(|logger| logger.row(&row))?;
-        self.save_status(State::Running)
+        self.save_status(RunState::Running)
     }
 
     /// Gives nothing if the run is stopped meanwhile. The evaluation has then left no trace.

@@ -4,7 +4,7 @@ use rlburn_agents::{Agent, Weights};
 use rlburn_core::{Error, Result, StateReader, StateWriter, Stateful};
 
 use super::Runner;
-use crate::folder::{Restored, State, Status};
+use crate::folder::{Restored, RunState, Status};
 use crate::{Logger, RunFolder};
 
 impl<A: Agent> Runner<A> {
@@ -38,7 +38,7 @@ impl<A: Agent> Runner<A> {
             self.save_checkpoint()?;
         }
         self.folder.iter().try_for_each(RunFolder::publish_config)?;
-        self.save_status(State::Running).map(|()| true)
+        self.save_status(RunState::Running).map(|()| true)
     }
 
     fn announce(&mut self, restored: &Restored) -> Result<()> {
@@ -112,14 +112,14 @@ impl<A: Agent> Runner<A> {
         }
     }
 
-    pub(super) fn save_status(&self, state: State) -> Result<()> {
+    pub(super) fn save_status(&self, state: RunState) -> Result<()> {
         let status = Status { state, steps: self.tally.now.steps, total_steps: self.config.steps };
         self.folder.iter().try_for_each(|folder| folder.save_status(status))
     }
 
     /// The first error is the one to report, even if the folder cannot take it.
     pub(super) fn record_failure(&mut self, error: &Error) {
-        let _ = self.save_status(State::Failed);
+        let _ = self.save_status(RunState::Failed);
         let _ = self.folder.iter_mut().try_for_each(|folder| folder.note(&format!("failed: {error}")));
     }
 }

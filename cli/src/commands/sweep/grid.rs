@@ -10,7 +10,7 @@ use toml::{Table, Value};
 use crate::recipe::Recipe;
 use crate::settings::{by_name, read_text};
 use crate::start::Start;
-use crate::{environment, presets};
+use crate::{environment, files, presets};
 
 const MOST_RUNS: usize = 10_000;
 
@@ -96,7 +96,8 @@ impl Grid {
 fn cell(rows: &[&Row], file: &Path) -> Result<Cell> {
     let values = || rows.iter().flat_map(|row| row.values.iter().map(move |(name, value)| (name.as_str(), value, row)));
     let last = |wanted: &str| values().rfind(|(name, ..)| *name == wanted).and_then(|(_, value, _)| value.as_str());
-    let mut name: PathBuf = rows.iter().filter(|row| !row.name.is_empty()).map(|row| folder_name(&row.name)).collect();
+    let mut name: PathBuf =
+        rows.iter().filter(|row| !row.name.is_empty()).map(|row| files::plain_name(&row.name)).collect();
     let resolve = || {
         let missing = || Error::Invalid(format!("{}: `base` must name a preset or a file of settings", file.display()));
         let mut settings = presets::read(last("base").ok_or_else(missing)?.as_ref(), file.parent())?;
@@ -112,12 +113,4 @@ fn cell(rows: &[&Row], file: &Path) -> Result<Cell> {
     })?;
     name.push(format!("seed-{}", recipe.run.seed));
     Ok(Cell { name, resolved: recipe.resolved })
-}
-
-/// One short component of a path, which no shell or file system minds.
-fn folder_name(text: &str) -> String {
-    let words = text.split(|own: char| !own.is_alphanumeric() && !"=.-_".contains(own)).filter(|word| !word.is_empty());
-    let name = Vec::from_iter(words).join("_").replace("=_", "=");
-    let name: String = name.trim_start_matches(['.', '-', '_']).chars().take(60).collect();
-    if name.is_empty() { "_".into() } else { name }
 }

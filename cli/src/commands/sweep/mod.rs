@@ -13,11 +13,11 @@ use rlburn_runners::{RunFolder, Stop};
 use runs::{Run, Standing};
 use serde_json::json;
 
-use super::{Report, within_threads};
+use super::{Answer, within_threads};
 use crate::arguments::Sweep;
 use crate::say;
 
-pub(super) fn run(arguments: &Sweep) -> Result<Report> {
+pub(super) fn run(arguments: &Sweep) -> Result<Answer> {
     let out = &arguments.out;
     if out.is_file() || RunFolder::config_path(out).exists() {
         return Err(Error::Invalid(format!(
@@ -47,22 +47,22 @@ pub(super) fn run(arguments: &Sweep) -> Result<Report> {
     let program = std::env::current_exe().map_err(Error::file("this program".as_ref()))?;
     let left: Vec<&Run> = runs.iter().filter(|run| run.standing() != Standing::Finished).collect();
     if arguments.status || left.is_empty() || arguments.dry_run && !arguments.slurm {
-        Ok(report(&runs))
+        Ok(answer(&runs))
     } else if arguments.slurm {
-        let (script, mut report) = (slurm::script(&left, &program, arguments)?, report(&runs));
+        let (script, mut answer) = (slurm::script(&left, &program, arguments)?, answer(&runs));
         if arguments.dry_run {
-            (report.json["script"], report.text) = (script.as_str().into(), script);
+            (answer.json["script"], answer.text) = (script.as_str().into(), script);
         } else {
             let job = slurm::submit(&script, arguments)?;
-            report.text = format!("submitted {} of {} runs as job {job}; --status shows them", left.len(), runs.len());
-            report.json["job"] = job.into();
+            answer.text = format!("submitted {} of {} runs as job {job}; --status shows them", left.len(), runs.len());
+            answer.json["job"] = job.into();
         }
-        Ok(report)
+        Ok(answer)
     } else {
         let stop = Stop::on_signals()?;
         local::run(left, &program, arguments, &stop)?;
         let is_whole = runs.iter().all(|run| run.standing() == Standing::Finished);
-        Ok(Report { exit_status: if is_whole { 0 } else { stop.exit_status().max(1) }, ..report(&runs) })
+        Ok(Answer { exit_status: if is_whole { 0 } else { stop.exit_status().max(1) }, ..answer(&runs) })
     }
 }
 
@@ -74,7 +74,7 @@ fn lock(out: &Path) -> Result<File> {
     lock.try_lock().map_err(in_use).map(|()| lock)
 }
 
-fn report(runs: &[Run]) -> Report {
+fn answer(runs: &[Run]) -> Answer {
     let (mut lines, mut json) =
         (Vec::new(), json!({ "new": 0, "running": 0, "unfinished": 0, "failed": 0, "finished": 0 }));
     let mut listed = Vec::new();
@@ -92,5 +92,5 @@ fn report(runs: &[Run]) -> Report {
     let counts = json.as_object().into_iter().flatten().filter(|(_, count)| **count != 0);
     lines.push(Vec::from_iter(counts.map(|(state, count)| format!("{count} {state}"))).join(", "));
     json["runs"] = listed.into();
-    Report::new(lines.join("\n"), json)
+    Answer::new(lines.join("\n"), json)
 }

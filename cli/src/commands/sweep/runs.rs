@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rlburn_core::{Error, Result};
-use rlburn_runners::{RunFolder, State};
-use toml::{Table, Value};
+use rlburn_core::Result;
+use rlburn_runners::{RunFolder, RunState};
+use toml::Table;
 
 use super::grid::Cell;
-use crate::recipe::Recipe;
-use crate::settings::{Settings, by_name, read_text};
+use crate::files;
+use crate::recipe::{Recipe, deciding};
+use crate::settings::{Settings, read_text};
 
 /// What a run's processes print is added to this file of its folder.
 pub(super) const OUTPUT: &str = "output.log";
@@ -58,14 +59,14 @@ impl Run {
             return Standing::Running;
         }
         let status = RunFolder::status_of(&self.folder);
-        if status.is_some_and(|status| status.state == State::Finished && status.steps >= status.total_steps) {
+        if status.is_some_and(|status| status.is_finished()) {
             return Standing::Finished;
         }
         // A run whose settings are refused ends before it has a status.
         let output = fs::read_to_string(self.folder.join(OUTPUT)).unwrap_or_default();
         match (output.lines().last().and_then(|line| line.strip_prefix("error: ")), status.map(|status| status.state)) {
             (Some(reason), _) => Standing::Failed(reason.into()),
-            (_, Some(State::Failed)) => Standing::Failed("its debug.log says why".into()),
+            (_, Some(RunState::Failed)) => Standing::Failed("its debug.log says why".into()),
             (_, Some(_)) => Standing::Unfinished,
             (_, None) => Standing::New,
         }
@@ -75,7 +76,7 @@ impl Run {
 /// Finds each cell's run below `out` by its settings, or else a free folder for it. Cells that are alike are one run.
 pub(super) fn place(cells: Vec<Cell>, out: &Path) -> Result<Vec<Run>> {
     let wanted: HashSet<Identity> = cells.iter().map(|cell| identity(&cell.resolved)).collect();
-    let mut taken = find_runs(out)?;
+    let mut taken = files::find_folders(out, |folder| RunFolder::config_path(folder).exists())?;
     let known = |folder: &PathBuf| Some((identity_of(folder, &wanted)?, folder.clone()));
     let (found, mut seen): (HashMap<_, _>, _) = (taken.iter().rev().filter_map(known).collect(), HashSet::new());
     let mut runs = Vec::new();
@@ -95,19 +96,6 @@ pub(super) fn place(cells: Vec<Cell>, out: &Path) -> Result<Vec<Run>> {
     Ok(runs)
 }
 
-/// The folders of runs in `folder`, at any depth, and in order.
-fn find_runs(folder: &Path) -> Result<Vec<PathBuf>> {
-    if RunFolder::config_path(folder).exists() {
-        return Ok(vec![folder.into()]);
-    } else if !folder.is_dir() {
-        return Ok(Vec::new());
-    }
-    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = paths.map_err(Error::file(folder))?;
-    paths.sort();
-    paths.iter().map(|path| find_runs(path)).collect::<Result<Vec<_>>>().map(|lists| lists.concat())
-}
-
 /// A file from an earlier release lacks the newer settings, so one that is not `wanted` as it stands is resolved again.
 fn identity_of(folder: &Path, wanted: &HashSet<Identity>) -> Option<Identity> {
     let text = read_text(&RunFolder::config_path(folder)).ok()?;
@@ -116,11 +104,5 @@ fn identity_of(folder: &Path, wanted: &HashSet<Identity>) -> Option<Identity> {
 }
 
 fn identity(resolved: &Table) -> Identity {
-    let settings = by_name(resolved);
-    let has_own_workers = settings.get("algo.name").and_then(Value::as_str) == Some("a3c");
-    let matters = |name: &str| match name {
-        "sampler.workers" => has_own_workers,
-        _ => !["eval.workers", "run.checkpoint_every", "run.checkpoint_minutes"].contains(&name),
-    };
-    settings.into_iter().filter(|(name, _)| matters(name)).map(|(name, value)| (name, value.to_string())).collect()
+    deciding(resolved).into_iter().map(|(name, value)| (name, value.to_string())).collect()
 }

@@ -1,0 +1,69 @@
+//! One figure for the scores of several runs on several games (Agarwal et al. 2021).
+
+use rand::RngExt;
+
+use crate::Seed;
+
+const RESAMPLES: usize = 2000;
+
+/// The mean of the middle half of all scores, which a few lucky or failed runs do not move.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct InterquartileMean {
+    /// A quarter of the scores, rounded down, is left out at each end. With no scores it is NaN.
+    pub value: f64,
+    /// Its central 95% when each game's runs are drawn again with replacement. There is none unless some game has two.
+    pub interval: Option<[f64; 2]>,
+}
+
+impl InterquartileMean {
+    /// `games` has the scores of each game's runs, on one scale.
+    pub fn of(games: &[Vec<f64>], seed: Seed) -> Self {
+        let mut rng = seed.derive("bootstrap").rng();
+        let mut resample = || {
+            let runs = games.iter().flat_map(|runs| std::iter::repeat_n(runs, runs.len()));
+            middle_mean(runs.map(|runs| runs[rng.random_range(0..runs.len())]).collect())
+        };
+        let interval = games.iter().any(|runs| runs.len() > 1).then(|| {
+            let mut found: Vec<f64> = (0..RESAMPLES).map(|_| resample()).collect();
+            found.sort_unstable_by(f64::total_cmp);
+            [found[RESAMPLES / 40], found[RESAMPLES - 1 - RESAMPLES / 40]]
+        });
+        Self { value: middle_mean(games.concat()), interval }
+    }
+}
+
+fn middle_mean(mut scores: Vec<f64>) -> f64 {
+    scores.sort_unstable_by(f64::total_cmp);
+    let middle = &scores[scores.len() / 4..scores.len() - scores.len() / 4];
+    middle.iter().sum::<f64>() / middle.len() as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(games: &[Vec<f64>]) -> InterquartileMean {
+        InterquartileMean::of(games, Seed::new(0))
+    }
+
+    /// The mean is 13.25, the median 3, and the mean of each game's middle 2.75.
+    #[test]
+    fn the_runs_of_all_games_are_trimmed_together() {
+        assert_eq!(of(&[vec![0.0, 1.0, 2.0, 4.0], vec![95.0, 7.0, 1.0, -4.0]]).value, 2.0);
+    }
+
+    /// Drawing from all runs at once would mix the games, and give a wide interval.
+    #[test]
+    fn runs_are_drawn_again_within_their_game() {
+        assert_eq!(of(&[vec![0.0; 4], vec![1.0; 4]]).interval, Some([0.5, 0.5]));
+        assert_eq!(of(&[vec![0.0], vec![1.0]]).interval, None);
+    }
+
+    /// For n uniform scores from 0 to 1, its variance is 1 / 6n. That of their mean would give ±0.028.
+    #[test]
+    fn the_interval_is_two_standard_errors_either_side() {
+        let [low, high] = of(&[Vec::from_iter((0..400).map(|run| f64::from(run) / 399.0))]).interval.unwrap();
+        assert!((low - 0.46).abs() < 0.004 && (high - 0.54).abs() < 0.004, "{low} to {high}");
+    }
+}
