@@ -193,9 +193,7 @@ mod tests {
         for step in 0..12i64 {
             let [from, action, to] = [[step % 3], [step % 2], [(step + 1) % 3]];
             let [observation, action, next_observation] = [&from, &action, &to].map(|value| Values::new(value));
-            replay
-                .push(0, Transition { observation, action, reward: step as f32 / 4.0, end: None, next_observation })
-                .unwrap();
+            replay.push(0, Transition::new(observation, action, step as f32 / 4.0, None, next_observation)).unwrap();
         }
         let model = ModelConfig::default().init_q(&spec, seed, &Device::flex()).unwrap();
         let mut agent = DqnAgent::new(model, &EpsilonGreedyConfig::default(), &spec, seed).unwrap();

@@ -84,7 +84,7 @@ impl Losses {
 
     /// Has the user told `text`, the first time in a run that one of `values` is above `limit`.
     #[must_use]
-    pub fn warn_above(self, values: Tensor<2>, limit: f32, text: &'static str) -> Self {
+    pub(crate) fn warn_above(self, values: Tensor<2>, limit: f32, text: &'static str) -> Self {
         Self { warning: Some((values, limit, text)), ..self }
     }
 }

@@ -13,13 +13,13 @@ pub(crate) const COUNTS: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM
 
 /// This process's place in a run.
 #[derive(Default)]
-pub(crate) struct Seat {
+pub(crate) struct Place {
     pub(crate) ranks: Ranks,
     /// Its number among the ranks of its machine.
     on_machine: usize,
 }
 
-impl Seat {
+impl Place {
     /// `cuda` stands for a card of each rank's own.
     pub(crate) fn device(&self, name: &str) -> String {
         let is_shared_out = self.ranks.count() > 1 && name.trim().eq_ignore_ascii_case("cuda");
@@ -28,11 +28,11 @@ impl Seat {
 }
 
 /// Runs `work`, which gives an exit status. If it `is_joint`, it joins the processes that were started with this one.
-pub(crate) fn run(is_joint: bool, work: impl FnOnce(&Seat) -> Result<u8>) -> ExitCode {
+pub(crate) fn run(is_joint: bool, work: impl FnOnce(&Place) -> Result<u8>) -> ExitCode {
     let started = COUNTS.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).filter(|_| is_joint);
     let status = match started {
         Some(count @ 2..) => run_joined(count, work),
-        _ => work(&Seat::default()),
+        _ => work(&Place::default()),
     };
     ExitCode::from(status.unwrap_or_else(|error| fail("error", &error)))
 }
@@ -43,23 +43,23 @@ fn fail(who: &str, error: &Error) -> u8 {
 }
 
 #[cfg(feature = "mpi")]
-fn run_joined(count: usize, work: impl FnOnce(&Seat) -> Result<u8>) -> Result<u8> {
+fn run_joined(count: usize, work: impl FnOnce(&Place) -> Result<u8>) -> Result<u8> {
     let mpi = Mpi::start()?;
-    let seat = Seat { ranks: mpi.ranks(), on_machine: mpi.rank_on_machine() };
-    if seat.ranks.count() != count {
+    let place = Place { ranks: mpi.ranks(), on_machine: mpi.rank_on_machine() };
+    if place.ranks.count() != count {
         let advice = "start them with the `mpirun` of the MPI that this was built with, or with `srun --mpi=pmix`";
         return Err(Error::Invalid(format!("{count} processes were started, but MPI does not join them: {advice}")));
     }
-    match work(&seat) {
+    match work(&place) {
         Ok(status) => {
             mpi.finish();
             Ok(status)
         }
-        Err(error) => mpi.abort(fail(&format!("error in rank {}", seat.ranks.rank()), &error)),
+        Err(error) => mpi.abort(fail(&format!("error in rank {}", place.ranks.rank()), &error)),
     }
 }
 
 #[cfg(not(feature = "mpi"))]
-fn run_joined(count: usize, _: impl FnOnce(&Seat) -> Result<u8>) -> Result<u8> {
+fn run_joined(count: usize, _: impl FnOnce(&Place) -> Result<u8>) -> Result<u8> {
     Err(Error::Invalid(format!("{count} processes were started, but ranks need a build with the cargo feature `mpi`")))
 }

@@ -12,7 +12,7 @@ pub trait Policy: Send {
     }
 
     /// What it carries from one step to the next, such as "a recurrent state", if anything.
-    fn memory(&self) -> Option<&'static str> {
+    fn remembers(&self) -> Option<&'static str> {
         None
     }
 

@@ -30,6 +30,7 @@ pub struct Samples {
 
 /// One step of one environment.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Transition<'a> {
     /// What was seen.
     pub observation: Values<'a>,
@@ -41,6 +42,19 @@ pub struct Transition<'a> {
     pub end: Option<End>,
     /// What followed: after a truncation, the real last observation. After a termination it means nothing.
     pub next_observation: Values<'a>,
+}
+
+impl<'a> Transition<'a> {
+    /// Its parts come in the order in which they happened.
+    pub fn new(
+        observation: Values<'a>,
+        action: Values<'a>,
+        reward: f32,
+        end: Option<End>,
+        next_observation: Values<'a>,
+    ) -> Self {
+        Self { observation, action, reward, end, next_observation }
+    }
 }
 
 impl Samples {

@@ -18,15 +18,9 @@ fn main() -> anyhow::Result<()> {
         let action = rng.random_range(0..2i64);
         let next = (cell + 2 * action - 1).max(0);
         let has_arrived = next == CELLS as i64 - 1;
-        let (observation, action, next_observation) = ([cell], [action], [next]);
-        let transition = Transition {
-            observation: Values::new(&observation),
-            action: Values::new(&action),
-            reward: has_arrived.into(),
-            end: has_arrived.then_some(End::Terminated),
-            next_observation: Values::new(&next_observation),
-        };
-        replay.push(0, transition)?;
+        let (before, action, after, end) = ([cell], [action], [next], has_arrived.then_some(End::Terminated));
+        let [before, action, after] = [&before, &action, &after].map(|own| Values::new(own));
+        replay.push(0, Transition::new(before, action, has_arrived.into(), end, after))?;
         cell = if has_arrived { 0 } else { next };
     }
 

@@ -10,4 +10,31 @@
 //! cargo run --release --example cartpole_ope
 //! cargo run --release --example doorkey_ceer
 //! ```
+//!
+//! These bring parts of their own:
+//!
+//! ```text
+//! cargo run --release --example custom_algorithm
+//! cargo run --release --example custom_env
+//! cargo run --release --example custom_network
+//! cargo run --release --example custom_runner
+//! cargo run --release --example own_command -- presets
+//! cargo run --release --example replay_alone
+//! ```
+//!
+//! All build their parts in one way: settings with defaults, and then `init`, which checks them.
+//!
+//! ```
+//! use rlburn_core::Seed;
+//! use rlburn_samplers::{Sampler, SamplerConfig};
+//!
+//! let sampler = SamplerConfig::default().envs(4).init(|_| rlburn_envs::make("cartpole"), Seed::new(0))?;
+//! assert_eq!(sampler.envs(), 4);
+//! # Ok::<(), rlburn_core::Error>(())
+//! ```
 #![forbid(unsafe_code)]
+
+/// The manual's pages that have Rust in them.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/own-parts.md")]
+struct Manual;

@@ -38,7 +38,7 @@ impl Linear {
 
     /// The same layer with no bias.
     #[must_use]
-    pub fn without_bias(self) -> Self {
+    pub(crate) fn without_bias(self) -> Self {
         Self { bias: None, bias_sigma: None, ..self }
     }
 

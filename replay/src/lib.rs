@@ -10,14 +10,8 @@
 //!
 //! let spec = EnvSpec::new("corridor", Space::symmetric(&[10.0]), Space::Discrete { count: 2 });
 //! let mut replay = ReplayConfig::default().size(100).init(&spec, 1, Returns::new(0.5, 3), Seed::new(0))?;
-//! let step = Transition {
-//!     observation: Values::new(&[0f32]),
-//!     action: Values::new(&[1i64]),
-//!     reward: 2.0,
-//!     end: Some(End::Truncated),
-//!     next_observation: Values::new(&[1f32]),
-//! };
-//! replay.push(0, step)?;
+//! let (before, action, after) = (Values::new(&[0f32]), Values::new(&[1i64]), Values::new(&[1f32]));
+//! replay.push(0, Transition::new(before, action, 2.0, Some(End::Truncated), after))?;
 //!
 //! let batch = replay.sample(1, 0)?;
 //! assert_eq!((batch.reward[0], batch.discount[0]), (2.0, 0.5));
@@ -44,4 +38,4 @@ pub use graph::{GraphBatch, GraphReplay};
 pub use logged::{Dataset, DatasetConfig, DatasetWriter, LoggedColumns, LoggedStep};
 pub use picker::SampleId;
 pub use returns::Returns;
-pub use sequences::{Estimate, SequenceBatch, SequenceConfig, SequenceReplay};
+pub use sequences::{Forecast, SequenceBatch, SequenceConfig, SequenceReplay};

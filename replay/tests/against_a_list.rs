@@ -83,13 +83,8 @@ impl Pair {
 
     fn push(&mut self, env: usize, step: Listed) {
         let action = [step.action];
-        let transition = Transition {
-            observation: Values::new(&step.observation),
-            action: Values::new(&action),
-            reward: step.reward,
-            end: step.end,
-            next_observation: Values::new(&step.next_observation),
-        };
+        let [before, after] = [&step.observation, &step.next_observation].map(|own| Values::new(own));
+        let transition = Transition::new(before, Values::new(&action), step.reward, step.end, after);
         self.replay.push(env, transition).unwrap();
         self.lists[env].push(step);
     }
@@ -260,9 +255,9 @@ fn a_restored_replay_goes_on_as_the_saved_one_does() {
 fn what_does_not_fit_is_refused_and_changes_nothing() {
     let mut replay = SMALL.replay();
     let (frame, action) = (Values::new(&[1u8]), Values::new(&[0i64]));
-    let good = Transition { observation: frame, action, reward: 0.0, end: None, next_observation: frame };
-    assert!(replay.push(1, good).is_err());
-    assert!(replay.push(0, Transition { next_observation: Values::new(&[1u8, 2]), ..good }).is_err());
-    assert!(replay.push(0, Transition { action: Values::new(&[0f32, 0.0]), ..good }).is_err());
+    let step = |action, next_observation| Transition::new(frame, action, 0.0, None, next_observation);
+    assert!(replay.push(1, step(action, frame)).is_err());
+    assert!(replay.push(0, step(action, Values::new(&[1u8, 2]))).is_err());
+    assert!(replay.push(0, step(Values::new(&[0f32, 0.0]), frame)).is_err());
     assert!(replay.is_empty());
 }

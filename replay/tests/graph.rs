@@ -16,7 +16,7 @@ fn graph(config: &ReplayConfig) -> GraphReplay {
 fn push(replay: &mut GraphReplay, [from, action, to]: [i64; 3], reward: f32, end: Option<End>) {
     let [from, action, to] = [[from], [action], [to]];
     let [observation, action, next_observation] = [&from, &action, &to].map(|value| Values::new(value));
-    replay.push(0, Transition { observation, action, reward, end, next_observation }).unwrap();
+    replay.push(0, Transition::new(observation, action, reward, end, next_observation)).unwrap();
 }
 
 /// Q̂ of the seen actions of each state that is drawn, and whether it is informed.

@@ -14,9 +14,7 @@ fn config() -> ReplayConfig {
 /// Adds a step whose reward is its number.
 fn push(replay: &mut Replay, number: u8) {
     let (observation, action, end) = (Values::new(&[0f32]), Values::new(&[0i64]), Some(End::Terminated));
-    replay
-        .push(0, Transition { observation, action, reward: number.into(), end, next_observation: observation })
-        .unwrap();
+    replay.push(0, Transition::new(observation, action, number.into(), end, observation)).unwrap();
 }
 
 /// A replay of steps 0 and 1, with these priorities, and their ids.

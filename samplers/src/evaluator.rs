@@ -123,13 +123,8 @@ fn step_watched(group: &mut Group, games: &[usize], probabilities: &[f32], watch
     group.step()?;
     for (index, slot) in group.slots.iter().enumerate().filter(|(_, slot)| !slot.idle) {
         let (action, end) = (group.action.item(index), slot.step.end.filter(|_| slot.step.needs_reset()));
-        let transition = Transition {
-            observation: before.item(index),
-            action,
-            reward: slot.step.score,
-            end,
-            next_observation: end.map_or(group.inputs.observation.item(index), |_| slot.last_observation.values()),
-        };
+        let after = end.map_or(group.inputs.observation.item(index), |_| slot.last_observation.values());
+        let transition = Transition::new(before.item(index), action, slot.step.score, end, after);
         let probability = action.choice(choices).ok().map(|choice| probabilities[index * choices + choice]);
         watcher(Move { game: games[index], transition, probability })?;
     }

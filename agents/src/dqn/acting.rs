@@ -88,7 +88,7 @@ impl<N: QNetwork> Policy for DqnAgent<N> {
         shapes.into_iter().filter_map(|(name, shape)| Some(Column::new(name, Dtype::F32, &shape?))).collect()
     }
 
-    fn memory(&self) -> Option<&'static str> {
+    fn remembers(&self) -> Option<&'static str> {
         (self.online.state_size() > 0).then_some("a recurrent state")
     }
 

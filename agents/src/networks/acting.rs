@@ -66,7 +66,7 @@ impl<N: Networks> Policy for NetworkAgent<N> {
         self.networks.columns()
     }
 
-    fn memory(&self) -> Option<&'static str> {
+    fn remembers(&self) -> Option<&'static str> {
         N::MEMORY
     }
 

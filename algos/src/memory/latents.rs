@@ -73,14 +73,12 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
         let latents =
             column.ok_or_else(|| Error::Invalid("these samples are not those of this replay's agent".into()))?;
         for item in (0..samples.steps()).filter(|&item| !samples.idle[item]) {
-            let (env, step) = (item % samples.envs(), samples.transition(item));
-            let step = Transition { observation: latents.item(item), ..step };
+            let (env, mut step) = (item % samples.envs(), samples.transition(item));
+            step.observation = latents.item(item);
             // An episode that started afresh without ending has lost what followed its last step.
             if let Some(last) = self.waiting[env].take().filter(|_| !samples.inputs.first[item]) {
                 let (observation, action) = (Values::new(&last.latent), Values::new(&last.action));
-                let next_observation = step.observation;
-                self.replay
-                    .push(env, Transition { observation, action, reward: last.reward, end: None, next_observation })?;
+                self.replay.push(env, Transition::new(observation, action, last.reward, None, step.observation))?;
             }
             match step.end {
                 None => {
@@ -88,13 +86,15 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
                     self.waiting[env] = Some(Waiting { latent, action, reward: step.reward });
                 }
                 Some(End::Terminated) => {
-                    self.replay.push(env, Transition { next_observation: step.observation, ..step })?
+                    step.next_observation = step.observation;
+                    self.replay.push(env, step)?;
                 }
                 // The agent never acted on a truncated episode's last observation.
                 Some(End::Truncated) => {
                     let last =
                         agent.online(&agent.observe(step.next_observation)?).latent.map(values).unwrap_or_default();
-                    self.replay.push(env, Transition { next_observation: Values::new(&last), ..step })?;
+                    step.next_observation = Values::new(&last);
+                    self.replay.push(env, step)?;
                 }
             }
         }

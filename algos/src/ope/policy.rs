@@ -31,7 +31,7 @@ impl<'a> TargetPolicy<'a> {
 
     /// A policy whose steps [give their probabilities](PolicyOutput::probabilities), and which has no memory.
     pub fn of_policy(spec: &EnvSpec, policy: &'a mut dyn Policy) -> Result<Self> {
-        if let Some(memory) = policy.memory() {
+        if let Some(memory) = policy.remembers() {
             return Err(Error::Invalid(format!(
                 "this policy cannot be judged from logs: its actions depend on {memory}, which no observation shows, so \
                  there is no Q(s, a) to fit"

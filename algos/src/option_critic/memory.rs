@@ -1,7 +1,7 @@
 //! Replay that keeps the option of each step, and also hands out the newest steps.
 
 use rlburn_agents::{Agent, NetworkAgent, Options};
-use rlburn_core::{EnvSpec, Result, Samples, Seed, Space, StateReader, StateWriter, Stateful, Transition, Values};
+use rlburn_core::{EnvSpec, Result, Samples, Seed, Space, StateReader, StateWriter, Stateful, Values};
 use rlburn_models::{Device, FeedForward, Tensor};
 use rlburn_replay::{Batch, Replay, ReplayConfig, Returns, SampleId};
 
@@ -26,12 +26,12 @@ impl OptionSteps {
     }
 
     /// From `[N, P]` to `[N, 1]`.
-    pub fn of_option(&self, values: Tensor<2>) -> Tensor<2> {
+    pub(super) fn of_option(&self, values: Tensor<2>) -> Tensor<2> {
         values.gather(1, self.option.clone().int())
     }
 
     /// From `[N, P, parameters]` to `[N, parameters]`.
-    pub fn policy_of_option(&self, policies: Tensor<3>) -> Tensor<2> {
+    pub(super) fn policy_of_option(&self, policies: Tensor<3>) -> Tensor<2> {
         crate::dqn::row_of(policies, self.option.clone().int())
     }
 }
@@ -81,7 +81,8 @@ impl<N: FeedForward> Memory<NetworkAgent<Options<N>>> for OptionReplay {
     fn append(&mut self, _: &NetworkAgent<Options<N>>, samples: &Samples) -> Result<()> {
         let choices = samples.floats("choice")?.chunks(self.spec.action.elements());
         for (item, choice) in choices.enumerate().filter(|&(item, _)| !samples.idle[item]) {
-            let step = Transition { action: Values::new(choice), ..samples.transition(item) };
+            let mut step = samples.transition(item);
+            step.action = Values::new(choice);
             self.replay.push(item % samples.envs(), step)?;
             self.unseen.get_mut(item % samples.envs()).into_iter().for_each(|unseen| *unseen += 1);
         }

@@ -6,7 +6,7 @@ use rlburn_agents::OffPolicyAgent;
 use rlburn_core::settings::within;
 use rlburn_core::{Result, Samples, StateReader, StateWriter, Stateful};
 use rlburn_models::{Device, tensor, values};
-use rlburn_replay::{Estimate, SampleId, SequenceConfig, SequenceReplay};
+use rlburn_replay::{Forecast, SampleId, SequenceConfig, SequenceReplay};
 
 use crate::{Draw, Memory, R2d1, Sequences};
 
@@ -42,8 +42,8 @@ impl R2d1Replay {
 impl R2d1 {
     /// The priority that the loss would give these steps, with the best Q that was acted on in the place of
     /// `Q̄(s′, a*)`.
-    fn input_priority(&self, steps: &[Estimate]) -> f32 {
-        let column = |field: fn(&Estimate) -> f32| {
+    fn input_priority(&self, steps: &[Forecast]) -> f32 {
+        let column = |field: fn(&Forecast) -> f32| {
             tensor(&Vec::from_iter(steps.iter().map(field)), [steps.len(), 1], &Device::flex())
         };
         let [reward, discount] = [column(|step| step.reward), column(|step| step.discount)];
@@ -61,7 +61,7 @@ impl<A: OffPolicyAgent> Memory<A> for R2d1Replay {
 
     fn append(&mut self, _: &A, samples: &Samples) -> Result<()> {
         for id in self.replay.append(samples)? {
-            let steps = self.scored_steps.clone().map_or(Vec::new(), |steps| self.replay.estimates(id, steps));
+            let steps = self.scored_steps.clone().map_or(Vec::new(), |steps| self.replay.forecasts(id, steps));
             if !steps.is_empty() {
                 self.replay.set_priorities(&[id], &[self.loss.input_priority(&steps)])?;
             }

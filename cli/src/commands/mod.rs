@@ -17,7 +17,7 @@ use rlburn_models::{Device, Simd};
 use serde_json::{Value, json};
 
 use crate::arguments::{Arguments, Command, Common};
-use crate::launcher::Seat;
+use crate::launcher::Place;
 use crate::presets;
 
 /// A command's result, for people and for programs.
@@ -34,11 +34,11 @@ impl Answer {
 }
 
 /// Gives the exit status.
-pub(crate) fn run(arguments: &Arguments, seat: &Seat) -> Result<u8> {
-    let ranks = &seat.ranks;
+pub(crate) fn run(arguments: &Arguments, place: &Place) -> Result<u8> {
+    let ranks = &place.ranks;
     // Runs `work` with the device and within the threads that were asked for.
     let compute = |common: &Common, work: &(dyn Fn(&Device) -> Result<Answer> + Sync)| {
-        let device = rlburn_models::device(&seat.device(&common.device))?;
+        let device = rlburn_models::device(&place.device(&common.device))?;
         within_threads(common.threads, || work(&device))
     };
     let answer = match &arguments.command {

@@ -16,7 +16,8 @@ __device__ inline bool is_within(int y, int x, int height, int width) {
 // Patches are numbered through all images.
 __device__ inline size_t output_index(unsigned patch, int output) {
     size_t image = patch / POSITIONS;
-    return CHANNELS_FIRST ? (image * OUTPUTS + output) * POSITIONS + patch % POSITIONS : size_t(patch) * OUTPUTS + output;
+    return CHANNELS_FIRST ? (image * OUTPUTS + output) * POSITIONS + patch % POSITIONS
+                          : size_t(patch) * OUTPUTS + output;
 }
 
 // The input, as the matrix `[patches, PATCH_LEN]`.
@@ -88,7 +89,8 @@ struct InputGradient {
     float* input;
 
     __device__ float left(unsigned row, unsigned k) const {
-        unsigned image = row / (CELLS_DOWN * CELLS_ACROSS), cell = row % (CELLS_DOWN * CELLS_ACROSS), back = k / OUTPUTS;
+        unsigned image = row / (CELLS_DOWN * CELLS_ACROSS), cell = row % (CELLS_DOWN * CELLS_ACROSS);
+        unsigned back = k / OUTPUTS;
         int y = cell / CELLS_ACROSS - back / PATCHES_ACROSS, x = cell % CELLS_ACROSS - back % PATCHES_ACROSS;
         if (!is_within(y, x, OUTPUT_HEIGHT, OUTPUT_WIDTH)) return 0.0f;
         return gradients.at(image * POSITIONS + y * OUTPUT_WIDTH + x, k % OUTPUTS);
@@ -104,7 +106,8 @@ struct InputGradient {
         unsigned cell = row % (CELLS_DOWN * CELLS_ACROSS), pixel = column / CHANNELS;
         int y = cell / CELLS_ACROSS * STRIDE + pixel / STRIDE - PADDING;
         int x = cell % CELLS_ACROSS * STRIDE + pixel % STRIDE - PADDING;
-        if (is_within(y, x, HEIGHT, WIDTH)) input[((image * HEIGHT + y) * WIDTH + x) * CHANNELS + column % CHANNELS] = sum;
+        if (is_within(y, x, HEIGHT, WIDTH))
+            input[((image * HEIGHT + y) * WIDTH + x) * CHANNELS + column % CHANNELS] = sum;
     }
 };
 

@@ -9,7 +9,7 @@ pub use batch::SequenceBatch;
 use rayon::prelude::*;
 use rlburn_core::settings::within;
 use rlburn_core::{Array, EnvSpec, Error, Result, Samples, Seed, StateReader, StateWriter, Stateful, settings};
-pub use track::Estimate;
+pub use track::Forecast;
 use track::Track;
 
 use crate::lane::{Lane, check_envs, check_transition};
@@ -69,7 +69,7 @@ impl ReplayConfig {
 /// The latest steps of several environments, drawn as sequences. Built by [`ReplayConfig::init_sequences`].
 ///
 /// It keeps what the policy records as `state` (the recurrent state before a step) and, if there is such a column, what
-/// [`estimates`](Self::estimates) needs of `q`.
+/// [`forecasts`](Self::forecasts) needs of `q`.
 pub struct SequenceReplay {
     spec: EnvSpec,
     shape: SequenceConfig,
@@ -130,10 +130,10 @@ impl SequenceReplay {
 
     /// What the acting policy expected in some `steps` of a sequence, counted from its start, and what came of it. It
     /// stops with the first episode that ends, and is empty if the sequence is no longer held.
-    pub fn estimates(&self, id: SampleId, steps: Range<usize>) -> Vec<Estimate> {
+    pub fn forecasts(&self, id: SampleId, steps: Range<usize>) -> Vec<Forecast> {
         let track = self.tracks.get(id.lane).filter(|track| track.drawable().contains(&id.number));
         let end = steps.end.min(self.shape.burn_in_steps + self.shape.sequence_steps);
-        track.map_or(Vec::new(), |track| track.estimates(id.number, steps.start..end))
+        track.map_or(Vec::new(), |track| track.forecasts(id.number, steps.start..end))
     }
 
     /// Draws `len` sequences, with replacement. `steps` is the clock of the importance exponent.

@@ -11,7 +11,7 @@ use crate::{SequenceBatch, SequenceConfig};
 /// What the acting policy expected of one step, and what came of it: `q` against `reward + discount · next_value`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Estimate {
+pub struct Forecast {
     /// The Q of the action that was taken.
     pub q: f32,
     /// The discounted sum of the rewards of up to n steps.
@@ -90,19 +90,19 @@ impl Track {
         start..ending.map_or(most, |step| step + 1)
     }
 
-    pub(super) fn estimates(&self, sequence: u64, steps: Range<usize>) -> Vec<Estimate> {
-        let (start, mut estimates) = (sequence * self.shape.stride(), Vec::new());
+    pub(super) fn forecasts(&self, sequence: u64, steps: Range<usize>) -> Vec<Forecast> {
+        let (start, mut forecasts) = (sequence * self.shape.stride(), Vec::new());
         for step in steps.map(|step| start + step as u64).take_while(|&step| !self.note(step).idle) {
             let found = self.lane.return_from(step);
             let last = step + found.steps as u64 - 1;
             let next = if self.lane.ends(last) || last + 1 == self.lane.held().end { last } else { last + 1 };
             let (q, next_value) = (self.note(step).taken_q, self.note(next).best_q);
-            estimates.push(Estimate { q, reward: found.reward, discount: found.discount, next_value });
+            forecasts.push(Forecast { q, reward: found.reward, discount: found.discount, next_value });
             if self.lane.ends(step) {
                 break;
             }
         }
-        estimates
+        forecasts
     }
 
     /// Fills one column of `batch` with a sequence, but for its observations.

@@ -24,7 +24,7 @@ fn interleaved_episodes_come_back_exactly() {
         for (index, end) in ends.into_iter().enumerate() {
             let (observation, next_observation, figure) =
                 (seen.item(index), seen.item(index + 3), figures[index] as f32);
-            let step = Transition { observation, action: actions.item(index), reward: figure, end, next_observation };
+            let step = Transition::new(observation, actions.item(index), figure, end, next_observation);
             writer.push(index % 3, step, Some(figure)).unwrap();
         }
         let text = writer.finish().unwrap();
@@ -34,7 +34,9 @@ fn interleaved_episodes_come_back_exactly() {
         let ids = Vec::from_iter((0..STEPS as u64).map(|index| index % 3));
         let columns =
             LoggedColumns::new(seen.items(0..STEPS), actions.values(), &figures, &ends, seen.items(3..STEPS + 3));
-        let built = Dataset::from_columns(&spec, columns.with_probabilities(&figures).with_episode_ids(&ids)).unwrap();
+        let columns = columns.with_probabilities(&figures).with_episode_ids(&ids);
+        assert!(Dataset::from_columns(&spec, columns.with_times(&[0; STEPS])).is_err());
+        let built = Dataset::from_columns(&spec, columns).unwrap();
         assert_eq!((read.episodes().len(), read.unfinished_episodes()), (2, 1));
         assert!(read.steps() == built.steps() && read.actions() == built.actions());
         assert!(matches!(space, Space::Image { .. }) || contents(&read) == contents(&built));

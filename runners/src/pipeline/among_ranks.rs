@@ -26,8 +26,8 @@ impl Policy for AmongRanks<'_> {
         self.policy.columns()
     }
 
-    fn memory(&self) -> Option<&'static str> {
-        self.policy.memory()
+    fn remembers(&self) -> Option<&'static str> {
+        self.policy.remembers()
     }
 
     fn step(&mut self, mut input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()> {
