@@ -11,7 +11,7 @@ use rlburn_agents::{Agent, Mode};
 use rlburn_core::{Episode, Error, Ranks, Result, Samples, StateReader, StateWriter, Stateful};
 use rlburn_samplers::Evaluator;
 
-use crate::folder::State;
+use crate::folder::RunState;
 use crate::pipeline::Pipeline;
 use crate::stop::UntilStopped;
 use crate::tally::Tally;
