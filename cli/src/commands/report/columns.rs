@@ -46,7 +46,7 @@ impl Columns {
         }
 
         while let Some(row) = rows.next().transpose()? {
-            let (line, is_last) = (row.position().map_or(0, csv::Position::line), rows.peek().is_none());
+            let (line, is_last) = (line_of(&row, &text), rows.peek().is_none());
             let is_open = is_last && !text.ends_with(['\n', '\r']);
             let number = |&(index, name): &(usize, &String)| match &row[index] {
                 "" => Ok(f64::NAN),
@@ -83,4 +83,12 @@ impl Columns {
         points.sort_by(|one, other| one[0].total_cmp(&other[0]));
         points
     }
+}
+
+/// A row's own position is before any line ends that lead up to it, such as the second half of a CRLF.
+fn line_of(row: &StringRecord, text: &str) -> u64 {
+    row.position().map_or(0, |position| {
+        let skipped = text.bytes().skip(position.byte() as usize).take_while(|byte| b"\r\n".contains(byte));
+        position.line() + skipped.filter(|byte| *byte == b'\n').count() as u64
+    })
 }
