@@ -22,12 +22,16 @@ pub(crate) enum Command {
     /// Train an agent.
     Train(Train),
     /// Go on with a run from its newest whole checkpoint, or extend it.
+    #[command(mut_arg("assignments", |set| set.hide(true)))]
     Resume(Resume),
     /// Score saved weights on fresh games.
+    #[command(mut_arg("assignments", |set| set.help(help_for_set("eval.step_limit=300"))))]
     Eval(Eval),
     /// Print what saved weights make of some observations.
+    #[command(mut_arg("assignments", |set| set.help(help_for_set("model.precision=bf16"))))]
     Predict(Predict),
     /// Estimate what saved weights would score, from the logs of another policy.
+    #[command(mut_arg("assignments", |set| set.help(help_for_set("fqe.passes=500"))))]
     Ope(Ope),
     /// Train a grid of settings, games and seeds. Run again, it skips what is finished and resumes the rest.
     Sweep(Sweep),
@@ -262,8 +266,7 @@ pub(crate) struct Report {
 
 #[derive(Debug, Args)]
 pub(crate) struct Common {
-    /// Change one setting, as in `--set algo.n_step=3`. May be given many times.
-    #[arg(long = "set", value_name = "TABLE.KEY=VALUE")]
+    #[arg(long = "set", value_name = "TABLE.KEY=VALUE", help = help_for_set("algo.n_step=3"))]
     pub(crate) assignments: Vec<String>,
     /// Where the networks run: cpu, ndarray, cuda or cuda:N.
     #[arg(long, default_value = "cpu")]
@@ -271,6 +274,10 @@ pub(crate) struct Common {
     /// Threads for environments and networks together. [default: the cores available]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub(crate) threads: Option<u16>,
+}
+
+fn help_for_set(example: &str) -> String {
+    format!("Change one setting, as in `--set {example}`. May be given many times")
 }
 
 /// Reads a count as a settings file would, so that `1e6` and `1_000_000` work.

@@ -70,7 +70,7 @@ pub(super) fn run(arguments: &Eval, device: &Device) -> Result<Answer> {
     let scores: Vec<f64> = games.iter().map(|game| game.score).collect();
     let Summary { mean, std, min, max, .. } = Summary::of(scores.iter().copied());
     Ok(Answer::new(
-        format!("mean score {mean:.2} ± {std:.2} over {episodes} games ({min} to {max})"),
+        format!("mean score {mean:.2} ± {std:.2} over {episodes} games ({min:.2} to {max:.2})"),
         json!({
             "episodes": episodes, "score_mean": mean, "score_std": std, "scores": scores,
             "env": spec.id, "env_settings": spec.settings, "epsilon": epsilon, "seed": arguments.seed,

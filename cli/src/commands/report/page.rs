@@ -97,7 +97,7 @@ fn runs(study: &Study) -> Markup {
             tr { th { "Run" } th { "Environment" } th { "Variant" } th.number { "Steps" } th.number { "Score" } th { "From" } th { "Remarks" } }
             @for (run, variant) in &study.runs {
                 tr {
-                    td { (printable(&run.path.to_string_lossy())) }
+                    td.path { (printable(&run.path.to_string_lossy())) }
                     td { (printable(&run.env)) }
                     td { (study.variants[*variant]) }
                     td.number { (run.steps) }
