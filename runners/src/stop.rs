@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread;
+use std::time::Duration;
 
 use rlburn_core::{Column, Error, Policy, PolicyInput, PolicyOutput, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -9,6 +11,9 @@ use signal_hook::flag;
 
 /// By the shell's custom, a program that a signal ends has this status, plus the signal's number.
 const SIGNALLED: i32 = 128;
+
+/// Wrappers such as `timeout` deliver one Ctrl-C twice, and nobody presses it twice within this time.
+const ECHO: Duration = Duration::from_millis(40);
 
 /// A request that a run save a checkpoint after its present batch, and stop. Clones share one request.
 #[derive(Clone, Debug, Default)]
@@ -23,8 +28,16 @@ impl Stop {
     pub fn on_signals() -> Result<Self> {
         let stop = Self::default();
         let failed = |cause| Error::Failed(format!("cannot listen for signals: {cause}"));
-        // These run in the order in which they are registered, so only a later signal finds the flag set.
-        flag::register_conditional_shutdown(SIGINT, SIGNALLED + SIGINT, stop.is_requested.clone()).map_err(failed)?;
+        let (first, is_past_echo) = (stop.clone(), Arc::new(AtomicBool::new(false)));
+        flag::register_conditional_shutdown(SIGINT, SIGNALLED + SIGINT, is_past_echo.clone()).map_err(failed)?;
+        let watch = move || {
+            while !first.is_requested() {
+                thread::sleep(ECHO);
+            }
+            thread::sleep(ECHO);
+            is_past_echo.store(true, Ordering::SeqCst);
+        };
+        thread::Builder::new().spawn(watch).map_err(failed)?;
         for signal in [SIGINT, SIGTERM] {
             flag::register_usize(signal, stop.exit_status.clone(), (SIGNALLED + signal) as usize).map_err(failed)?;
             flag::register(signal, stop.is_requested.clone()).map_err(failed)?;
@@ -58,5 +71,33 @@ impl Policy for UntilStopped<'_> {
 
     fn step(&mut self, input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()> {
         if self.1.is_requested() { Err(Error::Failed("stopped".into())) } else { self.0.step(input, output) }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::process::Command;
+
+    use signal_hook::low_level::raise;
+
+    use super::*;
+
+    /// The signals go to a copy of this process.
+    #[test]
+    fn a_second_ctrl_c_ends_the_process_but_an_echo_of_the_first_does_not() {
+        if std::env::var_os("IS_SIGNALLED").is_some() {
+            let stop = Stop::on_signals().unwrap();
+            raise(SIGINT).and_then(|()| raise(SIGINT)).unwrap();
+            println!("asked to stop with {}", stop.exit_status());
+            for _ in 0..1000 {
+                thread::sleep(ECHO);
+                raise(SIGINT).unwrap();
+            }
+            return;
+        }
+        let mut copy = Command::new(std::env::current_exe().unwrap());
+        let output = copy.args(["a_second_ctrl_c", "--nocapture"]).env("IS_SIGNALLED", "1").output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains("asked to stop with 130"));
+        assert_eq!(output.status.code(), Some(130));
     }
 }
