@@ -1,7 +1,7 @@
 //! Data-parallel learning: every rank steps down the mean of all their gradients.
 
 use rlburn_core::{Ranks, Result, StateReader, StateWriter, Stateful};
-use rlburn_kernels::values_together;
+use rlburn_kernels::borrow_together;
 use rlburn_models::{AnyTensor, Gradients, Tensor};
 
 use crate::Optimizer;
@@ -26,7 +26,7 @@ impl<O> Averaged<O> {
     fn mean(&mut self, gradients: &Gradients) -> Result<Gradients> {
         let ([own, mean], share) = (&mut self.buffers, 1.0 / self.ranks.count() as f32);
         own.clear();
-        for values in values_together(&Vec::from_iter(gradients.iter().flatten().cloned())) {
+        for values in borrow_together(&Vec::from_iter(gradients.iter().flatten().cloned())) {
             own.extend(values.iter().map(|value| share * value));
         }
         mean.resize(own.len(), 0.0);

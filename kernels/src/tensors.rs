@@ -1,5 +1,7 @@
 //! Moving numbers into and out of tensors.
 
+use std::borrow::Cow;
+
 use burn::backend::ops::FloatTensorOps;
 use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
 use burn::tensor::{Device, Shape, Tensor, Transaction};
@@ -19,8 +21,13 @@ pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
 
 /// The values of each of these tensors, which are on one device. A GPU is waited for only once.
 pub fn values_together(tensors: &[AnyTensor]) -> Vec<Vec<f32>> {
-    if tensors.iter().all(AnyTensor::is_on_host) {
-        return tensors.iter().map(AnyTensor::values).collect();
+    borrow_together(tensors).into_iter().map(Cow::into_owned).collect()
+}
+
+/// [`values_together`], with no copy of those that the host holds in order.
+pub fn borrow_together(tensors: &[AnyTensor]) -> Vec<Cow<'_, [f32]>> {
+    if let Some(values) = tensors.iter().map(|tensor| host_values(&tensor.0)).collect() {
+        return values;
     }
     let reads = tensors.iter().fold(Transaction::default(), |reads, tensor| reads.register(tensor.clone().flatten()));
     reads.execute().iter().map(|data| data.iter().collect()).collect()
