@@ -1,8 +1,7 @@
 //! Data-parallel learning: every rank steps down the mean of all their gradients.
 
 use rlburn_core::{Ranks, Result, StateReader, StateWriter, Stateful};
-use rlburn_kernels::borrow_together;
-use rlburn_models::{AnyTensor, Gradients, Tensor};
+use rlburn_models::{AnyTensor, Gradients, Tensor, values_together};
 
 use crate::Optimizer;
 
@@ -13,30 +12,30 @@ use crate::Optimizer;
 pub struct Averaged<O> {
     optimizer: O,
     ranks: Ranks,
-    /// This rank's share of the mean, and the mean. All gradients travel as one message.
-    buffers: [Vec<f32>; 2],
 }
 
 impl<O> Averaged<O> {
     /// For a process by itself, it is just `optimizer`.
     pub fn new(optimizer: O, ranks: &Ranks) -> Self {
-        Self { optimizer, ranks: ranks.clone(), buffers: Default::default() }
+        Self { optimizer, ranks: ranks.clone() }
     }
 
-    fn mean(&mut self, gradients: &Gradients) -> Result<Gradients> {
-        let ([own, mean], share) = (&mut self.buffers, 1.0 / self.ranks.count() as f32);
-        own.clear();
-        for values in borrow_together(&Vec::from_iter(gradients.iter().flatten().cloned())) {
-            own.extend(values.iter().map(|value| share * value));
-        }
-        mean.resize(own.len(), 0.0);
-        self.ranks.sum(own, mean)?;
-        let mut rest = &mean[..];
-        let next = |gradient: &Option<AnyTensor>| {
-            let gradient = gradient.as_ref()?;
-            Some(gradient.with_values(rest.split_off(..gradient.shape().iter().product())?))
+    /// Each gradient travels by itself, since packing them into one message would cost two copies.
+    fn mean(&self, gradients: &Gradients) -> Result<Gradients> {
+        let present = Vec::from_iter(gradients.iter().flatten().cloned());
+        let mut values = values_together(&present).into_iter();
+        let mean = |gradient: &Option<AnyTensor>| {
+            let (gradient, own) = (gradient.as_ref()?, values.next()?);
+            Some(gradient.with_written(|mean| self.average(&own, mean)))
         };
-        Ok(gradients.iter().map(next).collect())
+        gradients.iter().map(mean).map(Option::transpose).collect()
+    }
+
+    fn average(&self, own: &[f32], mean: &mut [f32]) -> Result<()> {
+        let share = 1.0 / self.ranks.count() as f32;
+        self.ranks.sum(own, mean)?;
+        mean.iter_mut().for_each(|sum| *sum *= share);
+        Ok(())
     }
 }
 

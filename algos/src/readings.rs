@@ -60,15 +60,14 @@ impl Readings {
     }
 
     pub(crate) fn read(&mut self) -> Result<()> {
-        let all = values_together(&self.waiting);
-        self.waiting.clear();
-        for (purpose, values) in self.purposes.drain(..).zip(all) {
+        let waiting = std::mem::take(&mut self.waiting);
+        for (purpose, values) in self.purposes.drain(..).zip(values_together(&waiting)) {
             match purpose {
                 Purpose::Vital { what, step, .. } if !values[0].is_finite() => {
                     return Err(Error::Failed(format!("{what} is not finite ({}) at step {step}", values[0])));
                 }
                 Purpose::Vital { name, .. } => name.into_iter().for_each(|name| self.metrics.record(name, [values[0]])),
-                Purpose::Logged { name, stride } => self.metrics.record(name, values.into_iter().step_by(stride)),
+                Purpose::Logged { name, stride } => self.metrics.record(name, values.iter().copied().step_by(stride)),
                 Purpose::Watched { limit, text } => {
                     if !self.has_warned && values.iter().any(|&value| value > limit) {
                         self.has_warned = true;

@@ -35,5 +35,5 @@ pub use layers::{Activation, ConvOptions, DenseOptions, Precision, conv, conv_pi
 pub use normalization::layer_norm_relu;
 pub use pixels::{Pixels, Scaling};
 pub use recurrent::lstm;
-pub use tensors::{AnyTensor, borrow_together, tensor, values, values_together};
+pub use tensors::{AnyTensor, tensor, values, values_together};
 pub use updates::{AdamStep, Moments, blend, global_norm};

@@ -19,13 +19,9 @@ pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
     AnyTensor::new(tensor).values()
 }
 
-/// The values of each of these tensors, which are on one device. A GPU is waited for only once.
-pub fn values_together(tensors: &[AnyTensor]) -> Vec<Vec<f32>> {
-    borrow_together(tensors).into_iter().map(Cow::into_owned).collect()
-}
-
-/// [`values_together`], with no copy of those that the host holds in order.
-pub fn borrow_together(tensors: &[AnyTensor]) -> Vec<Cow<'_, [f32]>> {
+/// The values of each of these tensors, which are on one device. A GPU is waited for only once, and what the host
+/// holds in order is not copied.
+pub fn values_together(tensors: &[AnyTensor]) -> Vec<Cow<'_, [f32]>> {
     if let Some(values) = tensors.iter().map(|tensor| host_values(&tensor.0)).collect() {
         return values;
     }
@@ -52,6 +48,14 @@ impl AnyTensor {
     #[must_use]
     pub fn with_values(&self, values: &[f32]) -> Self {
         Self::from_values(values, &self.shape(), &self.0.device().into())
+    }
+
+    /// As [`with_values`](Self::with_values), but `write` puts them in place, and must set them all.
+    pub fn with_written<E>(&self, write: impl FnOnce(&mut [f32]) -> Result<(), E>) -> Result<Self, E> {
+        let mut values = Buffer::any(self.0.shape().num_elements());
+        write(&mut values)?;
+        let data = values.into_data([self.0.shape().num_elements()].into());
+        Ok(Self::new(Tensor::<1>::from_data(data, &Device::from(self.0.device()))).reshape(self.0.shape()))
     }
 
     /// Whether both have one shape and one device.

@@ -73,8 +73,9 @@ impl<N: QNetwork> DqnAgent<N> {
 
 /// The values of those tensors that there are, in one wait for the device.
 fn read<const N: usize>(tensors: [Option<AnyTensor>; N]) -> [Option<Vec<f32>>; N] {
-    let mut values = values_together(&Vec::from_iter(tensors.iter().flatten().cloned())).into_iter();
-    tensors.map(|tensor| tensor.and_then(|_| values.next()))
+    let present = Vec::from_iter(tensors.iter().flatten().cloned());
+    let mut values = values_together(&present).into_iter();
+    tensors.map(|tensor| tensor.and_then(|_| values.next()).map(Vec::from))
 }
 
 impl<N: QNetwork> Policy for DqnAgent<N> {

@@ -23,8 +23,9 @@ pub struct Turn<'a, M> {
 impl<M> Turn<'_, M> {
     /// The values of these tensors, in one wait for the device.
     pub fn read<const K: usize>(&self, tensors: [Tensor<2>; K]) -> [Vec<f32>; K] {
-        let mut values = values_together(&tensors.map(AnyTensor::new)).into_iter();
-        std::array::from_fn(|_| values.next().unwrap_or_default())
+        let tensors = tensors.map(AnyTensor::new);
+        let mut values = values_together(&tensors).into_iter();
+        std::array::from_fn(|_| values.next().unwrap_or_default().into())
     }
 
     /// Each environment's seat, and its row of `values`.
