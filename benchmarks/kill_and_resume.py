@@ -17,7 +17,7 @@ from project import build, json_of
 
 CASES = {
     "cartpole": "cartpole-dqn --checkpoint-every 1000 --set run.evaluate_at_logs=true",
-    "atari": "pong --env ALE/Breakout-v5 --steps 24000 --checkpoint-every 300 --set replay.prioritized=true"
+    "atari": "pong --env ALE/Breakout-v5 --steps 24000 --checkpoint-every 300"
     " --set replay.size=8000 --set replay.compress=true --set algo.warmup_steps=1000 --set run.log_every=2000"
     " --set env.episodic_lives=true --set eval.episodes=4 --set eval.step_limit=500",
     "r2d1": "cartpole-r2d1 --steps 60000 --checkpoint-every 600 --set run.log_every=5000 --set replay.size=20000",

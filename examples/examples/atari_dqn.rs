@@ -1,4 +1,4 @@
-//! Trains a small double, dueling, 3-step DQN on an Atari game, and ends with an evaluation.
+//! Trains a small double, dueling, prioritized, 5-step DQN on an Atari game, and ends with an evaluation.
 //!
 //! At its default length it is the `pong` preset, composed by hand: one seed gives both the same weights.
 
@@ -22,7 +22,7 @@ struct Arguments {
     #[arg(default_value = "pong")]
     game: String,
     /// Environment steps in all, of 4 frames each.
-    #[arg(default_value_t = 450_000)]
+    #[arg(default_value_t = 400_000)]
     steps: u64,
     /// The root of every random stream.
     #[arg(long, default_value_t = 0)]
@@ -56,10 +56,10 @@ fn main() -> anyhow::Result<ExitCode> {
     let loss = DqnConfig::default().double(true).init()?;
     let learning_rate = Schedule::linear((steps / 2, 4e-4), (steps.max(1), 2e-5));
     let adam = AdamConfig::default().learning_rate(learning_rate).epsilon(3.75e-5).init()?;
-    let replay =
-        ReplayConfig::default().size(100_000).init(spec, sampler.envs(), Returns::default().n_step(3), seed)?;
+    let returns = Returns::default().discount(0.98).n_step(5);
+    let replay = ReplayConfig::default().size(100_000).prioritized(true).init(spec, sampler.envs(), returns, seed)?;
     let pace = OffPolicyConfig::default().batch_size(64).warmup_steps(5_000).replay_ratio(4.0);
-    let algorithm = pace.target_period_updates(200).init(loss, adam, replay)?;
+    let algorithm = pace.target_period_updates(100).init(loss, adam, replay)?;
 
     // The runner joins them.
     let runner = run.init(sampler, agent, algorithm)?.with_evaluator(evaluator)?;

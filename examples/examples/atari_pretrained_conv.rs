@@ -66,12 +66,12 @@ fn main() -> anyhow::Result<ExitCode> {
     let mut agent = DqnAgent::new(model.init_q(spec, seed, &device)?, &exploration, spec, seed)?.storing_latent()?;
     agent.load_conv(&file, None)?;
 
-    let replay = ReplayConfig::default().size(100_000);
-    let replay = LatentReplay::new(&replay, &agent, sampler.envs(), Returns::default().n_step(3), seed)?;
+    let replay = ReplayConfig::default().size(100_000).prioritized(true);
+    let replay = LatentReplay::new(&replay, &agent, sampler.envs(), Returns::default().discount(0.98).n_step(5), seed)?;
     let learning_rate = Schedule::linear((steps / 2, 4e-4), (steps.max(1), 2e-5));
     let adam = AdamConfig::default().learning_rate(learning_rate).epsilon(3.75e-5).init()?;
     let pace = OffPolicyConfig::default().batch_size(64).warmup_steps(5_000).replay_ratio(4.0);
-    let algorithm = pace.target_period_updates(200).init(DqnConfig::default().double(true).init()?, adam, replay)?;
+    let algorithm = pace.target_period_updates(100).init(DqnConfig::default().double(true).init()?, adam, replay)?;
 
     let runner = run.init(sampler, agent, algorithm)?.with_evaluator(evaluator)?;
     let folder = resume
