@@ -54,7 +54,7 @@ fn main() -> anyhow::Result<ExitCode> {
 
     // The algorithm owns the loss, the optimizer and replay.
     let loss = DqnConfig::default().double(true).init()?;
-    let learning_rate = Schedule::linear((steps / 2, 4e-4), (steps.max(1), 2e-5));
+    let learning_rate = Schedule::linear((steps / 2, 8e-4), (steps.max(1), 2e-5));
     let adam = AdamConfig::default().learning_rate(learning_rate).epsilon(3.75e-5).init()?;
     let returns = Returns::default().discount(0.98).n_step(5);
     let replay = ReplayConfig::default().size(100_000).prioritized(true).init(spec, sampler.envs(), returns, seed)?;

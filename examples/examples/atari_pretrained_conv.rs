@@ -68,7 +68,7 @@ fn main() -> anyhow::Result<ExitCode> {
 
     let replay = ReplayConfig::default().size(100_000).prioritized(true);
     let replay = LatentReplay::new(&replay, &agent, sampler.envs(), Returns::default().discount(0.98).n_step(5), seed)?;
-    let learning_rate = Schedule::linear((steps / 2, 4e-4), (steps.max(1), 2e-5));
+    let learning_rate = Schedule::linear((steps / 2, 8e-4), (steps.max(1), 2e-5));
     let adam = AdamConfig::default().learning_rate(learning_rate).epsilon(3.75e-5).init()?;
     let pace = OffPolicyConfig::default().batch_size(64).warmup_steps(5_000).replay_ratio(4.0);
     let algorithm = pace.target_period_updates(100).init(DqnConfig::default().double(true).init()?, adam, replay)?;
