@@ -1,7 +1,7 @@
 //! Calling the binary.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
@@ -27,6 +27,35 @@ impl Shell {
 
     pub(crate) fn text(&self, name: &str) -> String {
         String::from_utf8(self.read(name)).unwrap()
+    }
+
+    pub(crate) fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    /// Copies all that the folder `source` holds into the folder `name`.
+    pub(crate) fn copy_in(&self, source: &Path, name: &str) {
+        fs::create_dir_all(self.path(name)).unwrap();
+        assert!(Command::new("cp").arg("-R").arg(source.join(".")).arg(self.path(name)).status().unwrap().success());
+    }
+
+    /// The tensors of a run's latest weights.
+    pub(crate) fn weights(&self, run: &str) -> StateDict {
+        WeightsFile::read(self.path(run).join("model.safetensors")).unwrap().network()
+    }
+
+    /// Allows for the rounding of another kind of processor, which is far less than one step of an optimizer.
+    #[track_caller]
+    pub(crate) fn assert_has_weights_near(&self, run: &str, expected: &StateDict) {
+        let found = self.weights(run);
+        assert_eq!(found.entries.len(), expected.entries.len());
+        for entry in &expected.entries {
+            let pairs = found.get(&entry.key).unwrap().values.iter().zip(&entry.values);
+            let error =
+                pairs.map(|(found, expected)| (found - expected).abs()).sum::<f32>() / entry.values.len() as f32;
+            assert!(error < 1e-4, "`{}` is off by {error}", entry.key);
+        }
     }
 
     /// The tensors of a file's convolutions.
@@ -76,7 +105,7 @@ impl Shell {
     }
 
     pub(crate) fn json(&self, arguments: &str) -> Value {
-        let output = self.run(&format!("{arguments} --json"));
+        let output = self.run(&format!("--json {arguments}"));
         assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
         serde_json::from_slice(&output.stdout).unwrap()
     }

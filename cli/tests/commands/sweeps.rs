@@ -11,12 +11,6 @@ const HEAD: &str = "base = 'cartpole-dqn'\nseeds = [0, 1]\n\
     [set]\nrun.steps = 3e3\nrun.checkpoint_every = 500\nalgo.batch_size = 8\neval.episodes = 2\n";
 const GRID: &str = "[grid]\nalgo.n_step = [1, 2]\n'model.hidden_sizes' = [4, 8, [4, 4]]\n";
 
-impl Shell {
-    fn write(&self, name: &str, text: &str) {
-        fs::write(self.path(name), text).unwrap();
-    }
-}
-
 fn folders(report: &Value, state: &str) -> Vec<String> {
     let runs = report["runs"].as_array().unwrap().iter().filter(|run| run["state"] == state);
     runs.map(|run| run["folder"].as_str().unwrap().into()).collect()

@@ -87,3 +87,13 @@ fn what_ranks_cannot_do_is_refused_and_loses_nothing() {
     shell.assert_ranks_fail(2, "resume run --steps 8000", 1, "no checkpoint has a whole part for every rank");
     assert!(shell.results("run") == before && fs::read_dir(shell.path("run/checkpoints")).unwrap().count() == 2);
 }
+
+#[test]
+fn a_run_that_two_ranks_of_a_release_stored_goes_on_as_it_did() {
+    let shell = Shell::new();
+    shell.copy_in(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/0.1.0/two-ranks").as_ref(), "run");
+    let expected = shell.weights("run");
+    fs::remove_file(shell.path("run/checkpoints/000000000096.ckpt")).unwrap();
+    assert_eq!(shell.json_of_two("resume run")["resumed_at"], 48);
+    shell.assert_has_weights_near("run", &expected);
+}
