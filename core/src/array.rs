@@ -83,11 +83,11 @@ impl<'a> Values<'a> {
         self.bytes
     }
 
-    /// Reads a discrete action, which must be one of `count`.
+    /// Reads a discrete action or observation, which must be one of `count`.
     pub fn choice(self, count: usize) -> Result<usize> {
         match *self.as_slice::<i64>()? {
             [index] if (0..count as i64).contains(&index) => Ok(index as usize),
-            ref other => Err(Error::Invalid(format!("the action must be one index below {count}, but is {other:?}"))),
+            ref other => Err(Error::Invalid(format!("expected one index below {count}, but found {other:?}"))),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The one error type of the workspace.
 
 use std::any::Any;
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -50,15 +51,16 @@ impl Error {
         Self::Failed(format!("panicked: {}", message.unwrap_or("no message")))
     }
 
-    /// An error for a `name` that is none of the `known` names of its `kind`. It suggests the nearest one.
+    /// An error for a `name` that is none of the `known` names of its `kind`. It suggests the nearest one, if that is near.
     pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        const MOST_LISTED: usize = 16;
-        let known: Vec<&str> = known.into_iter().collect();
+        const MAX_LISTED: usize = 16;
+        let mut seen = HashSet::new();
+        let known: Vec<&str> = known.into_iter().filter(|own| seen.insert(*own)).collect();
         let mut message = format!("unknown {kind} `{name}`");
-        if let Some(nearest) = Self::nearest(name, known.iter().copied()) {
+        if let Some(nearest) = Self::suggestion(name, known.iter().copied()) {
             message += &format!("; the nearest is `{nearest}`");
         }
-        if (2..=MOST_LISTED).contains(&known.len()) {
+        if (2..=MAX_LISTED).contains(&known.len()) {
             message += &format!(" (choose from {})", known.join(", "));
         }
         Self::Invalid(message)
@@ -69,6 +71,12 @@ impl Error {
         let typed = name.to_lowercase();
         let likeness = |candidate: &str| strsim::jaro_winkler(&typed, &candidate.to_lowercase());
         known.into_iter().min_by(|one, other| likeness(other).total_cmp(&likeness(one)))
+    }
+
+    /// As `nearest`, among the names that `name` could be a misspelling or a short form of.
+    #[doc(hidden)]
+    pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+        Self::nearest(name, known.into_iter().filter(|own| is_near(name, own)))
     }
 
     /// Names the file in an I/O error: `File::open(path).map_err(Error::file(path))`.
@@ -82,9 +90,41 @@ impl Error {
     }
 }
 
+/// Whether `typed` could be a misspelling or a short form of `known`.
+fn is_near(typed: &str, known: &str) -> bool {
+    let words = |name: &str| -> Vec<String> {
+        name.split(|letter: char| !letter.is_alphanumeric()).map(str::to_lowercase).collect()
+    };
+    let (typed, known) = (words(typed), words(known));
+    let is_within = |part: &[String], whole: &[String]| part.iter().all(|word| whole.contains(word));
+    if is_within(&typed, &known) || is_within(&known, &typed) {
+        return true;
+    }
+    // Words that both start with, such as a setting's table, are no evidence.
+    let shared = typed.iter().zip(&known).take_while(|(one, other)| one == other).count();
+    let (typed, known) = (typed[shared..].concat(), known[shared..].concat());
+    let slips = strsim::damerau_levenshtein(&typed, &known);
+    match typed.len().max(known.len()) {
+        // One letter tells `iqn` from `dqn`.
+        ..=3 => slips <= 1 && typed.chars().next() == known.chars().next(),
+        letters => slips <= letters / 4 || typed.len() >= 3 && known.starts_with(&typed),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_slip_or_a_short_form_is_near() {
+        let near = [("dqm", "dqn"), ("sac", "sac-v"), ("algo.nstep", "algo.n_step"), ("Seaq", "seaquest")];
+        let far =
+            [("td3", "r2d1"), ("cql", "sql"), ("Hopper", "gopher"), ("ant", "atlantis"), ("algo.lr", "algo.name")];
+        assert!(near.iter().all(|(typed, known)| is_near(typed, known)));
+        assert!(!far.iter().any(|(typed, known)| is_near(typed, known)));
+        let message = Error::unknown("algorithm", "td3", ["r2d1", "dqn", "dqn"]).to_string();
+        assert_eq!(message, "unknown algorithm `td3` (choose from r2d1, dqn)");
+    }
 
     #[test]
     fn an_unknown_name_suggests_the_nearest_not_the_first() {

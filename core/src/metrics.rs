@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, StateReader, StateWriter, Stateful};
+use crate::{Error, Result, StateReader, StateWriter, Stateful};
 
 /// The most values of one list that are kept for its median.
 const MOST_KEPT: usize = 4096;
@@ -12,20 +12,20 @@ const MOST_KEPT: usize = 4096;
 /// Its memory is bounded: the median of a list of over 4,096 values is that of an evenly spaced sample of them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metrics {
-    lists: Vec<(String, List)>,
+    lists: Vec<(String, ListV1)>,
     warnings: Vec<String>,
 }
 
 impl Metrics {
     /// Empty lists under these names, in this order.
     pub fn new(names: &[&str]) -> Self {
-        Self { lists: names.iter().map(|&name| (name.into(), List::default())).collect(), warnings: Vec::new() }
+        Self { lists: names.iter().map(|&name| (name.into(), ListV1::default())).collect(), warnings: Vec::new() }
     }
 
     /// Adds values to the list `name`, which is made if it is new.
     pub fn record(&mut self, name: &str, values: impl IntoIterator<Item = f32>) {
         let index = self.lists.iter().position(|(own, _)| own == name).unwrap_or_else(|| {
-            self.lists.push((name.into(), List::default()));
+            self.lists.push((name.into(), ListV1::default()));
             self.lists.len() - 1
         });
         values.into_iter().for_each(|value| self.lists[index].1.push(value));
@@ -55,7 +55,7 @@ impl Metrics {
 
 /// Running moments (Welford 1962), and every `2^halvings`-th value.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct List {
+struct ListV1 {
     count: u64,
     mean: f64,
     squared_deviations: f64,
@@ -64,7 +64,7 @@ struct List {
     kept: Vec<f32>,
 }
 
-impl List {
+impl ListV1 {
     fn push(&mut self, value: f32) {
         if self.count == (MOST_KEPT as u64) << self.halvings {
             (self.kept, self.halvings) = (self.kept.iter().copied().step_by(2).collect(), self.halvings + 1);
@@ -101,7 +101,14 @@ impl Stateful for Metrics {
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("metrics", 1)?;
         self.lists = state.value()?;
-        Ok(())
+        match self
+            .lists
+            .iter()
+            .find(|(_, list)| list.halvings >= 48 || list.count > (MOST_KEPT as u64) << list.halvings)
+        {
+            Some((name, _)) => Err(Error::State(format!("the count of the metric `{name}` is impossible"))),
+            None => Ok(()),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Array, Dtype, EnvSpec, Result, StateReader, StateWriter, Stateful, Values, ValuesMut};
+use crate::{Array, Dtype, EnvSpec, Error, Result, StateReader, StateWriter, Stateful, Values, ValuesMut};
 
 /// Picks actions for a batch of environments at once.
 pub trait Policy: Send {
@@ -62,6 +62,8 @@ pub struct PolicyInput<'a> {
     pub total_envs: usize,
     /// The clock of every schedule: the environment steps collected so far.
     pub steps: u64,
+    /// Whether the policy is being scored. An agent then acts as in evaluation, whatever mode it was left in.
+    pub is_evaluation: bool,
 }
 
 /// Where a policy writes, for `N` environments.
@@ -126,6 +128,7 @@ impl Inputs {
             envs: 0..self.first.len(),
             total_envs: self.first.len(),
             steps,
+            is_evaluation: false,
         }
     }
 
@@ -150,7 +153,11 @@ impl Stateful for Inputs {
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         self.observation.restore(state)?;
         self.prev_action.restore(state)?;
-        (self.prev_reward, self.first) = state.value::<Vec<(f32, bool)>>()?.into_iter().unzip();
+        let items: Vec<(f32, bool)> = state.value()?;
+        if items.len() != self.first.len() {
+            return Err(Error::State(format!("expected {} inputs, but found {}", self.first.len(), items.len())));
+        }
+        (self.prev_reward, self.first) = items.into_iter().unzip();
         Ok(())
     }
 }

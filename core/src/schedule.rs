@@ -102,13 +102,15 @@ impl<'de> Deserialize<'de> for Schedule {
     }
 }
 
+const FORMS: &str = "a number, or a list of [step, value] points such as [[0, 1.0], [50000, 0.05]]";
+
 struct NumberOrPoints;
 
 impl<'de> Visitor<'de> for NumberOrPoints {
     type Value = Schedule;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a number, or a list of [step, value] points")
+        formatter.write_str(FORMS)
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Schedule, E> {
@@ -125,7 +127,8 @@ impl<'de> Visitor<'de> for NumberOrPoints {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Schedule, A::Error> {
         let mut points = Vec::new();
-        while let Some(point) = list.next_element()? {
+        let malformed = |_| A::Error::custom(format!("a schedule is {FORMS}"));
+        while let Some(point) = list.next_element().map_err(malformed)? {
             points.push(point);
         }
         if points.is_empty() { Err(A::Error::invalid_length(0, &self)) } else { Ok(Schedule { points }) }

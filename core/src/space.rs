@@ -75,11 +75,11 @@ impl Space {
         self.elements() * self.dtype().size()
     }
 
-    /// Refuses a space that is empty, or has over 2²⁴ elements or choices.
+    /// Refuses a space that is empty, or has over 2²⁴ elements or choices, or has bounds that no vector lies within.
     pub fn check(&self) -> Result<()> {
         let sides = match *self {
             Self::Discrete { count } => vec![count],
-            Self::Continuous { ref low, .. } => vec![low.len()],
+            Self::Continuous { ref low, ref high } => check_bounds(low, high).map(|()| vec![low.len()])?,
             Self::Image { frames, channels, height, width } => vec![frames, channels, height, width],
         };
         match sides.into_iter().fold(1, usize::saturating_mul) {
@@ -100,6 +100,7 @@ impl Space {
         match self {
             Self::Discrete { count } if *count > 0 => member.write(&[rng.random_range(0..*count as i64)])?,
             Self::Continuous { low, high } if low.iter().chain(high).all(|bound| bound.is_finite()) => {
+                check_bounds(low, high)?;
                 for (value, (low, high)) in member.into_slice::<f32>()?.iter_mut().zip(low.iter().zip(high)) {
                     *value = low + (high - low) * rng.random::<f32>();
                 }
@@ -109,6 +110,20 @@ impl Space {
         }
         Ok(())
     }
+}
+
+fn check_bounds(low: &[f32], high: &[f32]) -> Result<()> {
+    if low.len() != high.len() {
+        return Err(Error::Invalid(format!("a space has {} lower bounds, but {} upper ones", low.len(), high.len())));
+    }
+    let Some(index) = (0..low.len()).find(|&index| !(low[index]..=high[index]).contains(&low[index])) else {
+        return Ok(());
+    };
+    let (low, high) = (low[index], high[index]);
+    let problem = if low > high { "are reversed" } else { "are not both numbers" };
+    Err(Error::Invalid(format!(
+        "the bounds of element {index} of a space {problem}: `low` is {low}, and `high` {high}"
+    )))
 }
 
 impl fmt::Display for Space {
@@ -134,6 +149,19 @@ mod tests {
         let draws = draws.values().as_slice::<f32>().unwrap();
         assert!(draws.iter().all(|draw| (2.0..=4.0).contains(draw)));
         assert!(draws.iter().any(|&draw| draw < 2.1) && draws.iter().any(|&draw| draw > 3.9));
+    }
+
+    #[test]
+    fn bounds_that_hold_no_vector_are_refused_with_their_fault() {
+        let check = |low: &[f32], high: &[f32]| Space::Continuous { low: low.into(), high: high.into() }.check();
+        assert!(check(&[0.0, f32::NEG_INFINITY], &[0.0, f32::INFINITY]).is_ok());
+        for (high, words) in [
+            (&[1.0, -1.0][..], "element 1 of a space are reversed"),
+            (&[1.0], "2 lower bounds, but 1 upper"),
+            (&[f32::NAN, 1.0], "not both numbers"),
+        ] {
+            assert!(check(&[0.0, 0.0], high).unwrap_err().to_string().contains(words));
+        }
     }
 
     #[test]

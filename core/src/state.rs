@@ -2,6 +2,9 @@
 //!
 //! A stream is a row of blocks, each a little-endian `u64` length and that many bytes. A part opens its blocks with a
 //! section header (its name and the version of its layout), so a reader that is out of step fails at once.
+//!
+//! A value is stored by the position of its fields, without their names. So each stored layout is a private struct that
+//! never changes, named after the version of its section, such as `SlotV1`. A new layout is a new struct.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;

@@ -30,9 +30,9 @@ pub fn device(name: &str) -> Result<Device, DeviceError> {
             index.and_then(gpu).map_err(|cause| DeviceError(format!("the device `{name}` is not available: {cause}")))
         }
         _ => {
-            let nearest = NAMES.iter().min_by_key(|known| strsim::damerau_levenshtein(&typed, known)).unwrap_or(&"cpu");
-            let known = NAMES.join(", ");
-            Err(DeviceError(format!("unknown device `{name}`; the nearest is `{nearest}` (choose from {known})")))
+            let is_gpu = ["gpu", "nvidia", "cuda"].iter().any(|word| typed.starts_with(word));
+            let hint = if is_gpu { "; an NVIDIA GPU is `cuda` or `cuda:N`" } else { "" };
+            Err(DeviceError(format!("unknown device `{name}`{hint} (choose from {})", NAMES.join(", "))))
         }
     }
 }

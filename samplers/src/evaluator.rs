@@ -75,6 +75,8 @@ impl Evaluator {
     }
 
     /// Plays the games, and gives them in the order in which they were dealt. `steps` is the clock shown to `policy`.
+    ///
+    /// An agent plays in evaluation mode, whatever mode it was left in.
     pub fn evaluate(&mut self, policy: &mut dyn Policy, steps: u64) -> Result<Vec<Episode>> {
         self.play(policy, steps, None)
     }
@@ -99,7 +101,9 @@ impl Evaluator {
         while group.slots.iter().any(|slot| !slot.idle) {
             let (mut output, mut probabilities) = (PolicyOutput::new(&mut action, &mut columns, 0..envs), Vec::new());
             output.probabilities = watcher.is_some().then_some(&mut probabilities);
-            policy.step(group.view(envs, steps), output)?;
+            let mut input = group.view(envs, steps);
+            input.is_evaluation = true;
+            policy.step(input, output)?;
             std::mem::swap(&mut group.action, &mut action);
             match &mut watcher {
                 Some(watcher) => step_watched(group, &playing, &probabilities, *watcher)?,

@@ -19,6 +19,7 @@
 
 mod evaluator;
 mod group;
+mod preview;
 mod random_policy;
 mod sampler;
 mod slot;

@@ -2,12 +2,13 @@
 
 use rlburn_core::settings::within;
 use rlburn_core::{
-    End, Env, EnvSpec, Error, Policy, PolicyOutput, Result, Samples, Seed, StateReader, StateWriter, Stateful, settings,
+    End, Env, EnvSpec, Error, Inputs, Policy, PolicyOutput, Result, Samples, Seed, StateReader, StateWriter, Stateful,
+    settings,
 };
 
-use crate::MOST_ENVS;
 use crate::group::Group;
 use crate::slot::Rules;
+use crate::{MOST_ENVS, preview};
 
 /// The most that the observations of one batch may take.
 const MOST_BATCH_BYTES: u64 = 1 << 32;
@@ -22,6 +23,11 @@ pub trait Sampler: Stateful + Send {
 
     /// Room for one batch, with the columns that `policy` records. Its first row may show the present observations.
     fn samples(&self, policy: &dyn Policy) -> Samples;
+
+    /// As `samples`, with a first row of typical observations, by which replay judges how well frames will compress.
+    fn preview(&self, policy: &dyn Policy) -> Samples {
+        self.samples(policy)
+    }
 
     /// Overwrites `samples` with the next batch. `steps` is how many the run has taken before it.
     fn collect(&mut self, policy: &mut dyn Policy, steps: u64, samples: &mut Samples) -> Result<()>;
@@ -56,7 +62,13 @@ impl SamplerConfig {
         make_env: impl Fn(usize) -> Result<E> + Sync,
         seed: Seed,
     ) -> Result<BatchSampler> {
-        within("sampler.envs", self.envs, 1 + usize::from(self.alternating)..=MOST_ENVS)?;
+        within("sampler.envs", self.envs, 1..=MOST_ENVS)?;
+        if self.alternating && self.envs == 1 {
+            return Err(Error::setting(
+                "sampler.alternating",
+                "needs at least 2 environments, but `sampler.envs` is 1",
+            ));
+        }
         within("sampler.horizon", self.horizon, 1..=(1 << 20) / self.envs)?;
         within("sampler.workers", self.workers, 0..=MOST_ENVS)?;
         within("sampler.decorrelation_steps", self.decorrelation_steps, 0..=100_000)?;
@@ -81,7 +93,7 @@ impl SamplerConfig {
                 group.decorrelate(self.decorrelation_steps)?;
             }
         }
-        Ok(BatchSampler { groups, config: self.clone().workers(0) })
+        Ok(BatchSampler { groups, config: self.clone().workers(0), preview: None })
     }
 }
 
@@ -94,6 +106,17 @@ pub struct BatchSampler {
     groups: Vec<Group>,
     /// Without the workers, which change no result.
     config: SamplerConfig,
+    /// Observations from random play.
+    preview: Option<Inputs>,
+}
+
+impl BatchSampler {
+    /// Takes its [preview](Sampler::preview) from `steps` random steps in one more environment, since the first screens
+    /// of a game are often far emptier than the rest. It changes no sample.
+    pub fn with_preview(self, env: impl Env + 'static, steps: usize) -> Result<Self> {
+        let preview = preview::from_random_play(env, self.spec(), steps)?;
+        Ok(Self { preview: Some(preview), ..self })
+    }
 }
 
 impl Sampler for BatchSampler {
@@ -109,6 +132,14 @@ impl Sampler for BatchSampler {
         let mut samples = Samples::new(self.spec(), &policy.columns(), self.config.horizon, self.config.envs);
         // This cannot fail: every group was checked to have these spaces.
         let _ = self.groups.iter().try_for_each(|group| samples.inputs.copy_from(group.envs.start, &group.inputs));
+        samples
+    }
+
+    fn preview(&self, policy: &dyn Policy) -> Samples {
+        let Some(inputs) = &self.preview else { return self.samples(policy) };
+        let mut samples = Samples::new(self.spec(), &policy.columns(), 1, inputs.first.len());
+        // This cannot fail: they were made for these spaces.
+        let _ = samples.inputs.copy_from(0, inputs);
         samples
     }
 

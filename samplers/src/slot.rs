@@ -3,8 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rlburn_core::{
-    Array, Env, Episode, Error, Result, Rng, Seed, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+    Array, Env, Episode, Error, Result, Rng, Seed, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
 };
+use serde::{Deserialize, Serialize};
 
 /// How a slot counts and limits its games.
 #[derive(Clone, Copy)]
@@ -19,6 +20,7 @@ pub(crate) struct Slot {
     /// Such as "environment 3 (cartpole)".
     name: String,
     rules: Rules,
+    observations: Space,
     pub(crate) env: Box<dyn Env>,
     pub(crate) rng: Rng,
     running: Episode,
@@ -42,7 +44,9 @@ impl Slot {
         let name = format!("{} {index}", rules.role);
         let env = catching(|| make_env(index)).map_err(|panic| Error::Failed(format!("{name} {panic}")))??;
         let spec = env.spec();
-        spec.observation.check().and(spec.action.check())?;
+        for (what, space) in [("observations", &spec.observation), ("actions", &spec.action)] {
+            space.check().map_err(|error| Error::Invalid(format!("in the {what} of {}, {error}", spec.id)))?;
+        }
         Ok(Self {
             name: format!("{name} ({})", spec.id),
             rules,
@@ -53,6 +57,7 @@ impl Slot {
             step: Step::new(0.0),
             finished: None,
             last_observation: spec.observation.zeros(1),
+            observations: spec.observation,
         })
     }
 
@@ -66,7 +71,7 @@ impl Slot {
         self.guarded(|slot| {
             let step = slot.env.step(action, &mut slot.rng, observation.reborrow())?;
             check_finite("reward or score", Values::new(&[step.reward, step.score]))?;
-            check_finite("observation", observation.as_values())?;
+            slot.check_observation(observation.as_values())?;
             slot.running.record(&step, slot.rules.discount);
             slot.step = step.truncated_if(slot.running.length >= slot.rules.step_limit);
             slot.finished = slot.step.needs_reset().then_some(slot.running);
@@ -80,7 +85,13 @@ impl Slot {
     fn start_game(&mut self, mut observation: ValuesMut<'_>) -> Result<()> {
         self.running = Episode::default();
         self.env.reset(&mut self.rng, observation.reborrow())?;
-        check_finite("observation", observation.as_values())
+        self.check_observation(observation.as_values())
+    }
+
+    fn check_observation(&self, observation: Values<'_>) -> Result<()> {
+        let Space::Discrete { count } = self.observations else { return check_finite("observation", observation) };
+        let out_of_range = |error| Error::Failed(format!("its observation is out of range: {error}"));
+        observation.choice(count).map(drop).map_err(out_of_range)
     }
 
     /// Puts this environment's name on whatever goes wrong in `work`.
@@ -107,14 +118,33 @@ fn check_finite(what: &str, values: Values<'_>) -> Result<()> {
     }
 }
 
+/// What a checkpoint holds of a slot: its random stream, and its running episode.
+#[derive(Serialize, Deserialize)]
+struct SlotV1 {
+    rng: Rng,
+    length: u64,
+    score: f64,
+    total_reward: f64,
+    discounted_reward: f64,
+    nonzero_rewards: u64,
+}
+
 impl Stateful for Slot {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
-        state.value(&(&self.rng, self.running))?;
+        let Episode { length, score, total_reward, discounted_reward, nonzero_rewards, .. } = self.running;
+        let rng = self.rng.clone();
+        state.value(&SlotV1 { rng, length, score, total_reward, discounted_reward, nonzero_rewards })?;
         self.env.save(state)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
-        (self.rng, self.running) = state.value()?;
+        let stored: SlotV1 = state.value()?;
+        self.rng = stored.rng;
+        self.running.length = stored.length;
+        self.running.score = stored.score;
+        self.running.total_reward = stored.total_reward;
+        self.running.discounted_reward = stored.discounted_reward;
+        self.running.nonzero_rewards = stored.nonzero_rewards;
         self.env.restore(state)
     }
 }
