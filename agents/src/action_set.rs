@@ -20,12 +20,17 @@ impl ActionSet {
         spec.action.check()?;
         match &spec.action {
             Space::Discrete { count } => Ok(Self::Discrete(*count)),
-            Space::Continuous { low, high } if low.iter().zip(high).all(|(low, high)| (high - low).is_normal()) => {
-                Ok(Self::Continuous(low.len()))
+            Space::Continuous { low, high } => {
+                let Some(index) = (0..low.len()).find(|&index| !(high[index] - low[index]).is_normal()) else {
+                    return Ok(Self::Continuous(low.len()));
+                };
+                let (low, high) = (low[index], high[index]);
+                let need =
+                    if (high - low).is_finite() { "have bounds of some width" } else { "be discrete or bounded" };
+                let found = format!("in {}, element {index} runs from {low} to {high}", spec.id);
+                Err(Error::Invalid(format!("actions must {need}, but {found}")))
             }
-            other => {
-                Err(Error::Invalid(format!("actions must be discrete or bounded, but {} takes {other:?}", spec.id)))
-            }
+            other => Err(Error::Invalid(format!("actions must be discrete or vectors, but {} takes {other}", spec.id))),
         }
     }
 

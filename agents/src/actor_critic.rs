@@ -45,7 +45,7 @@ impl ActorCriticConfig {
         let log_std = device.as_ref().filter(|_| matches!(actions, ActionSet::Continuous(_))).map(log_std);
         let normalizer = device.filter(|_| self.normalize_observations);
         let networks = ActorCritic {
-            learned: Learnable::new(PolicyNetwork { networks, log_std }),
+            learned: Learnable::seeded(PolicyNetwork { networks, log_std }, seed),
             normalizer: normalizer.map(|device| Normalizer::new(spec.observation.elements(), &device)),
             actions,
             config: self.clone(),

@@ -1,6 +1,6 @@
 //! What runners and algorithms need of an agent.
 
-use rlburn_core::{EnvSpec, Policy, Result, Seed, Stateful, Values};
+use rlburn_core::{EnvSpec, Policy, PolicyInput, Result, Seed, Stateful, Values};
 use rlburn_models::{Device, Learnable, Network, Weights, WeightsFile};
 
 /// What an agent is being used for.
@@ -13,13 +13,18 @@ pub enum Mode {
     Train,
     /// Being scored. It draws from other random streams, so that evaluating changes nothing about training.
     Eval,
-    /// Being scored before any training. An ε-greedy agent then plays at random, as a baseline.
+    /// Being scored as a baseline: an ε-greedy agent then plays at random.
     EvalUntrained,
 }
 
 impl Mode {
     pub(crate) fn is_evaluation(self) -> bool {
         matches!(self, Self::Eval | Self::EvalUntrained)
+    }
+
+    /// The mode to act on `input` in.
+    pub(crate) fn for_input(self, input: &PolicyInput<'_>) -> Self {
+        if input.is_evaluation && !self.is_evaluation() { Self::Eval } else { self }
     }
 }
 

@@ -26,7 +26,7 @@ impl AveragedQConfig {
     ) -> Result<NetworkAgent<AveragedQ<N>>> {
         within("agent.snapshots", self.snapshots, 1..=100)?;
         let actions = ActionSet::count(spec, "Averaged-DQN")?;
-        let online = Learnable::new(build(Role::valuing(actions), seed)?);
+        let online = Learnable::seeded(build(Role::valuing(actions), seed)?, seed);
         let networks = AveragedQ { snapshots: vec![N::clone(&online); self.snapshots], online, actions };
         NetworkAgent::new(networks, exploration, spec, seed)
     }

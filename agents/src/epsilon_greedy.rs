@@ -3,6 +3,7 @@
 use rand::RngExt;
 use rlburn_core::settings::{positive, within};
 use rlburn_core::{Error, PolicyInput, Result, Rng, Schedule, Seed, StateReader, StateWriter, Stateful, settings};
+use serde::{Deserialize, Serialize};
 
 use crate::Mode;
 use crate::action_set::best;
@@ -92,6 +93,7 @@ impl EpsilonGreedy {
         if let Some(value) = q.iter().find(|value| !value.is_finite()) {
             return Err(Error::Failed(format!("a Q-value is not finite ({value}) at step {}", input.steps)));
         }
+        let mode = mode.for_input(input);
         let purpose = usize::from(mode.is_evaluation());
         let (streams, seed) = (&mut self.streams[purpose], self.seed.nth(purpose));
         streams.extend((streams.len()..input.envs.end).map(|env| seed.nth(env).rng()));
@@ -105,17 +107,23 @@ impl EpsilonGreedy {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct EpsilonGreedyV1 {
+    seed: Seed,
+    streams: [Vec<Rng>; 2],
+}
+
 impl Stateful for EpsilonGreedy {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("epsilon_greedy", 1)?;
         state.settings(&self.config)?;
-        state.value(&(self.seed, &self.streams))
+        state.value(&EpsilonGreedyV1 { seed: self.seed, streams: self.streams.clone() })
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("epsilon_greedy", 1)?;
         state.settings("agent", &self.config)?;
-        (self.seed, self.streams) = state.value()?;
+        EpsilonGreedyV1 { seed: self.seed, streams: self.streams } = state.value()?;
         Ok(())
     }
 }

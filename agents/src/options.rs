@@ -45,14 +45,16 @@ impl OptionsConfig {
         self.option_epsilon.check("agent.option_epsilon", 1.0)?;
         positive("agent.boltzmann_temperature", self.boltzmann_temperature, 1e6)?;
         let (actions, options) = (ActionSet::of(spec)?, self.options);
-        let draw = |role, name| build(role, seed.derive(name)).map(Learnable::new);
+        let draw =
+            |role, name| build(role, seed.derive(name)).map(|network| Learnable::seeded(network, seed.derive(name)));
         let (critic, shape) = (draw(Role::valuing(options), "critic")?, [options, actions.size()]);
         let log_std = |device| Param::from_tensor(tensor(&vec![FIRST_LOG_STD; shape[0] * shape[1]], shape, &device));
+        let policies = PolicyNetwork {
+            networks: vec![build(Role::new(options * actions.size()), seed.derive("policies"))?],
+            log_std: critic.devices().pop().filter(|_| matches!(actions, ActionSet::Continuous(_))).map(log_std),
+        };
         let networks = Options {
-            policies: Learnable::new(PolicyNetwork {
-                networks: vec![build(Role::new(options * actions.size()), seed.derive("policies"))?],
-                log_std: critic.devices().pop().filter(|_| matches!(actions, ActionSet::Continuous(_))).map(log_std),
-            }),
+            policies: Learnable::seeded(policies, seed.derive("policies")),
             terminations: draw(Role::new(options), "terminations")?,
             interests: self.interest.then(|| draw(Role::new(options), "interests")).transpose()?,
             target: N::clone(&critic),
@@ -89,7 +91,11 @@ pub fn interest_logits(interests: Tensor<2>, q: Tensor<2>) -> Tensor<2> {
 
 /// The option that an environment is following.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Following {
+#[serde(transparent)]
+pub struct Following(FollowingV1);
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct FollowingV1 {
     option: usize,
     /// The actions that it has picked.
     steps: u64,
@@ -165,15 +171,18 @@ impl<N: FeedForward> Networks for Options<N> {
         let [mut action, mut choice, mut tenure, mut policy]: [Vec<f32>; 4] = Default::default();
         for (env, (seat, policies)) in turn.rows(&policies).enumerate() {
             let own = env * options..(env + 1) * options;
-            let ended = seat.memory.take_if(|now| seat.rng.random::<f32>() < terminations[own.start + now.option]);
-            let start =
-                || Following { option: self.pick_option(&scores[own], epsilon, draws, &mut seat.rng), steps: 0 };
-            let now = seat.memory.get_or_insert_with(start);
+            // An option that there is not can only have come from a checkpoint, and ends.
+            let termination = |option: usize| terminations[own.clone()].get(option).copied().unwrap_or(1.0);
+            let ended = seat.memory.take_if(|Following(now)| seat.rng.random::<f32>() < termination(now.option));
+            let Following(now) = seat.memory.get_or_insert_with(|| {
+                let option = self.pick_option(&scores[own], epsilon, draws, &mut seat.rng);
+                Following(FollowingV1 { option, steps: 0 })
+            });
             now.steps += 1;
 
             let parameters = &policies[now.option * policies.len() / options..][..policies.len() / options];
             let picked = self.actions.pick(parameters, draws.then_some(&mut seat.rng));
-            let ended = ended.map_or([0.0; 2], |ended| [ended.option as f32, ended.steps as f32]);
+            let ended = ended.map_or([0.0; 2], |Following(ended)| [ended.option as f32, ended.steps as f32]);
             choice.extend([now.option as f32].iter().chain(&picked));
             tenure.extend([now.steps as f32, ended[0], ended[1]]);
             policy.extend(parameters);

@@ -45,9 +45,9 @@ impl SoftActorCriticConfig {
         };
         let critics =
             [(q, "q1"), (q, "q2"), (Role::new(1), "value")].map(|(role, name)| build(role, seed.derive(name)));
-        let critics = Learnable::new(critics.into_iter().collect::<Result<Vec<N>>>()?);
+        let critics = Learnable::seeded(critics.into_iter().collect::<Result<Vec<N>>>()?, seed);
         let networks = SoftActorCritic {
-            actor: Learnable::new(build(actor, seed.derive("actor"))?),
+            actor: Learnable::seeded(build(actor, seed.derive("actor"))?, seed.derive("actor")),
             target_value: critics[2].clone(),
             temperature: Temperature::beside(&self.temperature, &*critics)?,
             critics,

@@ -38,7 +38,7 @@ impl SoftQConfig {
         within("agent.critics", self.critics, 1..=16)?;
         let actions = ActionSet::count(spec, "a soft Q-network")?;
         let critics = (0..self.critics).map(|index| build(Role::valuing(actions), seed.derive("critic").nth(index)));
-        let critics = Learnable::new(critics.collect::<Result<Vec<N>>>()?);
+        let critics = Learnable::seeded(critics.collect::<Result<Vec<N>>>()?, seed);
         let temperature = Temperature::beside(&self.temperature, &*critics)?;
         let networks = SoftQ { targets: critics.to_vec(), critics, temperature, actions, config: self.clone() };
         NetworkAgent::new(networks, exploration, spec, seed)

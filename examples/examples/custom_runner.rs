@@ -36,7 +36,6 @@ fn main() -> anyhow::Result<()> {
         if steps % 2_000 == 0 {
             // This reports any loss that was not finite.
             algorithm.settle(&mut agent)?;
-            agent.set_mode(Mode::Eval);
             score = Summary::of(evaluator.evaluate(&mut agent, steps)?.iter().map(|game| game.score)).mean;
             println!("step {steps}: mean score {score}");
         }

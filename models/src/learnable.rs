@@ -2,8 +2,10 @@
 
 use std::ops::Deref;
 
+use rlburn_core::Seed;
+
 use crate::burn::module::{Module, ModuleVisitor, Param};
-use crate::{AnyTensor, Tensor, burn, parameters};
+use crate::{AnyTensor, Tensor, burn, burn_layers, parameters};
 
 /// The gradient of each parameter, in the order of the network's fields. One that is frozen or unused has none.
 pub type Gradients = Vec<Option<AnyTensor>>;
@@ -16,12 +18,27 @@ pub struct Learnable<N> {
     network: N,
     /// Shares the network's memory.
     tracked: Option<N>,
+    has_been_updated: bool,
+    warnings: Vec<String>,
 }
 
 impl<N: Module> Learnable<N> {
     /// Takes charge of `network`.
     pub fn new(network: N) -> Self {
-        Self { network: network.valid(), tracked: None }
+        let warnings = Vec::from_iter(burn_layers::unseeded_randomness(&network));
+        Self { network: network.valid(), tracked: None, has_been_updated: false, warnings }
+    }
+
+    /// As `new`, and initialises any of burn's own layers from `seed`, unless they have been used already.
+    pub fn seeded(network: N, seed: Seed) -> Self {
+        burn_layers::initialise(&network, seed);
+        Self::new(network)
+    }
+
+    /// What the user should be told of the network, once.
+    #[doc(hidden)]
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
     }
 
     /// The network, for passes whose gradients are wanted.
@@ -29,18 +46,31 @@ impl<N: Module> Learnable<N> {
         self.tracked.get_or_insert_with(|| self.network.clone().train())
     }
 
-    /// The gradients of `loss`, through the passes that were tracked since the last call.
+    /// The gradients of `loss`, through the passes that were tracked since the last call. The network takes the running
+    /// statistics that those passes left, as in batch normalisation.
     pub fn backward(&mut self, loss: &Tensor<1>) -> Gradients {
-        struct Collect(burn::tensor::Gradients, Gradients);
+        struct Collect {
+            all: burn::tensor::Gradients,
+            in_order: Gradients,
+            has_buffers: bool,
+        }
         impl ModuleVisitor for Collect {
             fn visit_float<const D: usize>(&mut self, parameter: &Param<Tensor<D>>) {
-                self.1.push(parameter.grad_remove(&mut self.0).map(AnyTensor::new));
+                self.in_order.push(parameter.grad_remove(&mut self.all).map(AnyTensor::new));
+                self.has_buffers |= !parameter.is_require_grad();
             }
         }
         let (Some(tracked), true) = (self.tracked.take(), loss.is_tracked()) else { return Vec::new() };
-        let mut found = Collect(loss.backward(), Vec::new());
+        let mut found = Collect { all: loss.backward(), in_order: Vec::new(), has_buffers: false };
         tracked.visit(&mut found);
-        found.1
+        if found.has_buffers {
+            let before = std::mem::replace(&mut self.network, tracked.valid());
+            if !self.has_been_updated {
+                self.warnings.extend(burn_layers::stuck_statistics(&before, &self.network));
+            }
+        }
+        self.has_been_updated = true;
+        found.in_order
     }
 
     /// Lends the parameters, in the order of the gradients, to be changed in place.
@@ -58,7 +88,7 @@ impl<N: Module> Learnable<N> {
 /// The copy shares the network's memory until one of them is changed, and has no passes tracked.
 impl<N: Clone> Clone for Learnable<N> {
     fn clone(&self) -> Self {
-        Self { network: self.network.clone(), tracked: None }
+        Self { network: self.network.clone(), tracked: None, warnings: self.warnings.clone(), ..*self }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Networks, and their weights on disk.
 //!
 //! This crate knows nothing of exploration or of losses. It re-exports [`burn`], so that a network of your own is built
-//! on the same version, and the [`device`]s. Weights are drawn from our own random streams, never from burn's.
+//! on the same version, and the [`device`]s. Every first weight follows from a seed of ours.
 //!
 //! ```
 //! use rlburn_core::{EnvSpec, Seed, Space, Values};
@@ -16,6 +16,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod burn_layers;
 mod config;
 mod conv_stack;
 mod distributions;

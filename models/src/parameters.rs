@@ -18,15 +18,32 @@ pub(crate) fn list(module: &impl Module) -> Vec<AnyTensor> {
     list.0
 }
 
+/// A copy that can be changed alone. Clones of a module share their running statistics, which mapping changes in all.
+fn unshared<M: Module>(module: &M) -> M {
+    struct IsTracked(bool);
+    impl ModuleVisitor for IsTracked {
+        fn visit_float<const D: usize>(&mut self, parameter: &Param<Tensor<D>>) {
+            self.0 |= parameter.is_require_grad();
+        }
+    }
+    let mut is_tracked = IsTracked(false);
+    module.visit(&mut is_tracked);
+    if is_tracked.0 { module.valid().train() } else { module.valid() }
+}
+
 /// Replaces the parameters, as far as `tensors` go.
 pub(crate) fn replace<M: Module>(module: &mut M, tensors: Vec<AnyTensor>) {
+    *module = with_parameters(unshared(module), tensors);
+}
+
+fn with_parameters<M: Module>(module: M, tensors: Vec<AnyTensor>) -> M {
     struct Replace(std::vec::IntoIter<AnyTensor>);
     impl ModuleMapper for Replace {
         fn map_float<const D: usize>(&mut self, parameter: Param<Tensor<D>>) -> Param<Tensor<D>> {
             parameter.map(|old| self.0.next().map_or(old, AnyTensor::into_tensor))
         }
     }
-    *module = module.clone().map(&mut Replace(tensors.into_iter()));
+    module.map(&mut Replace(tensors.into_iter()))
 }
 
 /// Lends the parameters to `change`. The module lets go of them meanwhile, so that they can be changed in place.
@@ -42,13 +59,13 @@ pub(crate) fn change<M: Module, R>(module: &mut M, change: impl FnOnce(&mut [Any
         }
     }
     let mut taken = Take(Vec::new());
-    *module = module.clone().map(&mut taken);
+    *module = unshared(module).map(&mut taken);
     let result = change(&mut taken.0);
-    replace(module, taken.0);
+    *module = with_parameters(module.clone(), taken.0);
     result
 }
 
-/// `θ̄ ← τθ + (1 − τ)θ̄` for every parameter: a `tau` of 1 copies `online`, and 0 changes nothing.
+/// `θ̄ ← τθ + (1 − τ)θ̄` for every parameter and running statistic: a `tau` of 1 copies `online`, and 0 changes nothing.
 pub fn soft_update<M: Module>(target: &mut M, online: &M, tau: f64) {
     if tau == 1.0 {
         *target = online.clone();

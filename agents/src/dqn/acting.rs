@@ -2,7 +2,6 @@
 
 use rlburn_core::{Column, Dtype, Policy, PolicyInput, PolicyOutput, Result};
 use rlburn_models::{AnyTensor, History, QInput, QNetwork, tensor, values_together};
-use serde::{Deserialize, Serialize};
 
 use crate::{ActionSet, DqnAgent, Mode};
 
@@ -23,8 +22,8 @@ pub struct Choice {
 }
 
 /// For sampling and for evaluation, the state of each environment that has been seen: `[environments, S]`.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct RecurrentStates([Vec<f32>; 2]);
+#[derive(Debug, Default)]
+pub(super) struct RecurrentStates(pub(super) [Vec<f32>; 2]);
 
 impl RecurrentStates {
     /// Those of the input's environments, cleared where an episode starts.
@@ -45,7 +44,8 @@ impl<N: QNetwork> DqnAgent<N> {
     /// Picks ε-greedy actions. This is [`Policy::step`] with its results returned.
     pub fn choose(&mut self, input: PolicyInput<'_>) -> Result<Choice> {
         let (observation, size) = (self.observe(input.observation)?, self.online.state_size());
-        let state = (size > 0).then(|| self.states.of(self.mode, &input, size).to_vec());
+        let mode = self.mode.for_input(&input);
+        let state = (size > 0).then(|| self.states.of(mode, &input, size).to_vec());
         let history = state.as_ref().map(|state| {
             History::new(
                 input.prev_action,
@@ -56,7 +56,8 @@ impl<N: QNetwork> DqnAgent<N> {
         });
         let (history, mut pass) = (history.transpose()?, QInput::from(&observation));
         pass.history = history.as_ref();
-        let output = self.online.forward(self.with_noise(pass, "step", input.steps));
+        pass.noise = self.noise_in(mode, "step", input.steps);
+        let output = self.online.forward(pass);
         let [q, p, next_state, latent] = read([
             Some(AnyTensor::new(output.q)),
             output.log_probabilities.map(|log_probabilities| AnyTensor::new(log_probabilities.exp())),
@@ -64,10 +65,10 @@ impl<N: QNetwork> DqnAgent<N> {
             output.latent.filter(|_| self.stores_latent).map(AnyTensor::new),
         ]);
         if let Some(next_state) = next_state {
-            self.states.of(self.mode, &input, size).copy_from_slice(&next_state);
+            self.states.of(mode, &input, size).copy_from_slice(&next_state);
         }
         let q = q.unwrap_or_default();
-        Ok(Choice { action: self.exploration.choose(self.mode, &input, &q)?, q, p, state, latent })
+        Ok(Choice { action: self.exploration.choose(mode, &input, &q)?, q, p, state, latent })
     }
 }
 
@@ -97,7 +98,7 @@ impl<N: QNetwork> Policy for DqnAgent<N> {
         let Choice { action, q, p, state, latent } = self.choose(input.clone())?;
         if let Some(probabilities) = output.probabilities {
             let greedy = ActionSet::Discrete(self.actions).probabilities(&q, false).unwrap_or_default();
-            *probabilities = self.exploration.config().mix(self.mode, &input, greedy);
+            *probabilities = self.exploration.config().mix(self.mode.for_input(&input), &input, greedy);
         }
         output.action.write(&action)?;
         let recorded = [Some(q), p, state, latent].into_iter().flatten();

@@ -9,6 +9,7 @@ use rlburn_core::{EnvSpec, Error, Result, Seed, StateReader, StateWriter, Statef
 use rlburn_models::{
     Device, Learnable, Observation, QInput, QNetwork, QOutput, Tensor, Weights, WeightsFile, soft_update,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::{ActionSet, Agent, EpsilonGreedy, EpsilonGreedyConfig, Mode, OffPolicyAgent};
 
@@ -58,7 +59,7 @@ impl<N: QNetwork> DqnAgent<N> {
         device: Device,
         seed: Seed,
     ) -> Self {
-        let online = Learnable::new(network);
+        let online = Learnable::seeded(network, seed);
         Self {
             target: N::clone(&online),
             online,
@@ -95,7 +96,7 @@ impl<N: QNetwork> DqnAgent<N> {
 
     /// The online network, with gradients.
     pub fn forward<'a>(&mut self, input: impl Into<QInput<'a>>) -> QOutput {
-        let input = self.with_noise(input.into(), "forward", self.updates);
+        let input = self.with_noise(input.into(), "forward");
         let output = self.online.tracked().forward(input);
         self.trained_latents = output.latent.clone().map(Tensor::without_autodiff);
         output
@@ -103,17 +104,21 @@ impl<N: QNetwork> DqnAgent<N> {
 
     /// The online network, without gradients.
     pub fn online<'a>(&self, input: impl Into<QInput<'a>>) -> QOutput {
-        self.online.forward(self.with_noise(input.into(), "online", self.updates))
+        self.online.forward(self.with_noise(input.into(), "online"))
     }
 
     /// The target network.
     pub fn target<'a>(&self, input: impl Into<QInput<'a>>) -> QOutput {
-        self.target.forward(self.with_noise(input.into(), "target", self.updates))
+        self.target.forward(self.with_noise(input.into(), "target"))
     }
 
-    fn with_noise<'a>(&self, mut input: QInput<'a>, pass: &str, count: u64) -> QInput<'a> {
-        input.noise = (!self.mode.is_evaluation()).then(|| self.noise.derive(pass).nth(count as usize));
+    fn with_noise<'a>(&self, mut input: QInput<'a>, pass: &str) -> QInput<'a> {
+        input.noise = self.noise_in(self.mode, pass, self.updates);
         input
+    }
+
+    fn noise_in(&self, mode: Mode, pass: &str, count: u64) -> Option<Seed> {
+        (!mode.is_evaluation()).then(|| self.noise.derive(pass).nth(count as usize))
     }
 }
 
@@ -187,12 +192,24 @@ impl<N: QNetwork> OffPolicyAgent for DqnAgent<N> {
     }
 }
 
+/// What a checkpoint holds beside the networks and the exploration.
+#[derive(Serialize, Deserialize)]
+struct DqnAgentV1 {
+    noise: Seed,
+    updates: u64,
+    recurrent_states: [Vec<f32>; 2],
+}
+
 impl<N: QNetwork> Stateful for DqnAgent<N> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("dqn_agent", 1)?;
         self.online.save_state(state)?;
         self.target.save_state(state)?;
-        state.value(&(self.noise, self.updates, &self.states))?;
+        state.value(&DqnAgentV1 {
+            noise: self.noise,
+            updates: self.updates,
+            recurrent_states: self.states.0.clone(),
+        })?;
         self.exploration.save(state)
     }
 
@@ -200,7 +217,10 @@ impl<N: QNetwork> Stateful for DqnAgent<N> {
         state.section("dqn_agent", 1)?;
         self.online.network_mut().restore_state(state)?;
         self.target.restore_state(state)?;
-        (self.noise, self.updates, self.states) = state.value()?;
+        let stored: DqnAgentV1 = state.value()?;
+        self.noise = stored.noise;
+        self.updates = stored.updates;
+        self.states = RecurrentStates(stored.recurrent_states);
         self.exploration.restore(state)
     }
 }

@@ -72,7 +72,9 @@ impl<N: Networks> Policy for NetworkAgent<N> {
     }
 
     fn step(&mut self, input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()> {
-        let (observation, is_evaluation) = (self.observe(input.observation)?, self.mode.is_evaluation());
+        let observation = self.observe(input.observation)?;
+        let mode = self.mode.for_input(&input);
+        let is_evaluation = mode.is_evaluation();
         let (all, seed) = (&mut self.seats[usize::from(is_evaluation)], self.seed.nth(is_evaluation.into()));
         all.extend(
             (all.len()..input.envs.end).map(|env| Seat { rng: seed.nth(env).rng(), memory: Default::default() }),
@@ -87,7 +89,7 @@ impl<N: Networks> Policy for NetworkAgent<N> {
         let acts = self.networks.act(Turn { observation, seats, is_evaluation, steps: input.steps });
         if let Some(probabilities) = output.probabilities {
             let picked = self.networks.probabilities(&acts, is_evaluation).unwrap_or_default();
-            *probabilities = self.exploration.mix(self.mode, &input, picked);
+            *probabilities = self.exploration.mix(mode, &input, picked);
         }
         let Acts { action, columns } = acts;
         if let Some(value) = columns.iter().flatten().chain(&action).find(|value| !value.is_finite()) {
@@ -96,7 +98,7 @@ impl<N: Networks> Policy for NetworkAgent<N> {
         output.columns.into_iter().zip(columns).try_for_each(|(column, values)| column.write(&values))?;
         let picks = action.chunks(self.actions.width()).zip(output.action.split(seats.len()));
         for ((env, seat), (picked, action)) in input.envs.clone().zip(seats).zip(picks) {
-            let epsilon = self.exploration.epsilon_at(self.mode, input.steps, env, input.total_envs);
+            let epsilon = self.exploration.epsilon_at(mode, input.steps, env, input.total_envs);
             match seat.rng.random::<f64>() < epsilon {
                 true => self.spec.action.sample(&mut seat.rng, action)?,
                 false => write_action(&self.spec.action, picked, action)?,

@@ -8,8 +8,8 @@ pub use parts::Parts;
 use rlburn_core::settings::{Table, to_table};
 use rlburn_core::{Column, EnvSpec, Result, Rng, Seed, StateReader, StateWriter, Stateful, Values};
 use rlburn_models::{Device, Learnable, Network, Observation, StateDict, Weights, WeightsFile};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::{ActionSet, Agent, EpsilonGreedyConfig, Mode, OffPolicyAgent};
 
@@ -209,19 +209,31 @@ impl<N: OffPolicyNetworks> OffPolicyAgent for NetworkAgent<N> {
     }
 }
 
+/// What a checkpoint holds beside the networks. `M` is what they remember of an episode.
+#[derive(Serialize, Deserialize)]
+struct NetworkAgentV1<M> {
+    seed: Seed,
+    updates: u64,
+    seats: [Vec<(Rng, M)>; 2],
+}
+
 impl<N: Networks> Stateful for NetworkAgent<N> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section(N::KIND, 1)?;
         state.settings(&self.settings())?;
         self.networks.clone().parts().all().try_for_each(|network| network.save_state(state))?;
-        state.value(&(self.seed, self.updates, &self.seats))
+        let seats = self.seats.each_ref().map(|seats| seats.iter().map(|own| (own.rng.clone(), &own.memory)).collect());
+        state.value(&NetworkAgentV1 { seed: self.seed, updates: self.updates, seats })
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section(N::KIND, 1)?;
         state.settings("agent", &self.settings())?;
         self.networks.parts().all().try_for_each(|network| network.restore_state(state))?;
-        (self.seed, self.updates, self.seats) = state.value()?;
+        let stored: NetworkAgentV1<N::Memory> = state.value()?;
+        self.seed = stored.seed;
+        self.updates = stored.updates;
+        self.seats = stored.seats.map(|seats| seats.into_iter().map(|(rng, memory)| Seat { rng, memory }).collect());
         Ok(())
     }
 }
