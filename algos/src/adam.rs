@@ -4,6 +4,7 @@ use rlburn_core::settings::{positive, within};
 use rlburn_core::{Error, Result, Schedule, StateReader, StateWriter, Stateful, settings};
 use rlburn_kernels::{AdamStep, Moments, global_norm};
 use rlburn_models::{AnyTensor, Gradients, Tensor};
+use serde::{Deserialize, Serialize};
 
 use crate::Optimizer;
 
@@ -130,18 +131,25 @@ impl Optimizer for Adam {
     }
 }
 
+/// What precedes the moments of each parameter in a checkpoint.
+#[derive(Serialize, Deserialize)]
+struct AdamV1 {
+    count: u64,
+    parameters: usize,
+}
+
 impl Stateful for Adam {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("adam", 1)?;
         state.settings(&self.config)?;
-        state.value(&(self.count, self.moments.len()))?;
+        state.value(&AdamV1 { count: self.count, parameters: self.moments.len() })?;
         self.moments.iter().try_for_each(|moments| state.value(&moments.values()))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("adam", 1)?;
         state.settings("optimizer", &self.config)?;
-        let (count, parameters): (u64, usize) = state.value()?;
+        let AdamV1 { count, parameters } = state.value()?;
         self.moments = (0..parameters).map(|_| state.value().map(Averages::Waiting)).collect::<Result<_>>()?;
         self.count = count;
         Ok(())

@@ -1,5 +1,7 @@
 //! What a runner needs of an algorithm.
 
+use std::ops::Range;
+
 use rlburn_core::settings::Table;
 use rlburn_core::{Metrics, Ranks, Result, Samples, Stateful};
 
@@ -24,6 +26,19 @@ pub trait Algorithm<A>: Stateful + Send {
     fn bytes_when_full(&self, _samples: &Samples) -> u64 {
         0
     }
+
+    /// The further memory that its replay will take in the next `steps` steps, on the same terms, if it can tell.
+    fn bytes_to_come(&self, _samples: &Samples, _steps: u64) -> Option<u64> {
+        None
+    }
+
+    /// The observations that a network is shown at once in an update, if its sampler's batches are like `samples`.
+    fn rows_per_update(&self, _samples: &Samples) -> usize {
+        0
+    }
+
+    /// Is told the `steps` that remain, before any work. It warns through its metrics of those that will teach nothing.
+    fn plan(&mut self, _steps: Range<u64>) {}
 
     /// Takes a sampler's batch, and makes the updates that are then due. `steps` counts that batch too.
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()>;
@@ -60,6 +75,18 @@ impl<A, T: Algorithm<A> + ?Sized> Algorithm<A> for Box<T> {
 
     fn bytes_when_full(&self, samples: &Samples) -> u64 {
         (**self).bytes_when_full(samples)
+    }
+
+    fn bytes_to_come(&self, samples: &Samples, steps: u64) -> Option<u64> {
+        (**self).bytes_to_come(samples, steps)
+    }
+
+    fn rows_per_update(&self, samples: &Samples) -> usize {
+        (**self).rows_per_update(samples)
+    }
+
+    fn plan(&mut self, steps: Range<u64>) {
+        (**self).plan(steps);
     }
 
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {

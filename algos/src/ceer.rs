@@ -7,6 +7,7 @@ use rlburn_models::{Categorical, QNetwork, Tensor, tensor};
 use rlburn_replay::{GraphReplay, SampleId};
 
 use crate::dqn::bootstrap_value;
+use crate::memory::check_is_feed_forward;
 use crate::{Draw, Loss, Losses, Memory, Minibatch, huber};
 
 /// The logit of an action that has not been seen. With −∞, its share of a sum would be NaN rather than 0.
@@ -115,6 +116,14 @@ impl<N: QNetwork> Loss<DqnAgent<N>, GraphMinibatch> for Ceer {
 
 impl<A: OffPolicyAgent> Memory<A> for GraphReplay {
     type Minibatch = GraphMinibatch;
+
+    fn check(&self, agent: &A) -> Result<()> {
+        check_is_feed_forward(agent)
+    }
+
+    fn bytes_to_come(&self, samples: &Samples, steps: u64) -> Option<u64> {
+        Some(self.bytes_to_come(samples.inputs.observation.items(0..samples.envs()), steps))
+    }
 
     fn bytes_when_full(&self, samples: &Samples) -> u64 {
         self.bytes_when_full(samples.inputs.observation.items(0..samples.envs()))

@@ -7,8 +7,8 @@ use rlburn_core::{Error, Metrics, Ranks, Result, Samples, StateReader, StateWrit
 use rlburn_models::burn::module::Module;
 use rlburn_models::{AnyTensor, Gradients, Learnable, Tensor};
 
-use crate::Optimizer;
 use crate::readings::{Purpose, Readings};
+use crate::{Optimizer, standstill};
 
 /// An algorithm's optimizers and log, as a loss sees them during an update.
 pub struct Descent {
@@ -75,6 +75,7 @@ impl Descent {
     /// Moves `network` one step down `loss`, with the optimizer of this `part`.
     pub fn step<N: Module>(&mut self, part: &str, network: &mut Learnable<N>, loss: Tensor<1>) -> Result<()> {
         let (index, gradients) = (self.index_of(part)?, network.backward(&loss));
+        self.pass_on_warnings(network);
         let norm = network.change_parameters(|parameters| self.apply(index, parameters, &gradients))?;
         self.readings.add_vitals([loss, norm], None, self.steps);
         Ok(())
@@ -89,6 +90,7 @@ impl Descent {
         apart: Option<(&str, Range<usize>)>,
     ) -> Result<()> {
         let mut gradients = network.backward(&loss);
+        self.pass_on_warnings(network);
         let norm = network.change_parameters(|parameters| {
             if let Some((index, range)) = apart.and_then(|(part, range)| Some((self.index_of(part).ok()?, range))) {
                 let own = gradients.iter_mut().enumerate().map(|(place, own)| own.take_if(|_| range.contains(&place)));
@@ -102,7 +104,23 @@ impl Descent {
         Ok(())
     }
 
-    /// A run that is extended keeps its schedules, and many end at 0. One that just reaches 0 as it ends is no news.
+    fn pass_on_warnings<N: Module>(&mut self, network: &mut Learnable<N>) {
+        network.take_warnings().iter().for_each(|warning| self.readings.metrics.warn(warning));
+    }
+
+    /// Warns of each learning rate that will be 0 over the last of these `steps`.
+    pub(crate) fn plan(&mut self, steps: Range<u64>) {
+        for Named { part, optimizer, .. } in &self.optimizers {
+            let setting = format!("optimizer.{part}{}learning_rate", if part.is_empty() { "" } else { "_" });
+            let is_zero_at = |step| optimizer.learning_rate(step) == Some(0.0);
+            if let Some(warning) = standstill::warning(&setting, steps.clone(), is_zero_at) {
+                self.readings.metrics.warn(&warning);
+                self.has_warned_of_standstill |= part.is_empty();
+            }
+        }
+    }
+
+    /// For a training loop that does not say how many steps it plans.
     fn warn_of_standstill(&mut self) {
         let is_zero = |steps| self.optimizers[0].optimizer.learning_rate(steps) == Some(0.0);
         let stands_still = self.steps > 0 && is_zero(self.steps) && is_zero(self.steps - self.steps.div_ceil(100));

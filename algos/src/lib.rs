@@ -41,6 +41,7 @@ mod readings;
 mod sac_v;
 mod shared_adam;
 mod sql;
+mod standstill;
 mod temperature;
 
 pub use adam::{Adam, AdamConfig};

@@ -1,10 +1,13 @@
 //! The loop that every off-policy algorithm shares: store, wait, sample, step, and move the target.
 
+use std::ops::Range;
+
 use rlburn_agents::OffPolicyAgent;
 use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Error, Metrics, Ranks, Result, Samples, StateReader, StateWriter, Stateful, settings};
 use rlburn_models::values;
 use rlburn_replay::Replay;
+use serde::{Deserialize, Serialize};
 
 use crate::pace::Pace;
 use crate::readings::Purpose;
@@ -140,6 +143,18 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
         self.memory.bytes_when_full(samples)
     }
 
+    fn bytes_to_come(&self, samples: &Samples, steps: u64) -> Option<u64> {
+        self.memory.bytes_to_come(samples, steps)
+    }
+
+    fn rows_per_update(&self, _: &Samples) -> usize {
+        self.config.batch_size * self.memory.steps_per_sample()
+    }
+
+    fn plan(&mut self, steps: Range<u64>) {
+        self.descent.plan(steps);
+    }
+
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
         self.memory.append(agent, samples)?;
         self.loss.observe(samples, self.descent.metrics(|| self.loss.figures()))?;
@@ -174,20 +189,30 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
     }
 }
 
+/// What precedes the optimizers and replay in a checkpoint.
+#[derive(Serialize, Deserialize)]
+struct OffPolicyV1 {
+    updates: u64,
+    has_warned: bool,
+    learning_start: Option<u64>,
+}
+
 impl<L, M: Stateful> Stateful for OffPolicy<L, M> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("off_policy", 1)?;
-        state.value(&(self.updates, self.descent.readings.has_warned, self.pace.start))?;
+        let has_warned = self.descent.readings.has_warned;
+        state.value(&OffPolicyV1 { updates: self.updates, has_warned, learning_start: self.pace.start })?;
         self.descent.save(state)?;
         state.bulk(&self.memory)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("off_policy", 1)?;
-        let has_warned;
-        (self.updates, has_warned, self.pace.start) = state.value()?;
+        let stored: OffPolicyV1 = state.value()?;
+        self.updates = stored.updates;
+        self.pace.start = stored.learning_start;
         self.descent.restore(state)?;
-        self.descent.readings.has_warned = has_warned;
+        self.descent.readings.has_warned = stored.has_warned;
         if !state.bulk("replay", &mut self.memory)? {
             self.pace.start = None;
         }

@@ -93,7 +93,15 @@ impl Replay {
 
     /// The memory that it will take when it is full. Compression is judged by some `typical` observations.
     pub fn bytes_when_full(&self, typical: Values<'_>) -> u64 {
-        self.lanes.len() as u64 * self.lanes[0].bytes_when_full(typical.as_bytes(), 0) + self.picker.bytes()
+        let first = &self.lanes[0];
+        self.lanes.len() as u64 * first.capacity() * first.bytes_per_step(typical.as_bytes()) + self.picker.bytes()
+    }
+
+    /// The further memory that it will take in the next `steps` steps. Until it holds many, compression is judged by some
+    /// `typical` observations.
+    pub fn bytes_to_come(&self, typical: Values<'_>, steps: u64) -> u64 {
+        let room: u64 = self.lanes.iter().map(|lane| lane.room_for(steps.div_ceil(self.lanes.len() as u64))).sum();
+        room * self.lanes[0].bytes_per_step(typical.as_bytes()) + self.picker.bytes_to_come()
     }
 
     /// Draws `len` samples, with replacement. `steps` is the clock of the importance exponent.
@@ -159,6 +167,7 @@ impl Stateful for Replay {
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("replay", 1)?;
         self.picker.restore(state)?;
-        self.lanes.iter_mut().try_for_each(|lane| lane.restore(state))
+        self.lanes.iter_mut().try_for_each(|lane| lane.restore(state))?;
+        self.picker.check_restored(self.lanes.iter().map(Lane::drawable))
     }
 }

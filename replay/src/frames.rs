@@ -1,8 +1,12 @@
 //! One environment's observations, with each frame of a stack stored once.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use rlburn_core::{Error, Result, Space, StateReader, StateWriter, Stateful};
+use serde::{Deserialize, Serialize};
+
+use crate::restoring::{MAX_COUNT, require};
 
 /// Memory is taken and given back in pages of about this many bytes, before compression.
 const PAGE_BYTES: usize = 1 << 16;
@@ -86,6 +90,12 @@ impl FrameLog {
         Ok(())
     }
 
+    /// The numbers of the observations whose frames are all held.
+    pub(crate) fn held(&self) -> Range<u64> {
+        let stack = (self.newest.len() / self.frame_bytes) as u64;
+        self.dropped_pages * self.frames_per_page..(self.len + 1).saturating_sub(stack)
+    }
+
     /// Lets go of the frames before number `first`.
     pub(crate) fn drop_before(&mut self, first: u64) {
         while self.dropped_pages < first / self.frames_per_page {
@@ -123,14 +133,16 @@ impl FrameLog {
         Ok(())
     }
 
-    /// The memory that a frame will take. If frames are compressed, it is judged by the newest frame of each of some
-    /// `typical` observations, with a quarter more, since screens tend to fill up as a game goes on.
+    /// The memory that a frame will take. If frames are compressed, it is the mean of the newest frames of some `typical`
+    /// observations.
     pub(crate) fn bytes_per_frame(&self, typical: &[u8]) -> usize {
-        let newest = typical.chunks_exact(self.newest.len()).map(|stack| &stack[stack.len() - self.frame_bytes..]);
-        let sizes = newest.filter(|_| self.compressed).map(|frame| lz4_flex::compress(frame).len());
-        sizes
-            .max()
-            .map_or(self.frame_bytes, |size| size_of::<u32>() + (size + size / 4).min(size.max(self.frame_bytes)))
+        let stacks = typical.chunks_exact(self.newest.len());
+        if !self.compressed || stacks.len() == 0 {
+            return self.frame_bytes;
+        }
+        let count = stacks.len();
+        let sizes = stacks.map(|stack| lz4_flex::compress(&stack[stack.len() - self.frame_bytes..]).len());
+        sizes.sum::<usize>() / count + size_of::<u32>() + size_of::<Page>() / self.frames_per_page as usize
     }
 
     /// The memory that the frames take.
@@ -144,22 +156,37 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::Failed(format!("a compressed frame in replay is damaged: {cause}"))
 }
 
+#[derive(Serialize, Deserialize)]
+struct FrameLogV1 {
+    dropped_pages: u64,
+    len: u64,
+}
+
 impl Stateful for FrameLog {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.value(&(self.frame_bytes, self.frames_per_page, self.compressed))?;
-        state.value(&(self.dropped_pages, self.len))?;
+        state.value(&FrameLogV1 { dropped_pages: self.dropped_pages, len: self.len })?;
         state.bytes(&self.newest)?;
         self.pages.iter().try_for_each(|page| state.bytes(&page.bytes).and_then(|()| state.value(&page.ends)))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.expect("the layout of frames", &(self.frame_bytes, self.frames_per_page, self.compressed))?;
-        (self.dropped_pages, self.len) = state.value()?;
+        FrameLogV1 { dropped_pages: self.dropped_pages, len: self.len } = state.value()?;
+        require(self.len < MAX_COUNT && self.dropped_pages <= self.len / self.frames_per_page, "counts of frames")?;
+        require(self.len == 0 || !self.held().is_empty(), "counts of frames")?;
         state.bytes_into(&mut self.newest)?;
         self.pages.clear();
-        for _ in self.dropped_pages..self.len.div_ceil(self.frames_per_page) {
+        for number in self.dropped_pages..self.len.div_ceil(self.frames_per_page) {
             // The copy has no spare capacity.
-            self.pages.push_back(Page { bytes: state.bytes()?.to_vec(), ends: state.value()? });
+            let page = Page { bytes: state.bytes()?.to_vec(), ends: state.value()? };
+            let frames = (self.len - number * self.frames_per_page).min(self.frames_per_page) as usize;
+            let (ends, bytes) = match self.compressed {
+                true => (frames, page.ends.last().map_or(0, |&end| end as usize)),
+                false => (0, frames * self.frame_bytes),
+            };
+            require(page.ends.len() == ends && page.ends.is_sorted() && page.bytes.len() == bytes, "frames and pages")?;
+            self.pages.push_back(page);
         }
         Ok(())
     }

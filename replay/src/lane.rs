@@ -2,15 +2,19 @@
 
 use std::ops::Range;
 
-use rlburn_core::{End, EnvSpec, Error, Result, Samples, StateReader, StateWriter, Stateful, Transition};
+use rlburn_core::{End, EnvSpec, Error, Result, Samples, Space, StateReader, StateWriter, Stateful, Transition};
 use serde::{Deserialize, Serialize};
 
 use crate::frames::FrameLog;
+use crate::restoring::{MAX_COUNT, require};
 use crate::returns::{Return, Returns};
+
+/// From this many steps on, what a lane holds shows better than a preview does what more steps will take.
+const TELLING_STEPS: usize = 1000;
 
 /// A step, with its observations as numbers in the [`FrameLog`].
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Record {
+struct RecordV1 {
     observation: u64,
     next_observation: u64,
     reward: f32,
@@ -22,9 +26,10 @@ pub(crate) struct Lane {
     capacity: usize,
     pub(crate) returns: Returns,
     /// Step `i` is at `i % capacity`, here and in `actions`. Both grow until the ring is full.
-    records: Vec<Record>,
+    records: Vec<RecordV1>,
     actions: Vec<u8>,
     action_bytes: usize,
+    action_space: Space,
     frames: FrameLog,
     pushed: u64,
     /// The number of the first step of the episode that is still going on.
@@ -39,6 +44,7 @@ impl Lane {
             records: Vec::new(),
             actions: Vec::new(),
             action_bytes: spec.action.bytes(),
+            action_space: spec.action.clone(),
             frames: FrameLog::new(&spec.observation, compressed),
             pushed: 0,
             episode_start: 0,
@@ -73,7 +79,7 @@ impl Lane {
             _ => self.frames.push(transition.next_observation.as_bytes())?,
         };
 
-        let record = Record { observation, next_observation, reward, end };
+        let record = RecordV1 { observation, next_observation, reward, end };
         let slot = self.slot(self.pushed);
         if slot == self.records.len() {
             self.records.push(record);
@@ -133,10 +139,22 @@ impl Lane {
         self.frames.read_each([(first.observation, before), (last.next_observation, after)])
     }
 
-    /// With `extra` bytes beside each step.
-    pub(crate) fn bytes_when_full(&self, typical: &[u8], extra: usize) -> u64 {
+    /// How many of the next `steps` steps will take new memory, rather than an older step's.
+    pub(crate) fn room_for(&self, steps: u64) -> u64 {
+        steps.min((self.capacity - self.len()) as u64)
+    }
+
+    /// The memory that a step takes. Until many are held, compression is judged by some `typical` observations.
+    pub(crate) fn bytes_per_step(&self, typical: &[u8]) -> u64 {
+        let bytes = match self.len() {
+            held @ TELLING_STEPS.. => self.bytes() / held,
+            _ => size_of::<RecordV1>() + self.action_bytes + self.frames.bytes_per_frame(typical),
+        };
+        bytes as u64
+    }
+
+    pub(crate) fn capacity(&self) -> u64 {
         self.capacity as u64
-            * (size_of::<Record>() + self.action_bytes + self.frames.bytes_per_frame(typical) + extra) as u64
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -165,11 +183,33 @@ pub(crate) fn check_transition(spec: &EnvSpec, transition: Transition<'_>) -> Re
     Ok(())
 }
 
+#[derive(Serialize, Deserialize)]
+struct LaneV1 {
+    pushed: u64,
+    episode_start: u64,
+}
+
+impl Lane {
+    fn check_restored(&self) -> Result<()> {
+        let is_counted = self.pushed < MAX_COUNT && self.len() as u64 == self.pushed.min(self.capacity());
+        require(is_counted && self.episode_start <= self.pushed, "counts of steps")?;
+        require(self.actions.len() == self.len() * self.action_bytes, "steps and actions")?;
+        if let Space::Discrete { count } = self.action_space {
+            let (actions, _) = self.actions.as_chunks();
+            require(actions.iter().all(|&bytes| u64::from_ne_bytes(bytes) < count as u64), "actions and their space")?;
+        }
+        let records = self.held().map(|step| self.records[self.slot(step)]);
+        let numbers = records.flat_map(|record| [record.observation, record.next_observation]);
+        let is_held = numbers.clone().all(|number| self.frames.held().contains(&number));
+        require(is_held && numbers.is_sorted(), "steps and frames")
+    }
+}
+
 impl Stateful for Lane {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.settings(&self.returns)?;
         state.value(&self.capacity)?;
-        state.value(&(self.pushed, self.episode_start))?;
+        state.value(&LaneV1 { pushed: self.pushed, episode_start: self.episode_start })?;
         state.list(&self.records)?;
         state.bytes(&self.actions)?;
         self.frames.save(state)
@@ -178,8 +218,9 @@ impl Stateful for Lane {
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.settings("algo", &self.returns)?;
         state.expect("the number of steps kept of each environment", &self.capacity)?;
-        (self.pushed, self.episode_start) = state.value()?;
+        LaneV1 { pushed: self.pushed, episode_start: self.episode_start } = state.value()?;
         (self.records, self.actions) = (state.list()?, state.bytes()?);
-        self.frames.restore(state)
+        self.frames.restore(state)?;
+        self.check_restored()
     }
 }

@@ -27,6 +27,7 @@ mod graph;
 mod lane;
 mod logged;
 mod picker;
+mod restoring;
 mod returns;
 mod sequences;
 mod sum_tree;

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use rand::RngExt;
 use rlburn_core::{Error, Result, Rng, Seed, StateReader, StateWriter, Stateful};
+use serde::{Deserialize, Serialize};
 
+use crate::restoring::require;
 use crate::sum_tree::SumTree;
 use crate::{NewPriority, ReplayConfig};
 
@@ -46,6 +48,11 @@ impl Picker {
 
     pub(crate) fn bytes(&self) -> u64 {
         self.tree.as_ref().map_or(0, SumTree::bytes)
+    }
+
+    /// The priorities take all their memory with the first sample.
+    pub(crate) fn bytes_to_come(&self) -> u64 {
+        self.tree.as_ref().filter(|tree| tree.leaves().is_empty()).map_or(0, SumTree::bytes)
     }
 
     pub(crate) fn can_pick(&self) -> bool {
@@ -135,18 +142,45 @@ impl Picker {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct PickerV1 {
+    drawable: Vec<Range<u64>>,
+    rng: Rng,
+    largest_priority: f64,
+}
+
+impl Picker {
+    /// Checks that it offers just the samples that the restored lanes have.
+    pub(crate) fn check_restored(&self, drawable: impl Iterator<Item = Range<u64>>) -> Result<()> {
+        require(drawable.eq(self.drawable.iter().cloned()), "steps and samples")?;
+        let Some(tree) = &self.tree else { return Ok(()) };
+        let slots = self.slots as u64;
+        let has_its_mass = |(leaf, mass): (usize, &f64)| {
+            let numbers = &self.drawable[leaf / self.slots];
+            let place = ((leaf % self.slots) as u64 + slots - numbers.start % slots) % slots;
+            if numbers.contains(&(numbers.start + place)) { *mass > 0.0 } else { *mass == 0.0 }
+        };
+        let is_whole = match tree.leaves() {
+            [] => !self.can_pick(),
+            masses => masses.iter().enumerate().all(has_its_mass) && tree.total().is_finite(),
+        };
+        require(is_whole && self.mass(self.largest_priority).is_finite(), "samples and priorities")
+    }
+}
+
 impl Stateful for Picker {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.settings(&self.config)?;
         state.value(&(self.drawable.len(), self.slots))?;
-        state.value(&(&self.drawable, &self.rng, self.largest_priority))?;
+        let largest_priority = self.largest_priority;
+        state.value(&PickerV1 { drawable: self.drawable.clone(), rng: self.rng.clone(), largest_priority })?;
         self.tree.iter().try_for_each(|tree| tree.save(state))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.settings("replay", &self.config)?;
         state.expect("replay's shape (environments, samples of each)", &(self.drawable.len(), self.slots))?;
-        (self.drawable, self.rng, self.largest_priority) = state.value()?;
+        PickerV1 { drawable: self.drawable, rng: self.rng, largest_priority: self.largest_priority } = state.value()?;
         self.tree.iter_mut().try_for_each(|tree| tree.restore(state))
     }
 }

@@ -24,6 +24,11 @@ impl SumTree {
         (2 * self.leaves * size_of::<f64>()) as u64
     }
 
+    /// The masses, once one has been set.
+    pub(crate) fn leaves(&self) -> &[f64] {
+        self.nodes.get(self.leaves..).unwrap_or_default()
+    }
+
     pub(crate) fn total(&self) -> f64 {
         self.nodes[1]
     }
@@ -55,7 +60,7 @@ impl SumTree {
 
 impl Stateful for SumTree {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
-        state.list(self.nodes.get(self.leaves..).unwrap_or_default())
+        state.list(self.leaves())
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {

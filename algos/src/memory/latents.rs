@@ -8,6 +8,7 @@ use rlburn_models::{Observation, QNetwork, values};
 use rlburn_replay::{Replay, ReplayConfig, Returns, SampleId};
 use serde::{Deserialize, Serialize};
 
+use super::check_is_feed_forward;
 use crate::{Draw, Memory, Minibatch};
 
 /// A [`Replay`] of latents, for an agent that [stores them](DqnAgent::storing_latent) and whose torso is frozen.
@@ -16,11 +17,11 @@ pub struct LatentReplay {
     /// With latents as its observations.
     spec: EnvSpec,
     /// Each environment's last step, until the agent has seen what followed it.
-    waiting: Vec<Option<Waiting>>,
+    waiting: Vec<Option<WaitingV1>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Waiting {
+struct WaitingV1 {
     latent: Vec<f32>,
     action: [i64; 1],
     reward: f32,
@@ -60,12 +61,17 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
     type Minibatch = Minibatch;
 
     fn check(&self, agent: &DqnAgent<N>) -> Result<()> {
+        check_is_feed_forward(agent)?;
         latent_space(agent).map(drop)
     }
 
     /// No latent has been made yet, so they count as though they did not compress.
     fn bytes_when_full(&self, _: &Samples) -> u64 {
         self.replay.bytes_when_full(Values::new::<f32>(&[]))
+    }
+
+    fn bytes_to_come(&self, _: &Samples, steps: u64) -> Option<u64> {
+        Some(self.replay.bytes_to_come(Values::new::<f32>(&[]), steps))
     }
 
     fn append(&mut self, agent: &DqnAgent<N>, samples: &Samples) -> Result<()> {
@@ -83,7 +89,7 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
             match step.end {
                 None => {
                     let (latent, action) = (step.observation.as_slice()?.to_vec(), [step.action.as_slice()?[0]]);
-                    self.waiting[env] = Some(Waiting { latent, action, reward: step.reward });
+                    self.waiting[env] = Some(WaitingV1 { latent, action, reward: step.reward });
                 }
                 Some(End::Terminated) => {
                     step.next_observation = step.observation;
@@ -117,6 +123,10 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
         self.replay.set_priorities(ids, priorities)
+    }
+
+    fn n_step(&self) -> usize {
+        self.replay.returns().n_step
     }
 }
 

@@ -4,7 +4,7 @@ mod latents;
 pub(crate) mod transitions;
 
 pub use latents::LatentReplay;
-use rlburn_core::{Result, Samples, Stateful};
+use rlburn_core::{Error, Policy, Result, Samples, Stateful};
 use rlburn_models::{Device, Tensor, tensor};
 use rlburn_replay::SampleId;
 pub use transitions::Minibatch;
@@ -22,6 +22,11 @@ pub trait Memory<A>: Stateful + Send {
     /// As [`Algorithm::bytes_when_full`](crate::Algorithm::bytes_when_full).
     fn bytes_when_full(&self, _samples: &Samples) -> u64 {
         0
+    }
+
+    /// As [`Algorithm::bytes_to_come`](crate::Algorithm::bytes_to_come).
+    fn bytes_to_come(&self, _samples: &Samples, _steps: u64) -> Option<u64> {
+        None
     }
 
     /// Adds a sampler's batch.
@@ -45,6 +50,15 @@ pub trait Memory<A>: Stateful + Send {
     fn steps_per_sample(&self) -> usize {
         1
     }
+}
+
+/// Refuses a recurrent agent, which single steps would train from zero states.
+pub(crate) fn check_is_feed_forward(agent: &impl Policy) -> Result<()> {
+    if agent.remembers().is_some() && agent.columns().iter().any(|column| column.name == "state") {
+        let problem = "must be false for an algorithm that learns from single steps; R2D1 learns from sequences";
+        return Err(Error::setting("model.recurrent", problem));
+    }
+    Ok(())
 }
 
 /// A minibatch, and what it takes to correct for how it was drawn.

@@ -5,6 +5,7 @@ use rlburn_core::{EnvSpec, Result, Samples, Space, Values};
 use rlburn_models::{Device, Observation, Tensor, tensor};
 use rlburn_replay::{Batch, Replay, SampleId};
 
+use super::check_is_feed_forward;
 use crate::{Draw, Memory};
 
 /// `N` samples from replay, on a device. The target of each is `reward + discount · value(next_observation)`.
@@ -64,6 +65,14 @@ pub(crate) fn action_tensor(actions: Values<'_>, space: &Space, device: &Device)
 
 impl<A: OffPolicyAgent> Memory<A> for Replay {
     type Minibatch = Minibatch;
+
+    fn check(&self, agent: &A) -> Result<()> {
+        check_is_feed_forward(agent)
+    }
+
+    fn bytes_to_come(&self, samples: &Samples, steps: u64) -> Option<u64> {
+        Some(self.bytes_to_come(samples.inputs.observation.items(0..samples.envs()), steps))
+    }
 
     fn bytes_when_full(&self, samples: &Samples) -> u64 {
         self.bytes_when_full(samples.inputs.observation.items(0..samples.envs()))

@@ -15,7 +15,9 @@ use rlburn_core::settings::{Table, to_table, within};
 use rlburn_core::{End, Metrics, Ranks, Result, Rng, Samples, Seed, StateReader, StateWriter, Stateful, settings};
 use rlburn_models::{Learnable, Network, Observation, Tensor, values};
 pub use rollout::Rollout;
+use serde::{Deserialize, Serialize};
 
+use crate::memory::check_is_feed_forward;
 use crate::{Algorithm, Descent, Optimizer};
 
 /// The part of an on-policy algorithm that is its own, for an agent of type `A`. [`OnPolicy`] does the rest.
@@ -45,6 +47,9 @@ pub trait RolloutLoss<A>: Send {
     fn finish_batch(&self, _agent: &mut A, _samples: &Samples, _ranks: &Ranks) -> Result<()> {
         Ok(())
     }
+
+    /// As [`Algorithm::plan`], for schedules of its own.
+    fn plan(&self, _steps: Range<u64>, _metrics: &mut Metrics) {}
 
     /// Refuses an agent that it cannot train.
     fn check(&self, _agent: &A) -> Result<()> {
@@ -125,7 +130,9 @@ impl<L> OnPolicy<L> {
 
 impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
     fn check(&self, agent: &A) -> Result<()> {
-        self.descent.check().and_then(|()| self.loss.check(agent))
+        self.descent.check()?;
+        self.loss.check(agent)?;
+        check_is_feed_forward(agent)
     }
 
     fn settings(&self) -> Table {
@@ -134,6 +141,15 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
 
     fn ranks(&self) -> Ranks {
         self.descent.ranks.clone()
+    }
+
+    fn rows_per_update(&self, samples: &Samples) -> usize {
+        samples.steps().div_ceil(self.config.minibatches)
+    }
+
+    fn plan(&mut self, steps: Range<u64>) {
+        self.descent.plan(steps.clone());
+        self.loss.plan(steps, &mut self.descent.readings.metrics);
     }
 
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
@@ -184,16 +200,26 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
     }
 }
 
+/// What precedes the optimizers in a checkpoint.
+#[derive(Serialize, Deserialize)]
+struct OnPolicyV1 {
+    updates: u64,
+    samples_trained_on: u64,
+    rng: Rng,
+}
+
 impl<L> Stateful for OnPolicy<L> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("on_policy", 1)?;
-        state.value(&(self.updates, self.samples_trained_on, &self.rng))?;
+        let rng = self.rng.clone();
+        state.value(&OnPolicyV1 { updates: self.updates, samples_trained_on: self.samples_trained_on, rng })?;
         self.descent.save(state)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("on_policy", 1)?;
-        (self.updates, self.samples_trained_on, self.rng) = state.value()?;
+        OnPolicyV1 { updates: self.updates, samples_trained_on: self.samples_trained_on, rng: self.rng } =
+            state.value()?;
         self.descent.restore(state)
     }
 }

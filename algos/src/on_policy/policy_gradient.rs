@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use rlburn_agents::{ActorCritic, Agent as _, NetworkAgent};
 use rlburn_core::settings::{Table, to_table, within};
-use rlburn_core::{Ranks, Result, Samples, Schedule, Summary, settings};
+use rlburn_core::{Metrics, Ranks, Result, Samples, Schedule, Summary, settings};
 use rlburn_models::{FeedForward, Learnable, Observation, PolicyNetwork, Tensor, tensor, values};
 
-use crate::{Descent, Rollout, RolloutLoss};
+use crate::{Descent, Rollout, RolloutLoss, standstill};
 
 type Agent<N> = NetworkAgent<ActorCritic<N>>;
 
@@ -124,6 +124,13 @@ impl<N: FeedForward> RolloutLoss<Agent<N>> for PolicyGradient {
             agent.networks_mut().normalizer.iter_mut().for_each(|normalizer| normalizer.note(seen.clone()));
         }
         Ok(())
+    }
+
+    fn plan(&self, steps: Range<u64>, metrics: &mut Metrics) {
+        let Some(clip) = &self.config.ratio_clip else { return };
+        if let Some(warning) = standstill::warning("algo.ratio_clip", steps, |step| clip.at(step) == 0.0) {
+            metrics.warn(&warning);
+        }
     }
 
     fn settings(&self) -> Table {

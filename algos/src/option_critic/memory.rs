@@ -1,8 +1,8 @@
 //! Replay that keeps the option of each step, and also hands out the newest steps.
 
-use rlburn_agents::{Agent, NetworkAgent, Options};
-use rlburn_core::{EnvSpec, Result, Samples, Seed, Space, StateReader, StateWriter, Stateful, Values};
-use rlburn_models::{Device, FeedForward, Tensor};
+use rlburn_agents::{ActionSet, Agent, NetworkAgent, Options};
+use rlburn_core::{EnvSpec, Error, Result, Samples, Seed, Space, StateReader, StateWriter, Stateful, Values};
+use rlburn_models::{FeedForward, Tensor};
 use rlburn_replay::{Batch, Replay, ReplayConfig, Returns, SampleId};
 
 use crate::{Draw, Memory, Minibatch};
@@ -18,8 +18,10 @@ pub struct OptionSteps {
 }
 
 impl OptionSteps {
-    fn new(batch: &Batch, spec: &EnvSpec, device: &Device) -> Result<Self> {
-        let both = Minibatch::new(batch, spec, device)?;
+    /// `spec` is that of the replay.
+    fn new<N: FeedForward>(batch: &Batch, spec: &EnvSpec, agent: &NetworkAgent<Options<N>>) -> Result<Self> {
+        check_choices(batch.action.values().as_slice()?, agent)?;
+        let both = Minibatch::new(batch, spec, agent.device())?;
         let (option, action) =
             (both.action.clone().narrow(1, 0, 1), both.action.clone().narrow(1, 1, spec.action.elements() - 1));
         Ok(Self { transitions: Minibatch { action, ..both }, option })
@@ -33,6 +35,19 @@ impl OptionSteps {
     /// From `[N, P, parameters]` to `[N, parameters]`.
     pub(super) fn policy_of_option(&self, policies: Tensor<3>) -> Tensor<2> {
         crate::dqn::row_of(policies, self.option.clone().int())
+    }
+}
+
+/// Replay keeps indices as floats, so it cannot refuse a checkpoint in which they are out of range.
+fn check_choices<N: FeedForward>(choices: &[f32], agent: &NetworkAgent<Options<N>>) -> Result<()> {
+    let is_below = |index: f32, count: usize| (0.0..count as f32).contains(&index);
+    let is_known = |choice: &[f32]| match agent.actions() {
+        ActionSet::Discrete(count) if !is_below(choice[1], count) => false,
+        _ => is_below(choice[0], agent.networks().count()),
+    };
+    match choices.chunks(1 + agent.actions().width()).all(is_known) {
+        true => Ok(()),
+        false => Err(Error::State("replay has an option or an action that the agent has not".into())),
     }
 }
 
@@ -78,6 +93,10 @@ impl<N: FeedForward> Memory<NetworkAgent<Options<N>>> for OptionReplay {
         self.replay.bytes_when_full(samples.inputs.observation.items(0..samples.envs()))
     }
 
+    fn bytes_to_come(&self, samples: &Samples, steps: u64) -> Option<u64> {
+        Some(self.replay.bytes_to_come(samples.inputs.observation.items(0..samples.envs()), steps))
+    }
+
     fn append(&mut self, _: &NetworkAgent<Options<N>>, samples: &Samples) -> Result<()> {
         let choices = samples.floats("choice")?.chunks(self.spec.action.elements());
         for (item, choice) in choices.enumerate().filter(|&(item, _)| !samples.idle[item]) {
@@ -101,13 +120,13 @@ impl<N: FeedForward> Memory<NetworkAgent<Options<N>>> for OptionReplay {
         are_first: bool,
     ) -> Result<Draw<OptionBatch>> {
         let unseen = std::mem::replace(&mut self.unseen, vec![0; self.envs]);
-        let newest = || OptionSteps::new(self.replay.latest(&unseen)?, &self.spec, agent.device());
+        let newest = || OptionSteps::new(self.replay.latest(&unseen)?, &self.spec, agent);
         let newest = unseen.iter().any(|&steps| steps > 0).then(newest).transpose()?;
         let (is_prioritized, batch) = (self.replay.is_prioritized(), self.replay.sample(len, steps)?);
         if are_first {
             agent.calibrate(batch.observation.values());
         }
-        let minibatch = OptionBatch { replayed: OptionSteps::new(batch, &self.spec, agent.device())?, newest };
+        let minibatch = OptionBatch { replayed: OptionSteps::new(batch, &self.spec, agent)?, newest };
         Ok(Draw::new(minibatch).weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
     }
 

@@ -59,6 +59,10 @@ impl<A: OffPolicyAgent> Memory<A> for R2d1Replay {
         self.replay.bytes_when_full(samples)
     }
 
+    fn bytes_to_come(&self, samples: &Samples, steps: u64) -> Option<u64> {
+        Some(self.replay.bytes_to_come(samples, steps))
+    }
+
     fn append(&mut self, _: &A, samples: &Samples) -> Result<()> {
         for id in self.replay.append(samples)? {
             let steps = self.scored_steps.clone().map_or(Vec::new(), |steps| self.replay.forecasts(id, steps));
@@ -84,6 +88,10 @@ impl<A: OffPolicyAgent> Memory<A> for R2d1Replay {
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
         self.replay.set_priorities(ids, priorities)
+    }
+
+    fn n_step(&self) -> usize {
+        self.replay.returns().n_step
     }
 
     fn steps_per_sample(&self) -> usize {

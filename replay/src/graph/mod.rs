@@ -9,10 +9,12 @@ use rlburn_core::settings::within;
 use rlburn_core::{
     End, EnvSpec, Error, Result, Rng, Samples, Seed, Space, StateReader, StateWriter, Stateful, Transition, Values,
 };
-use solved::{EdgeId, Graph};
+use serde::{Deserialize, Serialize};
+use solved::{EdgeIdV1, Graph};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::lane::{check_envs, check_transition};
+use crate::restoring::require;
 use crate::{Batch, ReplayConfig, Returns};
 
 /// `N` transitions, and what the graph makes of the state that each starts from.
@@ -80,7 +82,7 @@ pub struct GraphReplay {
     least_backups: usize,
     graph: Graph,
     /// The latest steps, with the reward of each.
-    latest: VecDeque<(EdgeId, f32)>,
+    latest: VecDeque<(EdgeIdV1, f32)>,
     /// The hashes of the states of each environment's present episode.
     episodes: Vec<VecDeque<u128>>,
     /// All steps, and those that led to a state that was held already or to a termination.
@@ -191,11 +193,19 @@ impl GraphReplay {
 
     /// About the memory that it will take if it fills. Compression is judged by some `typical` observations.
     pub fn bytes_when_full(&self, typical: Values<'_>) -> u64 {
+        self.config.size as u64 * self.bytes_per_state(typical)
+    }
+
+    /// As [`Replay::bytes_to_come`](crate::Replay::bytes_to_come), if no further state repeats.
+    pub fn bytes_to_come(&self, typical: Values<'_>, steps: u64) -> u64 {
+        steps.min(self.config.size.saturating_sub(self.states()) as u64) * self.bytes_per_state(typical)
+    }
+
+    fn bytes_per_state(&self, typical: Values<'_>) -> u64 {
         let (size, bytes) = (self.spec.observation.bytes(), typical.as_bytes());
-        let largest = bytes.chunks(size).map(|own| stored(own, self.config.compress).len()).max().unwrap_or(size);
-        // The first screens of a game are mostly blank frames.
-        let observation = if self.config.compress { size.min(5 * largest) } else { size };
-        self.config.size as u64 * (observation + Graph::bytes_per_node() + size_of::<(EdgeId, f32)>()) as u64
+        let total: usize = bytes.chunks(size).map(|own| stored(own, self.config.compress).len()).sum();
+        let observation = total.checked_div(bytes.len() / size).unwrap_or(size);
+        (observation + Graph::bytes_per_node() + size_of::<(EdgeIdV1, f32)>()) as u64
     }
 }
 
@@ -219,13 +229,20 @@ fn restore(stored: &[u8], is_compressed: bool, observation: &mut [u8]) -> Result
     unpacked.map(drop).map_err(|cause| Error::Failed(format!("an observation in replay is damaged: {cause}")))
 }
 
+#[derive(Serialize, Deserialize)]
+struct GraphReplayV1 {
+    episodes: Vec<VecDeque<u128>>,
+    pushes: [u64; 2],
+    rng: Rng,
+}
+
 impl Stateful for GraphReplay {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("graph_replay", 1)?;
         state.settings(&self.config)?;
         state.settings(&self.returns)?;
         state.value(&self.episodes.len())?;
-        state.value(&(&self.episodes, self.pushes, &self.rng))?;
+        state.value(&GraphReplayV1 { episodes: self.episodes.clone(), pushes: self.pushes, rng: self.rng.clone() })?;
         let (front, back) = self.latest.as_slices();
         state.list(front).and_then(|()| state.list(back))?;
         self.graph.save(state)
@@ -235,10 +252,14 @@ impl Stateful for GraphReplay {
         state.section("graph_replay", 1)?;
         state.settings("replay", &self.config)?;
         state.settings("algo", &self.returns)?;
-        state.expect("the number of environments", &self.episodes.len())?;
-        (self.episodes, self.pushes, self.rng) = state.value()?;
+        let envs = self.episodes.len();
+        state.expect("the number of environments", &envs)?;
+        GraphReplayV1 { episodes: self.episodes, pushes: self.pushes, rng: self.rng } = state.value()?;
         self.latest = state.list()?.into();
-        self.latest.extend(state.list::<(EdgeId, f32)>()?);
-        self.graph.restore(state)
+        self.latest.extend(state.list::<(EdgeIdV1, f32)>()?);
+        self.graph.restore(state)?;
+        let fits = |bytes| self.config.compress || bytes == self.spec.observation.bytes();
+        require(self.episodes.len() == envs && self.graph.is_for(fits, self.totals.len()), "graph and environments")?;
+        require(self.latest.back().is_none_or(|&(id, _)| self.graph.edge(id).is_some()), "graph and latest steps")
     }
 }

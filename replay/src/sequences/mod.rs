@@ -123,9 +123,25 @@ impl SequenceReplay {
 
     /// The memory that it will take when it is full of samples like these. Compression is judged by their first row.
     pub fn bytes_when_full(&self, samples: &Samples) -> u64 {
+        self.bytes_of(self.tracks.len() as u64 * self.tracks[0].lane().capacity(), samples) + self.picker.bytes()
+    }
+
+    /// As [`Replay::bytes_to_come`](crate::Replay::bytes_to_come), for samples like these.
+    pub fn bytes_to_come(&self, samples: &Samples, steps: u64) -> u64 {
+        let of_each = steps.div_ceil(self.tracks.len() as u64);
+        let room = self.tracks.iter().map(|track| track.lane().room_for(of_each)).sum();
+        self.bytes_of(room, samples) + self.picker.bytes_to_come()
+    }
+
+    fn bytes_of(&self, steps: u64, samples: &Samples) -> u64 {
         let typical = samples.inputs.observation.items(0..samples.envs()).as_bytes();
         let state_bytes = samples.column("state").map_or(0, |states| states.item(0).as_bytes().len());
-        self.tracks.len() as u64 * self.tracks[0].bytes_when_full(typical, state_bytes) + self.picker.bytes()
+        self.tracks[0].bytes_of(steps, typical, state_bytes)
+    }
+
+    /// How far its samples look ahead.
+    pub fn returns(&self) -> Returns {
+        self.tracks[0].lane().returns
     }
 
     /// What the acting policy expected in some `steps` of a sequence, counted from its start, and what came of it. It
@@ -175,6 +191,10 @@ impl Stateful for SequenceReplay {
         state.settings("algo", &self.shape)?;
         self.state_size = state.value()?;
         self.picker.restore(state)?;
-        self.tracks.iter_mut().try_for_each(|track| track.restore(state))
+        for track in &mut self.tracks {
+            track.restore(state)?;
+            track.check_restored(self.state_size)?;
+        }
+        self.picker.check_restored(self.tracks.iter().map(Track::drawable))
     }
 }

@@ -6,6 +6,7 @@ use rlburn_core::{Result, StateReader, StateWriter, Stateful, Transition, Values
 use serde::{Deserialize, Serialize};
 
 use crate::lane::Lane;
+use crate::restoring::require;
 use crate::{SequenceBatch, SequenceConfig};
 
 /// What the acting policy expected of one step, and what came of it: `q` against `reward + discount · next_value`.
@@ -24,7 +25,7 @@ pub struct Forecast {
 
 /// What a lane does not keep of a step.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Note {
+struct NoteV1 {
     idle: bool,
     taken_q: f32,
     best_q: f32,
@@ -37,7 +38,7 @@ pub(super) struct Track {
     /// R, the observations in a sequence.
     rows: usize,
     /// A ring beside the lane's.
-    notes: Vec<Note>,
+    notes: Vec<NoteV1>,
     /// A ring of `slots` states, one for each sequence.
     states: Vec<f32>,
     slots: usize,
@@ -52,7 +53,7 @@ impl Track {
     pub(super) fn push(&mut self, transition: Transition<'_>, idle: bool, state: &[f32], q: &[f32]) -> Result<()> {
         let step = self.lane.held().end;
         let taken_q = if q.is_empty() { 0.0 } else { q[transition.action.choice(q.len())?] };
-        let note = Note { idle, taken_q, best_q: q.iter().copied().fold(taken_q, f32::max) };
+        let note = NoteV1 { idle, taken_q, best_q: q.iter().copied().fold(taken_q, f32::max) };
         self.lane.push(transition)?;
         write_to_ring(&mut self.notes, self.lane.slot(step), &[note]);
         if self.shape.state_interval > 0 && step.is_multiple_of(self.shape.stride()) {
@@ -62,16 +63,29 @@ impl Track {
         Ok(())
     }
 
-    pub(super) fn bytes_when_full(&self, typical: &[u8], state_bytes: usize) -> u64 {
-        let states = if self.shape.state_interval > 0 { self.slots as u64 * state_bytes as u64 } else { 0 };
-        self.lane.bytes_when_full(typical, size_of::<Note>()) + states
+    pub(super) fn lane(&self) -> &Lane {
+        &self.lane
+    }
+
+    /// The memory that `steps` steps take, with their recurrent states.
+    pub(super) fn bytes_of(&self, steps: u64, typical: &[u8], state_bytes: usize) -> u64 {
+        let states = steps.checked_div(self.shape.state_interval as u64).unwrap_or(0);
+        steps * (self.lane.bytes_per_step(typical) + size_of::<NoteV1>() as u64) + states * state_bytes as u64
+    }
+
+    /// Checks that the rings beside the lane's are as long as its steps call for.
+    pub(super) fn check_restored(&self, state_size: usize) -> Result<()> {
+        let started =
+            if self.shape.state_interval > 0 { self.lane.held().end.div_ceil(self.shape.stride()) } else { 0 };
+        let floats = (started.min(self.slots as u64) as usize).checked_mul(state_size);
+        require(self.notes.len() == self.lane.len() && floats == Some(self.states.len()), "steps and recurrent states")
     }
 
     fn slot(&self, sequence: u64) -> usize {
         (sequence % self.slots as u64) as usize
     }
 
-    fn note(&self, step: u64) -> Note {
+    fn note(&self, step: u64) -> NoteV1 {
         self.notes[self.lane.slot(step)]
     }
 

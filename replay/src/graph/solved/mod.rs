@@ -1,8 +1,9 @@
 //! The counted MDP: states, the moves that were seen between them, and each state's value under those moves alone.
 
+mod stored;
+
 use std::collections::HashMap;
 
-use rlburn_core::{Result, StateReader, StateWriter, Stateful};
 use serde::{Deserialize, Serialize};
 
 /// A slot of `nodes` or of `edges`.
@@ -12,7 +13,7 @@ pub(super) type Slot = u32;
 pub(super) const EDGES_PER_NODE: usize = 4;
 
 #[derive(Default, Serialize, Deserialize)]
-struct Node {
+struct NodeV1 {
     hash: u128,
     observation: Box<[u8]>,
     /// V̂
@@ -29,7 +30,7 @@ struct Node {
 
 /// All steps from one state, by one action, to one state or to a termination. A backup needs only their mean reward.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Edge {
+pub(super) struct EdgeV1 {
     pub(super) source: Slot,
     pub(super) action: u32,
     pub(super) target: Option<Slot>,
@@ -43,7 +44,7 @@ pub(super) struct Edge {
 
 /// An edge, which may since have been evicted.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct EdgeId {
+pub(super) struct EdgeIdV1 {
     slot: Slot,
     serial: u64,
 }
@@ -51,8 +52,8 @@ pub(super) struct EdgeId {
 #[derive(Default)]
 pub(super) struct Graph {
     capacity: usize,
-    nodes: Vec<Node>,
-    edges: Vec<Edge>,
+    nodes: Vec<NodeV1>,
+    edges: Vec<EdgeV1>,
     free_nodes: Vec<Slot>,
     free_edges: Vec<Slot>,
     by_hash: HashMap<u128, Slot>,
@@ -91,7 +92,7 @@ impl Graph {
 
     /// Without its observation.
     pub(super) const fn bytes_per_node() -> usize {
-        size_of::<Node>() + 2 * size_of::<(u128, Slot)>() + 2 * (size_of::<Edge>() + 16)
+        size_of::<NodeV1>() + 2 * size_of::<(u128, Slot)>() + 2 * (size_of::<EdgeV1>() + 16)
     }
 
     pub(super) fn find(&self, hash: u128) -> Option<Slot> {
@@ -102,8 +103,8 @@ impl Graph {
         &self.nodes[node as usize].observation
     }
 
-    pub(super) fn edge(&self, id: EdgeId) -> Option<&Edge> {
-        Some(&self.edges[id.slot as usize]).filter(|edge| edge.serial == id.serial)
+    pub(super) fn edge(&self, id: EdgeIdV1) -> Option<&EdgeV1> {
+        self.edges.get(id.slot as usize).filter(|edge| edge.serial == id.serial && id.serial > 0)
     }
 
     /// The slots that have ever held a node. Nearly all do, and backing up one that does not changes nothing.
@@ -118,7 +119,7 @@ impl Graph {
             slot
         } else {
             let slot = claim(&mut self.nodes, &mut self.free_nodes);
-            self.nodes[slot as usize] = Node { hash, observation: observation(), ..Node::default() };
+            self.nodes[slot as usize] = NodeV1 { hash, observation: observation(), ..NodeV1::default() };
             self.by_hash.insert(hash, slot);
             slot
         };
@@ -132,7 +133,7 @@ impl Graph {
     }
 
     fn unlink(&mut self, slot: Slot) {
-        let Node { older, newer, .. } = self.nodes[slot as usize];
+        let NodeV1 { older, newer, .. } = self.nodes[slot as usize];
         (self.nodes[older as usize].newer, self.nodes[newer as usize].older) = (newer, older);
         if self.oldest == slot {
             self.oldest = newer;
@@ -140,14 +141,14 @@ impl Graph {
     }
 
     /// Counts a step between the nodes that were just visited, and evicts others if there are then too many.
-    pub(super) fn count(&mut self, source: Slot, action: u32, target: Option<Slot>, reward: f32) -> EdgeId {
+    pub(super) fn count(&mut self, source: Slot, action: u32, target: Option<Slot>, reward: f32) -> EdgeIdV1 {
         let is_same =
             |slot: &Slot| (self.edges[*slot as usize].action, self.edges[*slot as usize].target) == (action, target);
         let slot = self.nodes[source as usize].out_edges.iter().copied().find(is_same);
         let slot = slot.unwrap_or_else(|| self.connect(source, action, target));
         let edge = &mut self.edges[slot as usize];
         (edge.visits, edge.reward_sum) = (edge.visits + 1, edge.reward_sum + f64::from(reward));
-        let id = EdgeId { slot, serial: edge.serial };
+        let id = EdgeIdV1 { slot, serial: edge.serial };
         while self.len() > self.capacity || self.len() > 2 && self.edge_count() > EDGES_PER_NODE * self.capacity {
             self.evict(self.oldest);
         }
@@ -164,12 +165,12 @@ impl Graph {
         });
         self.last_serial += 1;
         self.edges[slot as usize] =
-            Edge { source, action, target, visits: 0, reward_sum: 0.0, place, serial: self.last_serial };
+            EdgeV1 { source, action, target, visits: 0, reward_sum: 0.0, place, serial: self.last_serial };
         slot
     }
 
     fn disconnect(&mut self, slot: Slot) {
-        let Edge { source, target, place, .. } = std::mem::take(&mut self.edges[slot as usize]);
+        let EdgeV1 { source, target, place, .. } = std::mem::take(&mut self.edges[slot as usize]);
         self.nodes[source as usize].out_edges.retain(|&other| other != slot);
         if let Some(target) = target {
             let in_edges = &mut self.nodes[target as usize].in_edges;
@@ -180,7 +181,7 @@ impl Graph {
     }
 
     fn evict(&mut self, slot: Slot) {
-        let last_edge = |node: &Node| node.out_edges.last().or(node.in_edges.last()).copied();
+        let last_edge = |node: &NodeV1| node.out_edges.last().or(node.in_edges.last()).copied();
         while let Some(edge) = last_edge(&self.nodes[slot as usize]) {
             self.disconnect(edge);
         }
@@ -209,24 +210,6 @@ impl Graph {
         self.backed_up_pairs = self.backed_up_pairs + u64::from(actions) - u64::from(node.backed_up_actions);
         node.backed_up_actions = actions;
         node.has_changed
-    }
-}
-
-impl Stateful for Graph {
-    fn save(&self, state: &mut StateWriter) -> Result<()> {
-        state.value(&(&self.free_nodes, &self.free_edges, self.oldest, self.last_serial, self.backed_up_pairs))?;
-        state.list(&self.edges)?;
-        state.value(&self.nodes.len())?;
-        self.nodes.iter().try_for_each(|node| state.value(node))
-    }
-
-    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
-        (self.free_nodes, self.free_edges, self.oldest, self.last_serial, self.backed_up_pairs) = state.value()?;
-        self.edges = state.list()?;
-        self.nodes = (0..state.value::<usize>()?).map(|_| state.value()).collect::<Result<_>>()?;
-        let held = (0..).zip(&self.nodes).filter(|(_, node)| !node.observation.is_empty());
-        self.by_hash = held.map(|(slot, node)| (node.hash, slot)).collect();
-        Ok(())
     }
 }
 
@@ -280,7 +263,7 @@ mod tests {
                             .is_none_or(|target| graph.nodes[target as usize].in_edges[edge.place as usize] == id.slot)
                     );
                 }
-                let total = |of: fn(&Node) -> usize| graph.nodes.iter().map(of).sum::<usize>();
+                let total = |of: fn(&NodeV1) -> usize| graph.nodes.iter().map(of).sum::<usize>();
                 assert_eq!(total(|node| node.out_edges.len()), graph.edge_count());
                 assert_eq!(
                     total(|node| node.in_edges.len()),
