@@ -27,10 +27,14 @@ pub fn read_checkpoint(path: &Path, part: &mut dyn Stateful) -> Result<()> {
     Checkpoint::verify(path)?.read(|state| part.restore(state))
 }
 
+fn header() -> Vec<u8> {
+    [&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat()
+}
+
 pub(crate) fn write(path: &Path, save: impl FnOnce(&mut StateWriter) -> Result<()>) -> Result<()> {
     write_whole(path, |file| {
         let mut summed = Crc32cWriter::new(file);
-        summed.write_all(&[&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat()).map_err(Error::file(path))?;
+        summed.write_all(&header()).map_err(Error::file(path))?;
         let mut encoder = FrameEncoder::with_frame_info(FrameInfo::new().block_size(BlockSize::Max256KB), &mut summed);
         save(&mut StateWriter::new(&mut encoder)).map_err(|error| in_file(path, error))?;
         encoder.finish().map_err(Error::file(path))?;
@@ -50,26 +54,29 @@ impl Checkpoint {
     /// Reads the whole file. If it is cut or corrupted, the error is an [`Error::State`].
     pub(crate) fn verify(path: &Path) -> Result<Self> {
         let damaged = |problem| Error::State(format!("{} {problem}", path.display()));
-        let file = File::open(path).map_err(Error::file(path))?;
+        let mut file = File::open(path).map_err(Error::file(path))?;
         let len = file.metadata().map_err(Error::file(path))?.len();
         let frame_bytes = len.checked_sub(HEADER_BYTES + CHECKSUM_BYTES).ok_or_else(|| damaged("is cut"))?;
 
-        let (mut summed, mut magic, mut version) = (Crc32cReader::new(file), [0; 8], [0; 4]);
-        summed.read_exact(&mut magic).and_then(|()| summed.read_exact(&mut version)).map_err(Error::file(path))?;
+        let mut magic = [0; 8];
+        let mut version = [0; 4];
+        file.read_exact(&mut magic).and_then(|()| file.read_exact(&mut version)).map_err(Error::file(path))?;
         if magic != MAGIC {
             return Err(damaged("does not start as a checkpoint does"));
         }
-        let version = u32::from_le_bytes(version);
-        if version > FORMAT_VERSION {
-            let problem = format!("has format version {version}, and this release reads up to {FORMAT_VERSION}");
-            let advice = "use the release that wrote it or, to go on from an earlier checkpoint, move it away";
-            return Err(Error::Invalid(format!("{} {problem}: {advice}", path.display())));
-        }
+        // Summed as though it had this release's version, which shows a version that was damaged.
+        let mut summed = Crc32cReader::new_with_seed(file, crc32c::crc32c(&header()));
         let mut frame = BufReader::with_capacity(1 << 18, (&mut summed).take(frame_bytes));
         io::copy(&mut frame, &mut io::sink()).map_err(Error::file(path))?;
         let (found, mut expected) = (summed.crc32c(), [0; 4]);
         summed.read_exact(&mut expected).map_err(Error::file(path))?;
-        if found != u32::from_le_bytes(expected) {
+        let (version, is_summed_right) = (u32::from_le_bytes(version), found == u32::from_le_bytes(expected));
+        if version > FORMAT_VERSION && !is_summed_right {
+            let problem = format!("has format version {version}, and this release reads up to {FORMAT_VERSION}");
+            let advice = "use the release that wrote it or, to go on from an earlier checkpoint, move it away";
+            return Err(Error::Invalid(format!("{} {problem}: {advice}", path.display())));
+        }
+        if version != FORMAT_VERSION || !is_summed_right {
             return Err(damaged("is cut or corrupted: its checksum is wrong"));
         }
         Ok(Self { path: path.into(), frame_bytes })
@@ -120,6 +127,25 @@ mod tests {
         fn restore(&mut self, state: &mut StateReader) -> Result<()> {
             state.bytes().map(|bytes| self.0 = bytes)
         }
+    }
+
+    #[test]
+    fn a_flipped_bit_in_the_version_is_damage_and_a_version_that_was_written_is_not() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("state.ckpt");
+        write_checkpoint(&path, &Bytes(vec![1])).unwrap();
+        let whole = std::fs::read(&path).unwrap();
+        for bit in 0..32 {
+            let mut damaged = whole.clone();
+            damaged[8 + bit / 8] ^= 1 << (bit % 8);
+            std::fs::write(&path, damaged).unwrap();
+            assert!(matches!(Checkpoint::verify(&path), Err(Error::State(_))));
+        }
+        let mut newer = whole[..whole.len() - 4].to_vec();
+        newer[8] = 3;
+        newer.extend(crc32c::crc32c(&newer).to_le_bytes());
+        std::fs::write(&path, newer).unwrap();
+        assert!(Checkpoint::verify(&path).unwrap_err().to_string().contains("has format version 3"));
     }
 
     #[test]

@@ -43,6 +43,7 @@ pub use checkpoint::{read_checkpoint, write_checkpoint};
 pub use console::Console;
 pub use folder::{RunFolder, RunState, Status};
 pub use logger::{Logger, Progress, Row};
+pub use memory::MemoryEstimate;
 #[cfg(feature = "mpi")]
 pub use mpi::Mpi;
 pub use runner::{Outcome, RunConfig, Runner};

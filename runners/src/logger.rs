@@ -87,7 +87,7 @@ impl Row {
 pub(crate) fn describe_evaluation(steps: u64, episodes: &[Episode]) -> String {
     let Summary { mean, std, min, max, .. } = Summary::of(episodes.iter().map(|episode| episode.score));
     format!(
-        "evaluation at step {steps}: mean score {mean:.2} ± {std:.2} over {} games ({min:.2} to {max:.2})",
+        "evaluation at step {steps}: mean score {mean:.2} ± {std:.2} over {} episodes ({min:.2} to {max:.2})",
         episodes.len()
     )
 }

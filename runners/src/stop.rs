@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use rlburn_core::{Column, Error, Policy, PolicyInput, PolicyOutput, Result};
+use rlburn_core::{Error, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
@@ -25,6 +25,8 @@ pub struct Stop {
 
 impl Stop {
     /// One that Ctrl-C and SIGTERM request, for the rest of the process's life. A second Ctrl-C ends it at once.
+    ///
+    /// On Linux, so do SIGHUP and SIGXCPU, unless the process ignores them, as it does SIGHUP under `nohup`.
     pub fn on_signals() -> Result<Self> {
         let stop = Self::default();
         let failed = |cause| Error::Failed(format!("cannot listen for signals: {cause}"));
@@ -38,7 +40,7 @@ impl Stop {
             is_past_echo.store(true, Ordering::SeqCst);
         };
         thread::Builder::new().spawn(watch).map_err(failed)?;
-        for signal in [SIGINT, SIGTERM] {
+        for signal in [SIGINT, SIGTERM].into_iter().chain(further_signals()) {
             flag::register_usize(signal, stop.exit_status.clone(), (SIGNALLED + signal) as usize).map_err(failed)?;
             flag::register(signal, stop.is_requested.clone()).map_err(failed)?;
         }
@@ -61,17 +63,20 @@ impl Stop {
     }
 }
 
-/// A policy that fails once a stop is requested, which cuts an evaluation short.
-pub(crate) struct UntilStopped<'a>(pub(crate) &'a mut dyn Policy, pub(crate) &'a Stop);
+/// Those of a closed terminal and of a limit on CPU time, as far as they would end the process.
+#[cfg(target_os = "linux")]
+fn further_signals() -> Vec<i32> {
+    use signal_hook::consts::{SIGHUP, SIGXCPU};
 
-impl Policy for UntilStopped<'_> {
-    fn columns(&self) -> Vec<Column> {
-        self.0.columns()
-    }
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    [SIGHUP, SIGXCPU].into_iter().filter(|signal| ignored.is_some_and(|mask| mask & 1 << (signal - 1) == 0)).collect()
+}
 
-    fn step(&mut self, input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()> {
-        if self.1.is_requested() { Err(Error::Failed("stopped".into())) } else { self.0.step(input, output) }
-    }
+/// Other systems do not tell safe code which signals it ignores.
+#[cfg(not(target_os = "linux"))]
+fn further_signals() -> Vec<i32> {
+    Vec::new()
 }
 
 #[cfg(all(test, unix))]

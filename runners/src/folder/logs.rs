@@ -18,11 +18,16 @@ impl RunFolder {
         self.append(DEBUG, b"")
     }
 
+    pub(super) fn write_early_notes(&mut self) -> Result<()> {
+        let lines = std::mem::take(&mut self.early_notes);
+        self.append(DEBUG, lines.as_bytes())
+    }
+
     fn append(&self, name: &str, bytes: &[u8]) -> Result<()> {
         if !self.ranks.is_first() {
             return Ok(());
         }
-        let path = self.path.join(name);
+        let path = self.file(name)?;
         let file = File::options().create(true).append(true).open(&path);
         file.and_then(|mut file| file.write_all(bytes)).map_err(Error::file(&path))
     }
@@ -69,6 +74,7 @@ impl Logger for RunFolder {
     }
 
     fn note(&mut self, text: &str) -> Result<()> {
-        self.append(DEBUG, format!("{:.3} | {text}\n", Timestamp::now()).as_bytes())
+        self.early_notes += &format!("{:.3} | {text}\n", Timestamp::now());
+        if self.has_checkpoint() { Ok(()) } else { self.write_early_notes() }
     }
 }

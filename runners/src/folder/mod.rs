@@ -1,21 +1,23 @@
-//! A run's folder: claiming it, and its settings, status and weights.
+//! A run's folder: starting or opening it, and its files.
 
 mod checkpoints;
+mod claim;
 mod logs;
+mod rollback;
 mod sharing;
+mod status;
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use checkpoints::Found;
 pub(crate) use checkpoints::Restored;
+use claim::{Claim, LOCK};
 use rlburn_agents::Weights;
 use rlburn_core::{Error, Ranks, Result};
-use serde::{Deserialize, Serialize};
+pub use status::{RunState, Status};
 
-use crate::runner::check_steps;
 use crate::whole_file::write_whole;
 
 const CONFIG: &str = "config.toml";
@@ -29,14 +31,13 @@ const BEST: &str = "best.safetensors";
 const WEIGHTS: &str = "weights";
 const CHECKPOINTS: &str = "checkpoints";
 const FILES: [&str; 10] = [CONFIG, STATUS, PROGRESS, EVALUATIONS, DEBUG, EVENTS, LATEST, BEST, WEIGHTS, CHECKPOINTS];
-const LOCK: &str = ".lock";
 
 /// Where a run keeps its logs, its weights and its checkpoints. While this lives, no other can be had for that folder.
 #[derive(Debug)]
 pub struct RunFolder {
     path: PathBuf,
-    /// The system lets go of it when the process ends, however that happens. Rank 0 holds it for all.
-    _lock: Option<File>,
+    /// Rank 0 holds the lock for all.
+    claim: Claim,
     ranks: Ranks,
     /// The settings that the run is built from, as TOML.
     config: Option<String>,
@@ -46,40 +47,8 @@ pub struct RunFolder {
     found: Found,
     /// The folders that were made for it, innermost first.
     made: Vec<PathBuf>,
-}
-
-/// How a run stands. One that was killed is still `Running`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum RunState {
-    /// It has not said that it ended.
-    Running,
-    /// It was asked to stop, and saved a checkpoint.
-    Stopped,
-    /// An error ended it.
-    Failed,
-    /// It took the steps that it then had been asked for.
-    Finished,
-}
-
-/// `status.json`
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Status {
-    /// How it stands.
-    pub state: RunState,
-    /// The steps that it had taken when it ended, or at its last row.
-    pub steps: u64,
-    /// The steps that it was last asked for.
-    pub total_steps: u64,
-}
-
-impl Status {
-    /// Whether it has taken all those steps, and ended properly.
-    pub fn is_finished(&self) -> bool {
-        self.state == RunState::Finished && self.steps >= self.total_steps
-    }
+    /// Lines for `debug.log` that wait until the checkpoint has been restored, which may yet be refused.
+    early_notes: String,
 }
 
 impl RunFolder {
@@ -122,7 +91,7 @@ impl RunFolder {
         if !self.ranks.is_first() || FILES.iter().any(|name| *name != CONFIG && self.path.join(name).exists()) {
             return Ok(());
         }
-        [CONFIG, LOCK].iter().try_for_each(|name| checkpoints::remove(&self.path.join(name)))?;
+        [CONFIG, LOCK].iter().try_for_each(|name| self.remove(name))?;
         // One that something else has been put in meanwhile stays.
         let _ = self.made.iter().try_for_each(fs::remove_dir);
         Ok(())
@@ -140,34 +109,27 @@ impl RunFolder {
     }
 
     fn lock(path: &Path) -> Result<Self> {
-        let lock = File::options().create(true).append(true).open(path.join(LOCK)).map_err(unusable(path))?;
-        // `is_in_use` holds it for a moment.
-        let again = |_| {
-            std::thread::sleep(Duration::from_millis(200));
-            lock.try_lock()
-        };
-        match lock.try_lock().or_else(again) {
-            Ok(()) => Ok(Self { _lock: Some(lock), ..Self::unlocked(path) }),
-            Err(TryLockError::WouldBlock) => {
-                Err(Error::Invalid(format!("{} is in use: another process is running there", path.display())))
-            }
-            Err(TryLockError::Error(cause)) => Err(unusable(path)(cause)),
-        }
+        Claim::lock(path).map(|claim| Self::claimed(path, claim))
     }
 
-    fn unlocked(path: &Path) -> Self {
-        let (ranks, header, found, made) = Default::default();
-        Self { path: path.into(), _lock: None, ranks, config: None, header, found, made }
+    fn claimed(path: &Path, claim: Claim) -> Self {
+        let (ranks, header, found, made, early_notes) = Default::default();
+        Self { path: path.into(), claim, ranks, config: None, header, found, made, early_notes }
+    }
+
+    /// The path of one of its files. Every write and removal asks for it, so that none can reach another run's folder.
+    fn file(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
+        self.claim.check(&self.path).map(|()| self.path.join(name))
+    }
+
+    /// What the user should know of the folder, once.
+    pub(crate) fn take_warning(&mut self) -> Option<String> {
+        self.claim.warning.take()
     }
 
     /// Whether some process has the run in `folder`.
     pub fn is_in_use(folder: &Path) -> bool {
-        File::open(folder.join(LOCK)).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
-    }
-
-    /// How the run in `folder` stands, once it has started.
-    pub fn status_of(folder: &Path) -> Option<Status> {
-        serde_json::from_slice(&fs::read(folder.join(STATUS)).ok()?).ok()
+        claim::is_locked(folder)
     }
 
     /// Where it is.
@@ -207,27 +169,6 @@ impl RunFolder {
         if self.has_checkpoint() { Ok(()) } else { self.replace(CONFIG, toml.as_bytes()) }
     }
 
-    /// The steps that the run was last asked for.
-    pub fn total_steps(&self) -> Option<u64> {
-        self.status().map(|status| status.total_steps)
-    }
-
-    /// Notes at once that the run is to take more steps, so that a kill while it is being restored does not lose that.
-    pub fn extend_to(&self, total_steps: u64) -> Result<()> {
-        check_steps(total_steps)?;
-        let shorter = self.status().filter(|status| status.total_steps < total_steps);
-        shorter.map_or(Ok(()), |status| self.save_status(Status { total_steps, ..status }))
-    }
-
-    pub(crate) fn status(&self) -> Option<Status> {
-        Self::status_of(&self.path)
-    }
-
-    pub(crate) fn save_status(&self, status: Status) -> Result<()> {
-        let json = serde_json::to_string(&status).map_err(Error::file(&self.path))?;
-        self.replace(STATUS, (json + "\n").as_bytes())
-    }
-
     pub(crate) fn save_latest(&self, weights: &Weights) -> Result<()> {
         self.replace(LATEST, &weights.to_bytes()?)
     }
@@ -243,16 +184,48 @@ impl RunFolder {
     }
 
     fn make_folder(&self, name: &str) -> Result<()> {
-        fs::create_dir_all(self.path.join(name)).map_err(Error::file(&self.path.join(name)))
+        let path = self.file(name)?;
+        fs::create_dir_all(&path).map_err(Error::file(&path))
+    }
+
+    fn remove(&self, name: impl AsRef<Path>) -> Result<()> {
+        let path = self.file(name)?;
+        or_nothing(fs::remove_file(&path)).map_err(Error::file(&path))
+    }
+
+    /// The names of the files in one of its subfolders, each with that folder's.
+    fn list(&self, folder: &str) -> Result<Vec<PathBuf>> {
+        let path = self.file(folder)?;
+        let name = |entry: io::Result<fs::DirEntry>| Ok(Path::new(folder).join(entry?.file_name()));
+        or_nothing(fs::read_dir(&path).and_then(|entries| entries.map(name).collect())).map_err(Error::file(&path))
+    }
+
+    /// Those that are named by a step, in its order.
+    fn numbered(&self, folder: &str, extension: &str) -> Result<Vec<(u64, PathBuf)>> {
+        let steps = |name: &Path| name.file_name()?.to_str()?.strip_suffix(extension)?.strip_suffix('.')?.parse().ok();
+        let mut files = Vec::from_iter(self.list(folder)?.into_iter().filter_map(|name| Some((steps(&name)?, name))));
+        files.sort();
+        Ok(files)
+    }
+
+    /// A file that is not there is empty.
+    fn read(&self, name: &str) -> Result<Vec<u8>> {
+        let path = self.file(name)?;
+        or_nothing(fs::read(&path)).map_err(Error::file(&path))
     }
 
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
         if !self.ranks.is_first() {
             return Ok(());
         }
-        let path = self.path.join(name);
+        let path = self.file(name)?;
         write_whole(&path, |file| file.write_all(bytes).map_err(Error::file(&path)))
     }
+}
+
+/// A file that is not there counts as empty.
+fn or_nothing<T: Default>(result: io::Result<T>) -> io::Result<T> {
+    result.or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(T::default()) } else { Err(cause) })
 }
 
 fn file_of_a_run(path: &Path) -> Option<&'static str> {

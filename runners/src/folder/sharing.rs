@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rlburn_core::{Error, Ranks, Result};
 
-use super::RunFolder;
+use super::{Claim, RunFolder};
 
 impl RunFolder {
     /// The folder that rank 0 gets from `claim`, such as `|| RunFolder::open(path)`, for each of the `ranks`.
@@ -15,11 +15,12 @@ impl RunFolder {
         let claimed = ranks.is_first().then(claim).transpose()?;
         claimed.iter().try_for_each(|folder| folder.check_ranks(ranks.count()))?;
         let path: PathBuf = ranks.of_first(claimed.as_ref().map(|folder| folder.path.clone()).unwrap_or_default())?;
-        let mut folder = Self { ranks: ranks.clone(), ..claimed.unwrap_or_else(|| Self::unlocked(&path)) };
+        let mut folder = match claimed {
+            Some(folder) => folder,
+            None => Self::claimed(&path, Claim::join(&path)?),
+        };
+        folder.ranks = ranks.clone();
         if !ranks.is_first() {
-            if !path.is_dir() {
-                return Err(Error::Invalid(format!("{} is not on a file system that all ranks share", path.display())));
-            }
             folder.find_checkpoint()?;
         }
         let mut newest = ranks.gather(folder.checkpoint_steps())?;

@@ -4,6 +4,8 @@ mod among_ranks;
 mod single;
 mod workers;
 
+use std::ops::Range;
+
 use rlburn_core::{Metrics, Result, Samples, Stateful};
 pub(crate) use single::Single;
 pub(crate) use workers::Workers;
@@ -23,8 +25,14 @@ pub(crate) trait Pipeline<A>: Stateful + Send {
 
     fn metrics(&mut self) -> &mut Metrics;
 
-    /// Whether a checkpoint, or chance, has a say in what it computes.
-    fn is_asynchronous(&self) -> bool;
+    /// Whether it has workers, whose timing has a say in what it computes.
+    fn has_workers(&self) -> bool;
+
+    /// As [`Algorithm::plan`](rlburn_algos::Algorithm::plan).
+    fn plan(&mut self, steps: Range<u64>);
+
+    /// The further memory that replay will take in this rank's next `steps` steps, as far as it can tell.
+    fn bytes_to_come(&self, steps: u64) -> u64;
 
     /// Collects one more batch, and learns. Work that goes on meanwhile starts no batch from step `pause_at` on.
     fn advance(&mut self, tally: &mut Tally, pause_at: u64) -> Result<()>;

@@ -1,5 +1,7 @@
 //! A sampler, an agent and an algorithm, and the two ways in which a batch goes round them.
 
+use std::ops::Range;
+
 use rlburn_agents::{Agent, Mode};
 use rlburn_algos::Algorithm;
 use rlburn_core::{Metrics, Ranks, Result, Samples, Seed, StateReader, StateWriter, Stateful};
@@ -21,7 +23,8 @@ pub(crate) struct Single<A> {
 /// What it takes to collect one batch while learning from the one before.
 ///
 /// Each side waits for the other after every batch. So the replay ratio holds from both sides, the acting weights are
-/// one batch old, and nothing depends on which side was faster.
+/// one batch old, and nothing depends on which side was faster. The actor always takes the weights just before the latest
+/// batch is learned from, so it changes nothing when that is done early, for a row or a checkpoint.
 struct Overlap<A> {
     actor: A,
     /// Room for the next batch.
@@ -53,7 +56,9 @@ impl<A: Agent> Single<A> {
             among_ranks::collect(&mut **sampler, agent, ranks, steps, samples)?;
             return learn(&mut **algorithm, agent, samples, Some(steps_after));
         };
-        actor.refresh(agent);
+        if unlearned.is_some() {
+            actor.refresh(agent);
+        }
         let (learned, collected) = rayon::join(
             || learn(&mut **algorithm, agent, samples, unlearned.replace(steps_after)),
             || among_ranks::collect(&mut **sampler, actor, ranks, steps, spare),
@@ -89,8 +94,16 @@ impl<A: Agent> Pipeline<A> for Single<A> {
         self.algorithm.metrics()
     }
 
-    fn is_asynchronous(&self) -> bool {
-        self.overlap.is_some()
+    fn has_workers(&self) -> bool {
+        false
+    }
+
+    fn plan(&mut self, steps: Range<u64>) {
+        self.algorithm.plan(steps);
+    }
+
+    fn bytes_to_come(&self, steps: u64) -> u64 {
+        self.algorithm.bytes_to_come(&self.samples, steps).unwrap_or(0)
     }
 
     fn advance(&mut self, tally: &mut Tally, _: u64) -> Result<()> {
@@ -102,8 +115,10 @@ impl<A: Agent> Pipeline<A> for Single<A> {
     }
 
     fn catch_up(&mut self, tally: &mut Tally) -> Result<()> {
-        let unlearned = self.overlap.as_mut().and_then(|overlap| overlap.unlearned.take());
-        learn(&mut *self.algorithm, &mut self.agent, &self.samples, unlearned)?;
+        if let Some(Overlap { actor, unlearned: unlearned @ Some(_), .. }) = &mut self.overlap {
+            actor.refresh(&self.agent);
+            learn(&mut *self.algorithm, &mut self.agent, &self.samples, unlearned.take())?;
+        }
         self.count_updates(tally);
         self.algorithm.settle(&mut self.agent)
     }

@@ -1,5 +1,6 @@
 //! One pipeline on each of several threads, as in A3C. They meet only in their optimizer.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -171,8 +172,19 @@ impl<A: Agent> Pipeline<A> for Workers<A> {
         &mut self.metrics
     }
 
-    fn is_asynchronous(&self) -> bool {
+    fn has_workers(&self) -> bool {
         true
+    }
+
+    /// All workers have one optimizer, so the first speaks for them.
+    fn plan(&mut self, steps: Range<u64>) {
+        let Some(Worker { algorithm, .. }) = self.resting.first_mut() else { return };
+        algorithm.plan(steps);
+        algorithm.metrics().take_warnings().iter().for_each(|warning| self.metrics.warn(warning));
+    }
+
+    fn bytes_to_come(&self, _: u64) -> u64 {
+        0
     }
 
     fn advance(&mut self, tally: &mut Tally, pause_at: u64) -> Result<()> {

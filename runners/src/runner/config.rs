@@ -2,12 +2,12 @@
 
 use rlburn_agents::Agent;
 use rlburn_algos::Algorithm;
-use rlburn_core::settings::{positive, within};
+use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{EnvSpec, Error, Ranks, Result, Seed, settings};
 use rlburn_samplers::Sampler;
 
 use super::Runner;
-use crate::memory::check_replay_fits;
+use crate::MemoryEstimate;
 use crate::pipeline::{Pipeline, Single, Workers};
 use crate::tally::Tally;
 
@@ -39,7 +39,7 @@ settings! {
 }
 
 impl RunConfig {
-    /// Checks the settings and that replay will fit in memory, and joins the parts.
+    /// Checks the settings and that the run will fit in memory, and joins the parts.
     ///
     /// If the algorithm's optimizer is [averaged](rlburn_algos::Averaged) over ranks, each of them builds and runs a runner
     /// alike, as in rlpyt's `SyncRl`. Steps and games are then those of all, and only rank 0 logs and evaluates.
@@ -50,8 +50,14 @@ impl RunConfig {
         algorithm: impl Algorithm<A> + 'static,
     ) -> Result<Runner<A>> {
         self.check(&sampler, &agent, &algorithm)?;
+        let ranks = algorithm.ranks();
+        if ranks.count() > 1 {
+            self.check_suits_ranks(&agent, &algorithm)?;
+        }
+        let memory = MemoryEstimate::of(&sampler, &agent, &algorithm, self.steps)?;
+        memory.check()?;
         let actor_seed = self.asynchronous.then(|| Seed::new(self.seed).derive("actor"));
-        Ok(self.runner(algorithm.ranks(), Single::new(Box::new(sampler), agent, Box::new(algorithm), actor_seed)))
+        Ok(self.runner(ranks, memory, Single::new(Box::new(sampler), agent, Box::new(algorithm), actor_seed)))
     }
 
     /// As `init`, for A3C: each of the `workers` gets a thread and a copy of the agent, and collects and learns without
@@ -61,7 +67,18 @@ impl RunConfig {
         agent: A,
         workers: impl IntoIterator<Item = (impl Sampler + 'static, impl Algorithm<A> + 'static)>,
     ) -> Result<Runner<A>> {
+        if self.asynchronous {
+            return Err(Error::setting(
+                "run.asynchronous",
+                "must be false for A3C, whose workers each act and learn in turn",
+            ));
+        }
+        if is_on(&agent.weights().agent, "normalize_observations") {
+            let problem = "must be false for A3C: its workers share only gradients";
+            return Err(Error::setting("agent.normalize_observations", problem));
+        }
         let mut parts = Vec::new();
+        let mut memory = MemoryEstimate::default();
         for (sampler, algorithm) in workers {
             if algorithm.ranks().count() > 1 {
                 return Err(Error::Invalid(
@@ -69,10 +86,14 @@ impl RunConfig {
                 ));
             }
             self.check(&sampler, &agent, &algorithm)?;
+            let own = MemoryEstimate::of(&sampler, &agent, &algorithm, self.steps)?;
+            memory =
+                MemoryEstimate { replay: memory.replay + own.replay, networks: memory.networks + own.networks, ..own };
             parts.push((Box::new(sampler) as Box<dyn Sampler>, Box::new(algorithm) as Box<dyn Algorithm<A>>));
         }
         within("sampler.workers", parts.len(), 1..)?;
-        Ok(self.runner(Ranks::default(), Workers::new(agent, parts, Seed::new(self.seed))?))
+        memory.check()?;
+        Ok(self.runner(Ranks::default(), memory, Workers::new(agent, parts, Seed::new(self.seed))?))
     }
 
     fn check<A: Agent>(&self, sampler: &impl Sampler, agent: &A, algorithm: &impl Algorithm<A>) -> Result<()> {
@@ -81,15 +102,32 @@ impl RunConfig {
         within("run.episode_window", self.episode_window, 1..=100_000)?;
         positive("run.checkpoint_minutes", self.checkpoint_minutes, f64::INFINITY)?;
         check_spaces(agent.spec(), sampler.spec(), "sampler")?;
-        algorithm.check(agent)?;
-        check_replay_fits(algorithm.bytes_when_full(&sampler.samples(agent)), &algorithm.ranks())
+        algorithm.check(agent)
     }
 
-    fn runner<A>(&self, ranks: Ranks, pipeline: impl Pipeline<A> + 'static) -> Runner<A> {
+    /// Refuses what would give ranks unlike weights or clocks.
+    fn check_suits_ranks<A: Agent>(&self, agent: &A, algorithm: &impl Algorithm<A>) -> Result<()> {
+        if is_on(&agent.weights().model, "normalize_conv_out") {
+            let problem = "must be false on several ranks, whose scales would differ";
+            return Err(Error::setting("model.normalize_conv_out", problem));
+        }
+        for (table, own) in [("run", to_table(&self.clone().seed(0))), ("algo", algorithm.settings())] {
+            let own = Vec::from_iter(own.into_iter().map(|(key, value)| (key, value.to_string())));
+            let all = algorithm.ranks().gather(own)?;
+            if let Some((key, _)) = all[0].iter().find(|setting| all.iter().any(|other| !other.contains(setting))) {
+                return Err(Error::setting(&format!("{table}.{key}"), "must be the same on every rank"));
+            }
+        }
+        Ok(())
+    }
+
+    fn runner<A>(&self, ranks: Ranks, memory: MemoryEstimate, pipeline: impl Pipeline<A> + 'static) -> Runner<A> {
         Runner {
             config: self.clone(),
             pipeline: Box::new(pipeline),
             ranks,
+            memory,
+            has_warned_of_memory: false,
             tally: Tally::default(),
             evaluator: None,
             loggers: Vec::new(),
@@ -110,6 +148,10 @@ impl RunConfig {
     pub(super) fn lasting(&self) -> Self {
         self.clone().steps(0).checkpoint_every(0).checkpoint_minutes(0.0).checkpoint_replay(true).weights_every(0)
     }
+}
+
+fn is_on(settings: &Table, key: &str) -> bool {
+    settings.get(key).is_some_and(|value| *value == true)
 }
 
 pub(crate) fn check_steps(steps: u64) -> Result<()> {

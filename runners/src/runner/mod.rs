@@ -1,6 +1,7 @@
 //! The minibatch runner: collect, learn, and now and then log, evaluate and save.
 
 mod config;
+mod evaluating;
 mod saving;
 
 use std::time::Instant;
@@ -8,14 +9,16 @@ use std::time::Instant;
 pub use config::RunConfig;
 pub(crate) use config::check_steps;
 use rlburn_agents::{Agent, Mode};
-use rlburn_core::{Episode, Error, Ranks, Result, Samples, StateReader, StateWriter, Stateful};
+use rlburn_core::{Episode, Error, Ranks, Result, Samples};
 use rlburn_samplers::Evaluator;
 
 use crate::folder::RunState;
 use crate::pipeline::Pipeline;
-use crate::stop::UntilStopped;
 use crate::tally::Tally;
-use crate::{Logger, Progress, RunFolder, Stop};
+use crate::{Logger, MemoryEstimate, Progress, RunFolder, Stop, memory};
+
+/// Steps between two looks at the free memory.
+const MEMORY_PERIOD: u64 = 10_000;
 
 /// What a run did, counted from its first step.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +43,8 @@ pub struct Runner<A> {
     config: RunConfig,
     pipeline: Box<dyn Pipeline<A>>,
     ranks: Ranks,
+    memory: MemoryEstimate,
+    has_warned_of_memory: bool,
     tally: Tally,
     evaluator: Option<Evaluator>,
     loggers: Vec<Box<dyn Logger>>,
@@ -83,9 +88,16 @@ impl<A: Agent> Runner<A> {
         self.pipeline.agent()
     }
 
-    /// The agent, to be used after the run.
+    /// The agent, in evaluation mode, to be used after the run.
     pub fn into_agent(self) -> A {
-        self.pipeline.into_agent()
+        let mut agent = self.pipeline.into_agent();
+        agent.set_mode(Mode::Eval);
+        agent
+    }
+
+    /// The memory that the run will take.
+    pub fn memory(&self) -> MemoryEstimate {
+        self.memory
     }
 
     /// How far the run has come.
@@ -126,6 +138,7 @@ impl<A: Agent> Runner<A> {
     /// Gives the last evaluation, unless the run is stopped. What is due follows from the state alone, so a run that is
     /// restored at any point does the same.
     fn train_here(&mut self) -> Result<Option<Vec<Episode>>> {
+        self.announce_plan()?;
         let (mut saved_at, mut saved_when) = (self.tally.now.steps, Instant::now());
         loop {
             let is_late = self.ranks.any(saved_when.elapsed().as_secs_f64() > 60.0 * self.config.checkpoint_minutes)?;
@@ -151,11 +164,23 @@ impl<A: Agent> Runner<A> {
                 break;
             }
             self.advance()?;
+            if passes(MEMORY_PERIOD, steps, self.tally.now.steps) {
+                self.check_memory()?;
+            }
         }
         if self.tally.now.updates == 0 {
             self.warn("no update was made: the run ended within its warm-up, so the agent is as it started")?;
         }
         self.tally.evaluation.clone().map_or_else(|| self.evaluate(), |of_last_row| Ok(Some(of_last_row)))
+    }
+
+    /// Says what memory the run will take, and warns of steps that will teach nothing.
+    fn announce_plan(&mut self) -> Result<()> {
+        if let Some(estimate) = self.memory.describe() {
+            self.tell(|logger| logger.note(&estimate))?;
+        }
+        self.pipeline.plan(self.tally.now.steps..self.config.steps);
+        self.pipeline.metrics().take_warnings().iter().try_for_each(|warning| self.warn(warning))
     }
 
     fn is_row_due(&self) -> bool {
@@ -205,30 +230,23 @@ impl<A: Agent> Runner<A> {
         self.save_status(RunState::Running)
     }
 
-    /// Gives nothing if the run is stopped meanwhile. The evaluation has then left no trace.
-    fn evaluate(&mut self) -> Result<Option<Vec<Episode>>> {
-        let episodes = if self.ranks.is_first() { self.evaluate_here()? } else { None };
-        self.ranks.of_first(episodes)
-    }
-
-    fn evaluate_here(&mut self) -> Result<Option<Vec<Episode>>> {
-        let Some(evaluator) = &mut self.evaluator else { return Ok(Some(Vec::new())) };
-        let (start, steps, agent) = (Instant::now(), self.tally.now.steps, self.pipeline.agent_mut());
-        let (mut before, stop) = (Vec::new(), self.stop.clone().unwrap_or_default());
-        if self.stop.is_some() {
-            let state = &mut StateWriter::new(&mut before);
-            evaluator.save(state).and_then(|()| agent.save(state))?;
+    /// Warns once if replay will outgrow the free memory, and ends the run with a checkpoint just before it does.
+    fn check_memory(&mut self) -> Result<()> {
+        let steps = self.tally.now.steps;
+        let shortage_within = |more_steps: u64| {
+            let own_steps = more_steps.min(self.config.steps.saturating_sub(steps)).div_ceil(self.ranks.count() as u64);
+            let own = memory::shortage(self.pipeline.bytes_to_come(own_steps) * self.memory.ranks_here);
+            self.ranks.gather(own).map(|all| all.into_iter().flatten().next())
+        };
+        let Some(in_the_end) = shortage_within(u64::MAX)? else { return Ok(()) };
+        if let Some(soon) = shortage_within(2 * MEMORY_PERIOD)? {
+            self.save_checkpoint()?;
+            return Err(Error::Failed(format!("at step {steps}, {soon}: free some memory, and resume the run")));
         }
-        agent.set_mode(if steps == 0 { Mode::EvalUntrained } else { Mode::Eval });
-        let episodes = evaluator.evaluate(&mut UntilStopped(agent, &stop), steps);
-        if episodes.is_err() && stop.is_requested() {
-            let mut before = &before[..];
-            let state = &mut StateReader::new(&mut before);
-            return evaluator.restore(state).and_then(|()| agent.restore(state)).map(|()| None);
+        if std::mem::replace(&mut self.has_warned_of_memory, true) {
+            return Ok(());
         }
-        self.tally.now.eval_seconds += start.elapsed().as_secs_f64();
-        let episodes = episodes?;
-        self.tell(|logger| logger.evaluation(steps, &episodes)).map(|()| Some(episodes))
+        self.warn(&format!("at step {steps}, {in_the_end}. The run will stop with a checkpoint if that runs out"))
     }
 
     fn warn(&mut self, text: &str) -> Result<()> {

@@ -1,10 +1,13 @@
 //! What a runner keeps in its folder, and how it takes up from there.
 
 use rlburn_agents::{Agent, Weights};
+use rlburn_core::settings::to_table;
 use rlburn_core::{Error, Result, StateReader, StateWriter, Stateful};
+use serde::{Deserialize, Serialize};
 
 use super::Runner;
 use crate::folder::{Restored, RunState, Status};
+use crate::tally::TallyV1;
 use crate::{Logger, RunFolder};
 
 impl<A: Agent> Runner<A> {
@@ -15,8 +18,15 @@ impl<A: Agent> Runner<A> {
         let restored = folder.restore(self.ranks.count(), self);
         let folder = self.folder.insert(folder);
         let (steps, total_steps) = (self.tally.now.steps, self.config.steps);
+        let warning = folder.take_warning();
         let needs_checkpoint = match restored? {
-            None => folder.start_afresh().map(|()| true)?,
+            None => {
+                if let Some(aside) = folder.start_afresh()? {
+                    let moved = format!("its weights and logs so far were moved to {}", aside.display());
+                    self.warn(&format!("the run has no checkpoint, so it starts again from step 0: {moved}"))?;
+                }
+                true
+            }
             Some(_) if steps >= total_steps + (self.pipeline.samples().steps() * self.ranks.count()) as u64 => {
                 return Err(Error::setting(
                     "run.steps",
@@ -24,7 +34,12 @@ impl<A: Agent> Runner<A> {
                 ));
             }
             Some(restored) => {
-                folder.roll_back(&restored)?;
+                folder.extend_to(total_steps)?;
+                if let Some(aside) = folder.roll_back(&restored)? {
+                    let note =
+                        format!("what is newer than the checkpoint of step {steps} was moved to {}", aside.display());
+                    self.tell(|logger| logger.note(&note))?;
+                }
                 self.save_weights(&[RunFolder::save_latest])?;
                 if restored.was_finished && steps >= total_steps {
                     let note = format!("the run finished at step {steps}; to go on, ask for more steps");
@@ -34,6 +49,7 @@ impl<A: Agent> Runner<A> {
                 restored.was_finished || restored.settings_changed
             }
         };
+        warning.iter().try_for_each(|warning| self.warn(warning))?;
         if needs_checkpoint {
             self.save_checkpoint()?;
         }
@@ -60,7 +76,9 @@ impl<A: Agent> Runner<A> {
                 self.saved_on,
                 self.device()
             )),
-            _ if self.pipeline.is_asynchronous() => self.warn("an asynchronous run resumes whole, but not bit for bit"),
+            _ if self.pipeline.has_workers() => {
+                self.warn("a run of several workers resumes whole, but not bit for bit")
+            }
             _ => Ok(()),
         }
     }
@@ -124,22 +142,36 @@ impl<A: Agent> Runner<A> {
     }
 }
 
+/// What precedes the evaluator and the pipeline in a checkpoint.
+#[derive(Serialize, Deserialize)]
+struct RunnerV1 {
+    tally: TallyV1,
+    device: String,
+}
+
 /// Everything but the loggers and the folder.
 impl<A: Agent> Stateful for Runner<A> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("runner", 1)?;
         state.settings(&self.config.lasting())?;
         state.value(&self.evaluator.is_some())?;
-        state.value(&(&self.tally, self.device()))?;
+        state.value(&RunnerV1 { tally: TallyV1::from(&self.tally), device: self.device() })?;
         self.evaluator.iter().try_for_each(|evaluator| evaluator.save(state))?;
         self.pipeline.save(state)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("runner", 1)?;
-        state.settings("run", &self.config.lasting())?;
+        let mut lasting = to_table(&self.config.lasting());
+        if self.pipeline.has_workers() {
+            // 0.1.0 stored either value, and workers ignored it.
+            lasting.remove("asynchronous");
+        }
+        state.settings("run", &lasting)?;
         state.expect("whether there is an evaluator", &self.evaluator.is_some())?;
-        (self.tally, self.saved_on) = state.value()?;
+        let RunnerV1 { tally, device } = state.value()?;
+        self.tally = tally.into();
+        self.saved_on = device;
         self.evaluator.iter_mut().try_for_each(|evaluator| evaluator.restore(state))?;
         self.pipeline.restore(state)
     }

@@ -1,7 +1,9 @@
 //! Whole runs, small enough that their answers are known.
 
+mod burn_layers;
 mod cells;
 mod folders;
+mod guards;
 mod known_values;
 mod on_policy;
 mod repeatability;

@@ -166,7 +166,11 @@ fn a_damaged_checkpoint_is_named_and_the_one_before_it_is_used() {
         run.assert_is_like(&alone);
     }
 
-    change(&alone.path("checkpoints/000000002000.ckpt"), |bytes| bytes[8] = 2);
+    change(&alone.path("checkpoints/000000002000.ckpt"), |bytes| {
+        bytes[8] = 2;
+        bytes.truncate(bytes.len() - 4);
+        bytes.extend(crc32c::crc32c(bytes).to_le_bytes());
+    });
     let refusal = RunFolder::open(alone.0.path()).unwrap_err();
     assert!(refusal.is_mistake() && refusal.to_string().contains("2000.ckpt has format version 2"));
     ["1500", "2000"]
@@ -228,12 +232,12 @@ fn an_environment_that_cannot_be_saved_is_named() {
 }
 
 #[test]
-fn an_asynchronous_run_resumes_with_every_update_made() {
+fn an_asynchronous_run_resumes_exactly() {
     let mut setup = setup(2000);
     setup.run.asynchronous = true;
     let (run, _) = Run::start(stopping_at(1004, setup.cartpole()));
     assert_eq!(run.resume(setup.cartpole()).unwrap().updates, 475);
-    assert!(run.text("debug.log").contains("not bit for bit"));
+    run.assert_is_like(&Run::start(setup.cartpole()).0);
 }
 
 #[test]

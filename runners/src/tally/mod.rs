@@ -1,15 +1,18 @@
 //! A run's counters, and the rows of the log that are made from them.
 
+mod stored;
+
 use std::collections::VecDeque;
 
 use rlburn_core::{Episode, Summary};
 use serde::{Deserialize, Serialize};
+pub(crate) use stored::TallyV1;
 
 use crate::Row;
 
 /// Everything that only grows.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Counts {
+pub(crate) struct CountsV1 {
     pub(crate) batches: u64,
     pub(crate) steps: u64,
     pub(crate) episodes: u64,
@@ -19,10 +22,10 @@ pub(crate) struct Counts {
     pub(crate) eval_seconds: f64,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub(crate) struct Tally {
-    pub(crate) now: Counts,
-    pub(crate) at_last_row: Counts,
+    pub(crate) now: CountsV1,
+    pub(crate) at_last_row: CountsV1,
     /// The latest games of training.
     window: VecDeque<Episode>,
     pub(crate) recent_score: Option<f64>,
@@ -50,10 +53,10 @@ impl Tally {
         }
     }
 
-    /// Whether no earlier row had a higher score. The first row of evaluations is of random play, and does not count.
+    /// Whether no earlier row had a higher score.
     pub(crate) fn is_best_so_far(&mut self, row: &Row) -> bool {
         let score = row.get("GameScoreAverage").filter(|score| score.is_finite());
-        let is_best = row.steps > 0 && score >= self.best_score;
+        let is_best = score >= self.best_score;
         if is_best {
             self.best_score = score;
         }
