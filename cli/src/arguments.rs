@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::settings::{Settings, parse_value};
+use crate::settings::Settings;
+use crate::{launcher, values};
 
 /// Deep reinforcement learning on burn. To start: `rlburn train pong`.
 #[derive(Debug, Parser)]
@@ -15,6 +16,9 @@ pub(crate) struct Arguments {
     /// Print the result as one JSON object. Progress always goes to standard error.
     #[arg(long, global = true)]
     pub(crate) json: bool,
+    /// Run alone, even among processes that mpirun or srun started together: for a seed of its own in each.
+    #[arg(long, global = true)]
+    pub(crate) not_joined: bool,
 }
 
 #[derive(Debug, Subcommand)]
@@ -124,7 +128,7 @@ pub(crate) struct Eval {
     /// The environment. [default: the one that the weights were trained in]
     #[arg(long, value_name = "ID")]
     pub(crate) env: Option<String>,
-    /// Whole games to play. [default: 100, or 20 on Atari]
+    /// Episodes to play. [default: 100, or 20 on Atari]
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) episodes: Option<i64>,
     /// The chance of a random action. [default: the run's evaluation ε]
@@ -222,9 +226,9 @@ pub(crate) struct Sweep {
     /// The folder that holds its runs.
     #[arg(long, value_name = "DIR")]
     pub(crate) out: PathBuf,
-    /// Threads for each run.
-    #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    pub(crate) threads: u16,
+    /// Threads for each run. [default: 1, or 3 on a GPU of Slurm's]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
     /// Threads for all runs together. [default: the cores available]
     #[arg(long, value_name = "N", conflicts_with = "slurm", value_parser = clap::value_parser!(u16).range(1..=4096))]
     pub(crate) cores: Option<u16>,
@@ -234,7 +238,7 @@ pub(crate) struct Sweep {
     /// The most runs on one GPU at once.
     #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) runs_per_gpu: u16,
-    /// Check the file and list the runs or, with --slurm, print the script. Nothing is written.
+    /// Check every run's settings, and list the runs or, with --slurm, print the script. Nothing is written.
     #[arg(long)]
     pub(crate) dry_run: bool,
     /// Show how each run stands. Nothing is written.
@@ -246,6 +250,13 @@ pub(crate) struct Sweep {
     /// Passed on to sbatch, as in `-- --partition=gpu --gpus=1`.
     #[arg(last = true, value_name = "SBATCH OPTION", requires = "slurm")]
     pub(crate) sbatch_options: Vec<String>,
+}
+
+impl Sweep {
+    pub(crate) fn threads(&self) -> u16 {
+        let has_gpu = self.devices.iter().any(|device| launcher::is_gpu(device));
+        self.threads.unwrap_or(if self.slurm && has_gpu { launcher::GPU_THREADS } else { 1 })
+    }
 }
 
 #[derive(Debug, Args)]
@@ -282,6 +293,6 @@ fn help_for_set(example: &str) -> String {
 
 /// Reads a count as a settings file would, so that `1e6` and `1_000_000` work.
 fn count(text: &str) -> Result<i64, String> {
-    let count = parse_value(text).as_integer().filter(|count| *count >= 0);
+    let count = values::readings(&values::parse(text)).find_map(|value| value.as_integer()).filter(|count| *count >= 0);
     count.ok_or_else(|| format!("expected a whole number from 0 to {}, such as 50000 or 1e6", i64::MAX))
 }

@@ -1,10 +1,11 @@
 //! From an environment's id and the `[env]` table to environments.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 #[cfg(feature = "atari")]
 use rlburn_atari::{AtariConfig, Preprocessing};
-use rlburn_core::{Env, EnvSpec, Error, Result, Seed};
+use rlburn_core::{Env, EnvSpec, Error, Result, Rng, Seed, Stateful, Step, Values, ValuesMut};
 use rlburn_envs::{FourRoomsConfig, HiddenVelocities, MinAtarConfig, TimeLimit};
 use rlburn_samplers::{EvalConfig, Evaluator};
 
@@ -39,18 +40,48 @@ impl<'a> Name<'a> {
     }
 }
 
-/// Has `settings` name another environment. Of the old one's settings, only an Atari game's pass to another game.
-pub(crate) fn switch(settings: &mut Settings, id: Option<&str>) -> Result<()> {
-    let Some(id) = id else { return Ok(()) };
-    let (old, new) = (settings.peek::<String>("env.id")?.unwrap_or_default().to_lowercase(), id.to_lowercase());
+/// Has `settings` name another environment, which keeps those of the old one's settings that it has too. A preset's pass
+/// only from one Atari game to another. Gives what to tell the user.
+pub(crate) fn switch(settings: &mut Settings, id: Option<&str>) -> Result<Vec<String>> {
+    let Some(id) = id else { return Ok(Vec::new()) };
+    let old = settings.peek::<String>("env.id")?.unwrap_or_default().to_lowercase();
+    let new = id.to_lowercase();
     let own_id = |id: &str| rlburn_envs::make(id).ok().map(|env| env.spec().id);
-    match (Name::of(&old), Name::of(&new)) {
-        (Name::Game(..), Name::Game(_, sticky)) => settings.set_flag("env.sticky_probability", sticky, "--env"),
-        _ if old.is_empty() || old == new || own_id(&old).is_some_and(|old| own_id(&new) == Some(old)) => {}
-        _ => settings.remove(|name| name.starts_with("env.")),
-    }
     settings.set("env.id", id, "--env");
-    Ok(())
+    let mut notes = Vec::new();
+    match (Name::of(&old), Name::of(&new)) {
+        (Name::Game(..), Name::Game(..)) => {}
+        _ if old.is_empty() || old == new || own_id(&old).is_some_and(|old| own_id(&new) == Some(old)) => {
+            return Ok(Vec::new());
+        }
+        _ => notes = keep_shared_settings(settings, id)?,
+    }
+    notes.extend(imply_sticky_actions(settings, id)?);
+    Ok(notes)
+}
+
+/// Gymnasium's name for a game says how sticky its actions are, and a flag wins over a file.
+fn imply_sticky_actions(settings: &mut Settings, id: &str) -> Result<Option<String>> {
+    const STICKY: &str = "env.sticky_probability";
+    let Name::Game(_, Some(sticky)) = Name::of(&id.to_lowercase()) else { return Ok(None) };
+    let replaced = settings.peek::<f64>(STICKY)?.filter(|given| *given != sticky);
+    settings.set(STICKY, sticky, "--env");
+    Ok(replaced.map(|given| format!("{id} has `{STICKY}` = {sticky}, in place of the {given} that was set")))
+}
+
+fn keep_shared_settings(settings: &mut Settings, id: &str) -> Result<Vec<String>> {
+    let mut of_new = Settings::default();
+    Kind::take(&mut of_new, id)?;
+    let (mut kept, mut dropped) = (Vec::new(), Vec::new());
+    for (name, is_the_users) in settings.given().filter(|(name, _)| name.starts_with("env.") && *name != "env.id") {
+        let is_kept = is_the_users && of_new.known().any(|own| own == name);
+        if is_kept { &mut kept } else { &mut dropped }.push(name.to_string());
+    }
+    settings.remove(|name| dropped.iter().any(|own| own == name));
+    let note = |(verb, names): (&str, Vec<String>)| {
+        (!names.is_empty()).then(|| format!("{id} {verb} the other environment's `{}`", names.join("`, `")))
+    };
+    Ok([("keeps", kept), ("does not take", dropped)].into_iter().filter_map(note).collect())
 }
 
 /// Whether `settings` name an Atari game.
@@ -95,13 +126,7 @@ impl Environment {
         let typed: String = settings.peek("env.id")?.ok_or_else(missing)?;
         // The id's place in the file is the first.
         settings.resolve("env", "id", "");
-        let kind = match (named(&Program::running().envs, &typed), Name::of(&typed.trim().to_lowercase())) {
-            (Some((_, take)), _) => Kind::Own(take(settings)?),
-            (None, Name::Small(id)) => {
-                Kind::take_small(settings, rlburn_envs::make(id).map_err(|_| unknown(&typed))?.spec())?
-            }
-            (None, Name::Game(game, sticky)) => Kind::take_game(settings, game, sticky)?,
-        };
+        let kind = Kind::take(settings, &typed)?;
         let spec = kind.make()?.spec();
         settings.resolve("env", "id", spec.id.as_str());
         Ok(Self { kind, spec })
@@ -109,6 +134,12 @@ impl Environment {
 
     pub(crate) fn make(&self) -> Result<Box<dyn Env>> {
         self.kind.make()
+    }
+
+    /// One with the same spec that costs nothing, to check other parts with.
+    pub(crate) fn blank(&self) -> Self {
+        let spec = self.spec.clone();
+        Self { kind: Kind::Own(Arc::new(move || Ok(Box::new(Blank(spec.clone()))))), spec: self.spec.clone() }
     }
 
     /// The table `[eval]`.
@@ -132,6 +163,17 @@ impl Environment {
 }
 
 impl Kind {
+    /// Takes the settings of the environment whose id was `typed`.
+    fn take(settings: &mut Settings, typed: &str) -> Result<Self> {
+        match (named(&Program::running().envs, typed), Name::of(&typed.trim().to_lowercase())) {
+            (Some((_, take)), _) => take(settings).map(Self::Own),
+            (None, Name::Small(id)) => {
+                Self::take_small(settings, rlburn_envs::make(id).map_err(|_| unknown(typed))?.spec())
+            }
+            (None, Name::Game(game, sticky)) => Self::take_game(settings, game, sticky),
+        }
+    }
+
     /// `usual` is the environment's spec when nothing is set.
     fn take_small(settings: &mut Settings, usual: EnvSpec) -> Result<Self> {
         let step_limit = settings.take_one("env", "step_limit", usual.settings["step_limit"].as_u64().unwrap_or(1))?;
@@ -177,23 +219,42 @@ impl Kind {
     }
 }
 
+/// An environment in which nothing happens.
+struct Blank(EnvSpec);
+
+impl Env for Blank {
+    fn spec(&self) -> EnvSpec {
+        self.0.clone()
+    }
+
+    fn reset(&mut self, _: &mut Rng, _: ValuesMut<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn step(&mut self, _: Values<'_>, _: &mut Rng, _: ValuesMut<'_>) -> Result<Step> {
+        Ok(Step::new(0.0))
+    }
+}
+
+impl Stateful for Blank {}
+
 fn unknown(typed: &str) -> Error {
     #[cfg(feature = "atari")]
     let games = rlburn_atari::games();
     #[cfg(not(feature = "atari"))]
     let games = std::iter::empty::<&str>();
+    let small = Vec::from_iter(Program::running().envs.iter().map(|(id, _)| *id).chain(rlburn_envs::ids()));
+    let ids = small.iter().map(|id| (*id, id.to_string())).chain(games.map(|game| (game, format!("atari:{game}"))));
+    let ids: BTreeMap<&str, String> = ids.collect();
     // Bare names are compared, so that `Pong-v4` finds `atari:pong`.
-    let own = Program::running().envs.iter().map(|(id, _)| *id);
-    let mut ids: Vec<(&str, String)> = own.chain(rlburn_envs::ids()).map(|id| (id, id.into())).collect();
-    ids.extend(games.map(|game| (game, format!("atari:{game}"))));
     let is_minatar = typed.to_lowercase().starts_with("minatar");
     let bare = typed.rsplit([':', '/']).next().filter(|_| !is_minatar).unwrap_or(typed);
-    let nearest = Error::nearest(bare, ids.iter().map(|(name, _)| *name));
-    Error::unknown(
-        "environment",
-        typed,
-        ids.iter().filter(|(name, _)| Some(*name) == nearest).map(|(_, id)| id.as_str()),
-    )
+    let bare = bare.rsplit_once("-v").map_or(bare, |(name, _)| name);
+    let hint = match Error::suggestion(bare, ids.keys().copied()) {
+        Some(name) => format!("; the nearest is `{}`", ids[name]),
+        None => format!(" (choose from {}, or atari:GAME)", small.join(", ")),
+    };
+    Error::Invalid(format!("unknown environment `{typed}`{hint}"))
 }
 
 #[cfg(test)]

@@ -2,11 +2,19 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use rlburn_core::{Error, Result};
-use rlburn_runners::write_whole;
+use rlburn_runners::{RunFolder, write_whole};
+
+/// What a run of ours or of rlpyt's keeps in its folder, as far as an output could have the same name.
+const RUN_FILES: [&str; 6] =
+    ["status.json", "params.json", "progress.csv", "evaluations.csv", "config.toml", "debug.log"];
+
+/// Extensions that promise a format.
+const FORMATS: &str = "avi csv gif gz h5 hdf5 html jpeg jpg json jsonl md mkv mov mp4 npy npz parquet pdf pkl png safetensors \
+    svg tex toml tsv webm webp xls xlsx zip";
 
 pub(crate) fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
     let (name, mut text) = (path.display(), String::new());
@@ -14,7 +22,11 @@ pub(crate) fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
         return Err(Error::Invalid(format!("{name} is over the limit of {most_bytes} bytes")));
     }
     let read = File::open(path).and_then(|file| file.take(most_bytes).read_to_string(&mut text));
-    read.map(|_| text).map_err(|cause| Error::Invalid(format!("{name} cannot be read as UTF-8 text: {cause}")))
+    read.map(|_| text).map_err(|cause| match cause.kind() {
+        ErrorKind::NotFound => Error::Invalid(format!("{name} does not exist")),
+        ErrorKind::InvalidData => Error::Invalid(format!("{name} is not UTF-8 text: save it as that")),
+        _ => Error::Invalid(format!("{name} cannot be read: {cause}")),
+    })
 }
 
 /// The folders that are `wanted` at `root` and below it, in order. One that has two names is given once.
@@ -35,21 +47,48 @@ pub(crate) fn find_folders(root: &Path, wanted: impl Fn(&Path) -> bool) -> Resul
     Ok(found)
 }
 
-/// Has `write` fill the file that `flag` names, in a folder that is made if need be. A file that is there already is
-/// replaced only if it has one of the `extensions`, so that a slip of the hand costs no weights.
-pub(crate) fn write<T>(
-    flag: &str,
-    path: &Path,
-    extensions: &[&str],
-    write: impl FnOnce(&mut File) -> Result<T>,
-) -> Result<T> {
-    let refusal = |problem: &str| Error::Invalid(format!("{flag} {}: {problem}", path.display()));
-    let is_of_the_kind = path.extension().is_some_and(|own| extensions.iter().any(|one| own.eq_ignore_ascii_case(one)));
-    if path.is_dir() || path.exists() && !is_of_the_kind {
-        return Err(refusal(&format!("that is there already, and only a .{} file is replaced", extensions[0])));
+/// A file that a command is to write. Check all of a command's outputs before writing any.
+pub(crate) struct Output<'a> {
+    flag: &'a str,
+    pub(crate) path: &'a Path,
+}
+
+impl<'a> Output<'a> {
+    /// The file that `flag` names, whose format has one of the `extensions`. A file that is there already is replaced only
+    /// if it has one too and is no part of a run, so that a slip of the hand costs no results.
+    pub(crate) fn checked(flag: &'a str, path: &'a Path, extensions: &[&str]) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let is_of_the_kind = extensions.contains(&extension.as_str());
+        let usual = extensions[0];
+        let problem = if path.is_dir() || path.exists() && !is_of_the_kind {
+            format!("that is there already, and only a .{usual} file is replaced")
+        } else if is_part_of_a_run(path) {
+            "that is a run's log, status or settings: name another file".into()
+        } else if !is_of_the_kind && FORMATS.split_whitespace().any(|format| format == extension) {
+            format!("it is written as {}, so name it .{usual}", usual.to_uppercase())
+        } else if let Some(file) = path.ancestors().skip(1).find(|folder| folder.is_file()) {
+            format!("{} is not a folder", file.display())
+        } else {
+            return Ok(Self { flag, path });
+        };
+        Err(Self { flag, path }.refusal(&problem))
     }
-    path.parent().map_or(Ok(()), fs::create_dir_all).map_err(|cause| refusal(&cause.to_string()))?;
-    write_whole(path, write)
+
+    /// Has `write` fill it, in a folder that is made if need be.
+    pub(crate) fn write<T>(&self, write: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
+        self.path.parent().map_or(Ok(()), fs::create_dir_all).map_err(|cause| self.refusal(&cause.to_string()))?;
+        write_whole(self.path, write)
+    }
+
+    fn refusal(&self, problem: &str) -> Error {
+        Error::Invalid(format!("{} {}: {problem}", self.flag, self.path.display()))
+    }
+}
+
+fn is_part_of_a_run(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    let is_run = |folder: &Path| RunFolder::progress_path(folder).exists() || RunFolder::config_path(folder).exists();
+    RUN_FILES.iter().any(|own| name.eq_ignore_ascii_case(own)) && path.parent().is_some_and(is_run)
 }
 
 /// One short component of a path, which no shell or file system minds.

@@ -1,15 +1,22 @@
 //! Being one of several processes that `mpirun` or `srun` started.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use rlburn_core::{Error, Ranks, Result};
 #[cfg(feature = "mpi")]
 use rlburn_runners::Mpi;
+use sysinfo::System;
 
 use crate::say;
 
 /// The variables in which Open MPI, MPICH and Slurm say how many processes they started.
 pub(crate) const COUNTS: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
+
+/// The cores that it takes to keep a GPU busy: the environments step on them.
+pub(crate) const GPU_THREADS: u16 = 3;
+
+const NOT_JOINED: &str = "For a run of its own in each, add --not-joined";
 
 /// This process's place in a run.
 #[derive(Default)]
@@ -25,6 +32,41 @@ impl Place {
         let is_shared_out = self.ranks.count() > 1 && name.trim().eq_ignore_ascii_case("cuda");
         if is_shared_out { format!("cuda:{}", self.on_machine) } else { name.into() }
     }
+}
+
+pub(crate) fn is_gpu(device: &str) -> bool {
+    device.to_lowercase().contains("cuda")
+}
+
+/// Refuses ranks that differ in any of their `own` values, each of which has a name.
+pub(crate) fn check_alike(ranks: &Ranks, own: BTreeMap<String, String>) -> Result<()> {
+    let all = ranks.gather(own)?;
+    for (rank, theirs) in all.iter().enumerate() {
+        if let Some(name) = all[0].keys().chain(theirs.keys()).find(|name| all[0].get(*name) != theirs.get(*name)) {
+            let [first, other] = [&all[0], theirs].map(|values| values.get(name).map_or("unset", String::as_str));
+            let problem = format!("`{name}` is {first} on rank 0 and {other} on rank {rank}");
+            return Err(Error::Invalid(format!("ranks train one agent together, but {problem}. {NOT_JOINED}")));
+        }
+    }
+    Ok(())
+}
+
+/// A warning, if this process may use fewer cores than its work needs, or far fewer than its share of the machine.
+pub(crate) fn lack_of_cores(threads: Option<u16>, device: &str, ranks: &Ranks) -> Option<String> {
+    let cores = std::thread::available_parallelism().ok()?.get();
+    let share = System::physical_core_count().unwrap_or(0) / ranks.count();
+    let problem = match threads {
+        Some(threads) if usize::from(threads) > cores => format!("--threads is {threads}"),
+        _ if is_gpu(device) && cores < GPU_THREADS.into() => format!("it takes {GPU_THREADS} cores to keep a GPU busy"),
+        None if ranks.count() > 1 && cores == 1 && share > 1 => format!("the machine has {share} cores for each rank"),
+        _ => return None,
+    };
+    let is_launched = COUNTS.iter().any(|name| std::env::var_os(name).is_some());
+    let cure = if is_launched { ": use `mpirun --bind-to none`, or `srun --cpus-per-task`" } else { "" };
+    Some(format!(
+        "warning: {problem}, but this process may use only {cores} core{}{cure}",
+        if cores == 1 { "" } else { "s" }
+    ))
 }
 
 /// Runs `work`, which gives an exit status. If it `is_joint`, it joins the processes that were started with this one.
@@ -48,7 +90,9 @@ fn run_joined(count: usize, work: impl FnOnce(&Place) -> Result<u8>) -> Result<u
     let place = Place { ranks: mpi.ranks(), on_machine: mpi.rank_on_machine() };
     if place.ranks.count() != count {
         let advice = "start them with the `mpirun` of the MPI that this was built with, or with `srun --mpi=pmix`";
-        return Err(Error::Invalid(format!("{count} processes were started, but MPI does not join them: {advice}")));
+        return Err(Error::Invalid(format!(
+            "{count} processes were started, but MPI does not join them: {advice}. {NOT_JOINED}"
+        )));
     }
     match work(&place) {
         Ok(status) => {
@@ -61,5 +105,7 @@ fn run_joined(count: usize, work: impl FnOnce(&Place) -> Result<u8>) -> Result<u
 
 #[cfg(not(feature = "mpi"))]
 fn run_joined(count: usize, _: impl FnOnce(&Place) -> Result<u8>) -> Result<u8> {
-    Err(Error::Invalid(format!("{count} processes were started, but ranks need a build with the cargo feature `mpi`")))
+    Err(Error::Invalid(format!(
+        "{count} processes were started, but ranks need a build with the cargo feature `mpi`. {NOT_JOINED}"
+    )))
 }

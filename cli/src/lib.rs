@@ -15,6 +15,8 @@
 mod agents;
 mod arguments;
 mod commands;
+#[cfg(test)]
+mod damaged_state;
 mod environment;
 mod files;
 mod implied;
@@ -23,10 +25,12 @@ mod methods;
 mod npy;
 mod presets;
 mod program;
+mod progress;
 mod recipe;
 mod run;
 mod settings;
 mod start;
+mod values;
 mod video;
 
 use std::io::{Write, stderr};

@@ -91,7 +91,7 @@ impl Program {
         RUNNING.get_or_init(|| self);
         let arguments = Arguments::parse();
         let is_joint = matches!(arguments.command, Command::Train(_) | Command::Resume(_) | Command::Bench(_));
-        launcher::run(is_joint, |place| commands::run(&arguments, place))
+        launcher::run(is_joint && !arguments.not_joined, |place| commands::run(&arguments, place))
     }
 
     pub(crate) fn running() -> &'static Self {

@@ -1,5 +1,7 @@
 //! Every part's settings, and the pipeline that they compose.
 
+use std::path::Path;
+
 use rlburn_agents::Agent;
 use rlburn_algos::{Adam, AdamConfig, Algorithm, Averaged};
 use rlburn_core::{Error, Ranks, Result, Seed};
@@ -10,10 +12,14 @@ use toml::{Table, Value};
 
 use crate::agents::Build;
 use crate::environment::Environment;
+use crate::launcher;
 use crate::methods::{self, Compose};
 use crate::run::Run;
 use crate::settings::{Settings, by_name};
 use crate::start::{LoadConfig, Start};
+
+/// The random steps by which a compressed replay's size is judged.
+const PREVIEW_STEPS: u64 = 2000;
 
 /// What it takes to train.
 pub(crate) struct Recipe {
@@ -31,17 +37,35 @@ impl Recipe {
         let compose = methods::take(&mut settings, &environment.spec)?;
         let eval = environment.take_evaluation(&mut settings)?;
         settings.take("load", LoadConfig::default())?;
-        Ok(Self { run, environment, eval, compose, resolved: settings.finish()? })
+        let algorithm = settings.peek::<String>("algo.name")?.unwrap_or("dqn".into());
+        let of_other_algorithms = |name: &str| {
+            let others = Some(methods::having(name)).filter(|others| !others.is_empty())?;
+            Some(format!("`{algorithm}` has none, and it is for {}", others.join(", ")))
+        };
+        Ok(Self { run, environment, eval, compose, resolved: settings.finish_explaining(of_other_algorithms)? })
     }
 
     pub(crate) fn runner(&self, start: Option<&Start>, device: &Device, ranks: &Ranks) -> Result<Box<dyn Run>> {
-        if ranks.count() > 1 && self.resolved["model"].get("normalize_conv_out") == Some(&true.into()) {
-            return Err(Error::setting(
-                "model.normalize_conv_out",
-                "must be false on several ranks, whose scales would differ",
-            ));
-        }
-        (self.compose)(&Stage { recipe: self, start, device, ranks })
+        (self.compose)(&Stage { recipe: self, run: &self.run, environment: &self.environment, start, device, ranks })
+    }
+
+    /// Builds every part on the CPU, for a run of at most `steps` steps in blank environments. That checks every setting.
+    pub(crate) fn rehearse(&self, start: Option<&Start>, steps: u64) -> Result<Box<dyn Run>> {
+        (self.compose)(&Stage {
+            recipe: self,
+            run: &self.run.clone().steps(self.run.steps.min(steps)),
+            environment: &self.environment.blank(),
+            start,
+            device: &rlburn_models::device("cpu")?,
+            ranks: &Ranks::default(),
+        })
+    }
+
+    /// Refuses ranks that differ in a setting that decides results, or in their `folder`.
+    pub(crate) fn check_alike(&self, ranks: &Ranks, folder: Option<&Path>) -> Result<()> {
+        let settings = deciding(&self.resolved).into_iter().map(|(name, value)| (name, value.to_string()));
+        let folder = folder.map(|path| ("the run's folder".into(), path.display().to_string()));
+        launcher::check_alike(ranks, settings.chain(folder).collect())
     }
 
     pub(crate) fn seed(&self) -> Seed {
@@ -67,6 +91,9 @@ pub(crate) fn deciding(resolved: &Table) -> Table {
 /// What an algorithm's own parts are joined to.
 pub(crate) struct Stage<'a> {
     recipe: &'a Recipe,
+    /// The recipe's own, unless this is a rehearsal.
+    run: &'a RunConfig,
+    environment: &'a Environment,
     start: Option<&'a Start>,
     device: &'a Device,
     pub(crate) ranks: &'a Ranks,
@@ -94,7 +121,12 @@ impl Stage<'_> {
         agent: A,
         algorithm: impl Algorithm<A> + 'static,
     ) -> Result<Box<dyn Run>> {
-        self.evaluated(self.recipe.run.init(self.recipe.sampler(sampler, self.seed())?, agent, algorithm)?)
+        let mut sampler = sampler.init(|_| self.environment.make(), self.seed())?;
+        if self.recipe.resolved.get("replay").and_then(|replay| replay.get("compress")) == Some(&true.into()) {
+            sampler =
+                sampler.with_preview(self.recipe.environment.make()?, self.run.steps.min(PREVIEW_STEPS) as usize)?;
+        }
+        self.evaluated(self.run.init(sampler, agent, algorithm)?)
     }
 
     /// Gives each of the `algorithms` a thread, and a serial sampler of its own.
@@ -110,17 +142,17 @@ impl Stage<'_> {
             ));
         }
         let (sampler, seed) = (sampler.clone().workers(1), self.seed().derive("worker"));
-        let samplers = (0..algorithms.len()).map(|worker| self.recipe.sampler(&sampler, seed.nth(worker)));
+        let samplers = (0..algorithms.len()).map(|worker| sampler.init(|_| self.environment.make(), seed.nth(worker)));
         let workers = samplers.collect::<Result<Vec<_>>>()?.into_iter().zip(algorithms);
-        self.evaluated(self.recipe.run.init_workers(agent, workers)?)
+        self.evaluated(self.run.init_workers(agent, workers)?)
     }
 
     /// With `eval.episodes = 0` it has no evaluator.
     fn evaluated<A: Agent>(&self, runner: Runner<A>) -> Result<Box<dyn Run>> {
-        let Recipe { run, environment, eval, .. } = self.recipe;
-        if eval.episodes == 0 && !run.evaluate_at_logs {
+        let eval = &self.recipe.eval;
+        if eval.episodes == 0 && !self.run.evaluate_at_logs {
             return Ok(Box::new(runner));
         }
-        Ok(Box::new(runner.with_evaluator(environment.evaluator(eval, self.seed(), None)?)?))
+        Ok(Box::new(runner.with_evaluator(self.environment.evaluator(eval, self.seed(), None)?)?))
     }
 }

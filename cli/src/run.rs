@@ -1,16 +1,17 @@
 //! A runner and an agent, whatever the type of the agent.
 
 use rlburn_agents::{Agent, Mode, Weights};
-use rlburn_core::{EnvSpec, Policy, Result, Samples};
+use rlburn_core::{EnvSpec, Policy, Result, Samples, Stateful};
 use rlburn_models::WeightsFile;
-use rlburn_runners::{Console, Outcome, Progress, RunFolder, Runner, Stop};
+use rlburn_runners::{Console, MemoryEstimate, Outcome, Progress, RunFolder, Runner, Stop};
 
 /// What the commands do with a [`Runner`].
-pub(crate) trait Run {
+pub(crate) trait Run: Stateful {
     fn spec(&self) -> &EnvSpec;
     fn progress(&self) -> Progress;
     fn samples(&self) -> &Samples;
     fn weights(&self) -> Weights;
+    fn memory(&self) -> MemoryEstimate;
     fn advance(&mut self) -> Result<()>;
     /// Reports to the console too.
     fn train(self: Box<Self>, folder: RunFolder, stop: &Stop) -> Result<Outcome>;
@@ -31,6 +32,10 @@ impl<A: Agent> Run for Runner<A> {
 
     fn weights(&self) -> Weights {
         self.agent().weights()
+    }
+
+    fn memory(&self) -> MemoryEstimate {
+        self.memory()
     }
 
     fn advance(&mut self) -> Result<()> {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use toml::de::DeTable;
 use toml::{Table, Value};
 
-use crate::files;
+use crate::{files, values};
 
 /// The largest settings file that is read.
 const MOST_BYTES: u64 = 1 << 20;
@@ -88,7 +88,7 @@ impl Settings {
     /// Gives a value, in place of any earlier one.
     pub(crate) fn set(&mut self, name: &str, value: impl Into<Value>, origin: &str) {
         self.remove(|given| given == name);
-        let value = whole_numbers(value.into());
+        let value = values::whole_numbers(value.into());
         self.given.push(Given { name: name.into(), value, origin: origin.into(), source: Source::User });
     }
 
@@ -111,7 +111,7 @@ impl Settings {
             let malformed =
                 || Error::Invalid(format!("--set needs the form table.key=value, but was given `{assignment}`"));
             let (name, value) = assignment.split_once('=').ok_or_else(malformed)?;
-            self.set(name.trim(), parse_value(value), "--set");
+            self.set(name.trim(), values::parse(value), "--set");
         }
         Ok(())
     }
@@ -186,27 +186,52 @@ impl Settings {
         }
     }
 
+    /// The names of the settings that some part has.
+    pub(crate) fn known(&self) -> impl Iterator<Item = &str> + Clone {
+        self.known.iter().map(String::as_str)
+    }
+
+    /// The names that values were given for, and whether each came from the user.
+    pub(crate) fn given(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.given.iter().map(|given| (given.name.as_str(), given.source == Source::User))
+    }
+
     /// Refuses any given value that no part took. Gives every setting, resolved, in its table.
     pub(crate) fn finish(self) -> Result<Table> {
+        self.finish_explaining(|_| None)
+    }
+
+    /// As `finish`. `explain` may say why a name is unknown here, which is better than a guess at what was meant.
+    pub(crate) fn finish_explaining(self, explain: impl Fn(&str) -> Option<String>) -> Result<Table> {
         let is_unknown = |given: &&Given| given.source != Source::Offer && !self.known.contains(&given.name);
-        let Some(unknown) = self.given.iter().find(is_unknown) else {
+        let Some(Given { name, origin, .. }) = self.given.iter().find(is_unknown) else {
             return Ok(self.resolved);
         };
+        let problem =
+            explain(name).map_or_else(|| self.suggest_for(name), |why| format!("unknown setting `{name}`: {why}"));
+        Err(Error::Invalid(format!("{origin}: {problem}")))
+    }
+
+    fn suggest_for(&self, unknown: &str) -> String {
+        let (table, key) = unknown.rsplit_once('.').unwrap_or(("", unknown));
         // A key in the wrong table, or in none, is nearer to its namesake than to a neighbour with a like spelling.
-        let key = |name: &str| name.rsplit('.').next().map(str::to_lowercase);
-        let known = self.known.iter().map(String::as_str);
-        let namesake = known.clone().find(|name| key(name) == key(&unknown.name));
-        let error =
-            Error::unknown("setting", &unknown.name, known.filter(|name| namesake.is_none_or(|own| own == *name)));
-        Err(Error::Invalid(format!("{}: {error}", unknown.origin)))
+        let is_namesake = |name: &&str| name.rsplit('.').next().is_some_and(|own| own.eq_ignore_ascii_case(key));
+        if let Some(namesake) = Error::nearest(unknown, self.known().filter(is_namesake)) {
+            return format!("unknown setting `{unknown}`; the nearest is `{namesake}`");
+        }
+        let is_neighbour = |name: &&str| name.split('.').next() == Some(table);
+        let has_neighbours = self.known().any(|name| is_neighbour(&name));
+        Error::unknown("setting", unknown, self.known().filter(|name| !has_neighbours || is_neighbour(name)))
+            .to_string()
     }
 }
 
 impl Given {
-    /// Where a list is wanted, a lone value is a list of one.
+    /// Takes the first reading of the value that `convert` accepts.
     fn read<T>(&self, mut convert: impl FnMut(Value) -> Result<T, toml::de::Error>) -> Result<T> {
-        convert(self.value.clone())
-            .or_else(|cause| convert(vec![self.value.clone()].into()).map_err(|_| self.refusal(&cause)))
+        convert(self.value.clone()).or_else(|cause| {
+            values::readings(&self.value).find_map(|reading| convert(reading).ok()).ok_or_else(|| self.refusal(&cause))
+        })
     }
 
     fn refusal(&self, cause: &toml::de::Error) -> Error {
@@ -230,21 +255,6 @@ pub(crate) fn by_name(tables: &Table) -> Table {
     tables.iter().flat_map(of_table).collect()
 }
 
-/// Reads a value as TOML. A list needs no brackets, and a word no quotes, since a shell would eat them.
-pub(crate) fn parse_value(text: &str) -> Value {
-    let text = text.trim();
-    whole_numbers(text.parse().or_else(|_| format!("[{text}]").parse()).unwrap_or_else(|_| Value::from(text)))
-}
-
-/// Makes `1e6` a count. A setting that is a float takes a count too.
-fn whole_numbers(value: Value) -> Value {
-    match value {
-        Value::Float(float) if float.fract() == 0.0 && float.abs() < 2f64.powi(63) => Value::Integer(float as i64),
-        Value::Array(values) => Value::Array(values.into_iter().map(whole_numbers).collect()),
-        other => other,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use rand::RngExt;
@@ -265,7 +275,7 @@ mod tests {
             for text in [count.to_string(), format!(" +{count}.0"), format!("{digits}E{zeros}"), grouped] {
                 let file = Settings::parse(&format!("[run]\r\nsteps = {text} # typed\r\n"), "file").unwrap();
                 assert_eq!(
-                    (parse_value(&text).as_integer(), file.peek("run.steps").unwrap()),
+                    (values::parse(&text).as_integer(), file.peek("run.steps").unwrap()),
                     (Some(count), Some(count))
                 );
             }

@@ -34,7 +34,7 @@ pub(super) fn measure(workload: &str, seconds: f64, common: &Common, device: &De
     settings.assign(&common.assignments)?;
     let (start, timer) = (Start::read(&mut settings)?, Timer { seconds, device, ranks });
     let whole = settings.clone();
-    let recipe = || Recipe::from(whole);
+    let recipe = || Recipe::from(whole).and_then(|recipe| recipe.check_alike(ranks, None).map(|()| recipe));
     let (rate, unit) = match name {
         "update" | "emulate" | "replay" | "fqe" if ranks.count() > 1 => {
             return Err(Error::Invalid(format!(

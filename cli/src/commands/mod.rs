@@ -17,8 +17,8 @@ use rlburn_models::{Device, Simd};
 use serde_json::{Value, json};
 
 use crate::arguments::{Arguments, Command, Common};
-use crate::launcher::Place;
-use crate::presets;
+use crate::launcher::{self, Place};
+use crate::{presets, say};
 
 /// A command's result, for people and for programs.
 struct Answer {
@@ -39,6 +39,9 @@ pub(crate) fn run(arguments: &Arguments, place: &Place) -> Result<u8> {
     // Runs `work` with the device and within the threads that were asked for.
     let compute = |common: &Common, work: &(dyn Fn(&Device) -> Result<Answer> + Sync)| {
         let device = rlburn_models::device(&place.device(&common.device))?;
+        if let Some(warning) = launcher::lack_of_cores(common.threads, &common.device, ranks) {
+            say(&warning);
+        }
         within_threads(common.threads, || work(&device))
     };
     let answer = match &arguments.command {

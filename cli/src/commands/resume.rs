@@ -26,10 +26,15 @@ pub(super) fn run(arguments: &Resume, device: &Device, ranks: &Ranks) -> Result<
     let start = if folder.has_checkpoint() { None } else { Start::read(&mut settings)? };
     let resolved = Recipe::from(settings.clone())?.resolved.to_string();
     arguments.housekeeping.apply(&mut settings);
+    // 0.1.0 let A3C have this setting, and ignored it.
+    if folder.has_checkpoint() && settings.peek::<String>("algo.name")?.as_deref() == Some("a3c") {
+        settings.set("run.asynchronous", false, "A3C");
+    }
     let (recipe, stop) = (Recipe::from(settings)?, Stop::on_signals()?);
-    folder.save_config(&resolved)?;
-    folder.extend_to(recipe.run.steps)?;
+    recipe.check_alike(ranks, Some(&arguments.folder))?;
+    // Every part checks its settings as it is built, so nothing is written before that.
     let runner = recipe.runner(start.as_ref(), device, ranks)?;
+    folder.save_config(&resolved)?;
     train::drive(runner, folder, &stop, &start.map_or(Vec::new(), |start| start.notes), &arguments.common, ranks)
 }
 

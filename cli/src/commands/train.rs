@@ -14,9 +14,11 @@ use crate::run::Run;
 use crate::start::Start;
 use crate::{environment, presets, say};
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 pub(super) fn run(arguments: &Train, device: &Device, ranks: &Ranks) -> Result<Answer> {
     let mut settings = presets::read(&arguments.recipe, None)?;
-    environment::switch(&mut settings, arguments.env.as_deref())?;
+    let mut notes = environment::switch(&mut settings, arguments.env.as_deref())?;
     settings.set_flag("run.steps", arguments.steps, "--steps");
     settings.set_flag("run.seed", arguments.seed, "--seed");
     arguments.housekeeping.apply(&mut settings);
@@ -29,6 +31,7 @@ pub(super) fn run(arguments: &Train, device: &Device, ranks: &Ranks) -> Result<A
     settings.assign(&arguments.common.assignments)?;
     let start = Start::read(&mut settings)?;
     let recipe = Recipe::from(settings)?;
+    recipe.check_alike(ranks, arguments.out.as_deref())?;
 
     // Starting games takes seconds, so the settings are saved first: a run that is killed meanwhile can be resumed.
     let (stop, stem) = (Stop::on_signals()?, arguments.recipe.file_stem().unwrap_or_default());
@@ -41,7 +44,7 @@ pub(super) fn run(arguments: &Train, device: &Device, ranks: &Ranks) -> Result<A
         Ok(runner) => runner,
         Err(refusal) => return folder.discard().and(Err(refusal)),
     };
-    let notes = start.map_or(Vec::new(), |start| start.notes);
+    notes.extend(start.into_iter().flat_map(|start| start.notes));
     drive(runner, folder, &stop, &notes, &arguments.common, ranks)
 }
 
@@ -55,17 +58,16 @@ pub(super) fn drive(
     ranks: &Ranks,
 ) -> Result<Answer> {
     let path = folder.path().display().to_string();
-    let opening = format!("training on {}, on {}, in {path}", runner.spec().id, describe_machine(common, ranks));
+    let machine = describe_machine(common, ranks);
+    let opening = format!("training on {}, on {machine}, in {path}, with rlburn {VERSION}", runner.spec().id);
     for note in [&opening].into_iter().chain(notes).filter(|_| ranks.is_first()) {
         say(note);
         folder.note(note)?;
     }
     let Outcome { steps, updates, seconds, evaluation, resumed_at, was_stopped, .. } = runner.train(folder, stop)?;
     let done = format!("{steps} steps and {updates} updates in {seconds:.1} s");
-    let launcher = if ranks.count() > 1 { format!("mpirun -n {} ", ranks.count()) } else { String::new() };
-    let program = std::env::args_os().next().unwrap_or_default();
     let text = match was_stopped {
-        true => format!("stopped after {done}; to go on: {launcher}{} resume {path:?}", program.to_string_lossy()),
+        true => format!("stopped after {done}; to go on: {}", resume_command(&path, ranks)),
         false => format!("trained for {done}; the run is in {path}"),
     };
     let score = Summary::of(evaluation.iter().map(|episode| episode.score)).mean;
@@ -76,4 +78,13 @@ pub(super) fn drive(
     // The signal may have reached only another rank.
     let signalled = ranks.gather(stop.exit_status())?.into_iter().max().filter(|_| was_stopped);
     Ok(Answer { exit_status: signalled.unwrap_or(0), ..Answer::new(text, json) })
+}
+
+/// A line that a shell takes as it stands.
+fn resume_command(folder: &str, ranks: &Ranks) -> String {
+    let launcher = if ranks.count() > 1 { format!("mpirun -n {} ", ranks.count()) } else { String::new() };
+    let program = std::env::args_os().next().unwrap_or_default();
+    let folder = if folder.starts_with('-') { format!("./{folder}") } else { folder.into() };
+    // Only a zero byte cannot be quoted, and no argument has one.
+    launcher + &shlex::try_join([&*program.to_string_lossy(), "resume", &folder]).unwrap_or_default()
 }

@@ -61,6 +61,15 @@ pub(crate) fn take(settings: &mut Settings, spec: &EnvSpec) -> Result<Compose> {
     take(settings)
 }
 
+/// The built-in algorithms that have the setting `name`.
+pub(crate) fn having(name: &str) -> Vec<&'static str> {
+    let has_it = |method: &&Method| {
+        let mut settings = Settings::default();
+        (method.take)(&mut settings).is_ok() && settings.known().any(|own| own == name)
+    };
+    METHODS.iter().filter(has_it).map(|method| method.name).collect()
+}
+
 /// The table `[optimizer]`. Each further part of an agent has the main settings, but its own learning rate.
 struct Optimizers {
     main: AdamConfig,

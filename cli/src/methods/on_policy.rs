@@ -3,7 +3,7 @@
 use rlburn_agents::EpsilonGreedyConfig;
 use rlburn_algos::{AdamConfig, OnPolicyConfig, PolicyGradientConfig, Pqn};
 use rlburn_core::settings::within;
-use rlburn_core::{Error, Result, Schedule};
+use rlburn_core::{Result, Schedule};
 use rlburn_models::ModelConfig;
 use rlburn_samplers::SamplerConfig;
 
@@ -24,7 +24,10 @@ fn take_pace(
     pace: OnPolicyConfig,
 ) -> Result<(SamplerConfig, OnPolicyConfig)> {
     let (sampler, pace) = (settings.take("sampler", sampler)?, settings.take("algo", pace)?);
-    within("algo.minibatches", pace.minibatches, 1..=sampler.envs.saturating_mul(sampler.horizon).max(1))?;
+    // An empty batch is the sampler's to refuse.
+    if let steps @ 1.. = sampler.envs.saturating_mul(sampler.horizon) {
+        within("algo.minibatches", pace.minibatches, 1..=steps)?;
+    }
     Ok((sampler, pace))
 }
 
@@ -70,12 +73,6 @@ pub(super) fn a3c(settings: &mut Settings) -> Result<Compose> {
     let optimizers = Optimizers::take(settings, adam(Schedule::constant(3e-4), f64::INFINITY), &[("critic", 1e-3)])?;
     Ok(Box::new(move |stage| {
         let (agent, (part, of_critic)) = (stage.agent(&build)?, &optimizers.parts[0]);
-        if agent.networks().normalizer.is_some() {
-            return Err(Error::setting(
-                "agent.normalize_observations",
-                "must be false for A3C: its workers share only gradients",
-            ));
-        }
         let shared =
             optimizers.main.init_shared(sampler.workers)?.into_iter().zip(of_critic.init_shared(sampler.workers)?);
         let algorithms = shared.enumerate().map(|(worker, (main, of_critic))| {

@@ -19,6 +19,32 @@ fn eval_plays_the_saved_weights_as_the_run_did() {
 }
 
 #[test]
+fn the_first_row_of_loaded_weights_is_their_score_and_not_that_of_random_play() {
+    let shell = Shell::new();
+    let trained = shell.json("train cartpole-dqn --steps 5000 --seed 7 --out first");
+    shell.json("train cartpole-dqn --steps 4 --seed 7 --load-all first --set run.evaluate_at_logs=true --out second");
+    let games = shell.text("second/evaluations.csv");
+    let scores = games.lines().filter(|game| game.starts_with("0,")).map(|game| game.split(',').nth(2).unwrap());
+    assert_eq!(scores.map(|score| score.parse::<f64>().unwrap()).sum::<f64>() / 100.0, trained["score_mean"]);
+}
+
+#[test]
+fn an_evaluation_says_how_many_episodes_a_limit_cut_off() {
+    let shell = Shell::new();
+    let said = shell.said(&format!("train cartpole-dqn {SHORT} --set eval.step_limit=3 --out run"));
+    assert!(said.contains("a step limit cut off 2 of those 2 episodes"));
+    for limit in ["eval.step_limit=20", "env.step_limit=20"] {
+        let played = shell.json(&format!("eval run --epsilon 1 --set {limit}"));
+        let at_limit = played["lengths"].as_array().unwrap().iter().filter(|length| **length == 20).count() as u64;
+        // A few fall on that very step.
+        assert!((at_limit - 10..=at_limit).contains(&played["truncated"].as_u64().unwrap()) && at_limit < 90);
+    }
+    assert_eq!(shell.json("eval run --epsilon 1")["truncated"], 0);
+    let output = shell.run("eval run --set eval.step_limit=3");
+    assert!(String::from_utf8_lossy(&output.stdout).contains("a step limit cut off 100 of them"));
+}
+
+#[test]
 fn a_mistake_is_refused_before_any_work_with_its_cause() {
     let shell = Shell::new();
     for (arguments, words) in [
@@ -36,7 +62,7 @@ fn a_mistake_is_refused_before_any_work_with_its_cause() {
         ("train cartpole-ppo --set replay.size=10", "unknown setting `replay.size`"),
         ("train fourrooms-oc --set env.goal=6,6", "`env.goal` must be an open cell"),
         ("train cartpole-dqn --device cuda:first", "a GPU's number"),
-        ("train cartpole-dqn --device gpu", "the nearest is `cpu`"),
+        ("train cartpole-dqn --device gpu", "an NVIDIA GPU is `cuda`"),
         ("train cartpole-dqn --threads 0", "--threads"),
         ("train cartpole-dqn --steps 0", "`run.steps` must be at least 1"),
         ("train cartpole-dqn --steps 1.5", "whole number"),
@@ -49,7 +75,6 @@ fn a_mistake_is_refused_before_any_work_with_its_cause() {
         ("train cartpole-dqn --set sampler.envs=1e6", "`sampler.envs`"),
         ("train cartpole-dqn --set replay.size", "table.key=value"),
         ("train cartpole-dqn --set replay.size=1e12", "`replay.size` must be at least 1 and at most"),
-        ("train cartpole-r2d1 --set replay.size=1e9 --set model.lstm_size=4096 --set algo.state_interval=1", "GB free"),
         ("train cartpole-dqn --set model.recurrent=true", "must be `r2d1`"),
         ("bench updates", "the nearest is `update`"),
         ("presets pnog", "the nearest is `pong`"),

@@ -1,6 +1,11 @@
 //! The binary, as a user calls it.
 
 mod basics;
+#[cfg(target_os = "linux")]
+mod clusters;
+mod folders;
+mod memory;
+mod messages;
 mod ope;
 mod pictures;
 #[cfg(feature = "atari")]
@@ -9,5 +14,6 @@ mod reports;
 mod resuming;
 #[cfg(feature = "atari")]
 mod rlpyt_snapshots;
+mod settings;
 mod shell;
 mod sweeps;

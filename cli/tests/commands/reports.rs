@@ -113,3 +113,42 @@ fn names_stay_text_in_the_page_the_figures_and_the_table() {
     assert!(shell.text("table.csv").contains(",'=1+1<script>,"));
     assert_eq!(fs::read_dir(shell.path("figures")).unwrap().count(), 3);
 }
+
+#[test]
+fn a_score_that_is_older_than_the_log_is_given_with_its_own_step() {
+    let shell = Shell::new();
+    shell.write("run/progress.csv", "CumSteps,GameScoreAverage\n2000,7\n800000,nan\n");
+    assert!(shell.said("report run --out page.html").contains("its last score is that of step 2000"));
+    assert!(shell.text("page.html").contains("row of step 2000"));
+    assert_eq!(column(&shell.json("report run --out page.html"), "score_step"), [2000]);
+}
+
+#[test]
+fn a_copy_or_a_repeat_of_a_run_is_no_further_seed() {
+    let shell = Shell::new();
+    for (folder, seed) in [("a", 0), ("again", 0), ("b", 1)] {
+        shell.json(&format!("train cartpole-dqn {SHORT} --seed {seed} --out runs/{folder}"));
+    }
+    shell.copy_in(&shell.path("runs/b"), "runs/backup");
+    let said = shell.said("report runs --out page.html");
+    assert!(said.contains("runs/backup: it has the settings and the scores of runs/b, so it is a copy"), "{said}");
+    assert_eq!(column(&shell.json("report runs --out page.html"), "runs"), [2]);
+}
+
+#[test]
+fn a_log_that_a_spreadsheet_saved_is_read_and_one_that_cannot_be_is_named_and_left_out() {
+    let shell = Shell::new();
+    for (run, log) in [
+        ("semicolons", "\u{feff}CumSteps;GameScoreAverage\r\n1000;1,5\r\n2000;2,25\r\n"),
+        ("tabs", "CumSteps\tGameScoreAverage\n1000\t1.5\n2000\t2.25\n"),
+        ("grouped", "CumSteps;GameScoreAverage\n1.000;1\n2.000;2\n"),
+        ("broken", "CumSteps,GameScoreAverage\n1000,many\n2000,2\n"),
+    ] {
+        shell.write(&format!("runs/{run}/progress.csv"), log);
+    }
+    let report = shell.json("report runs --out page.html");
+    assert_eq!(column(&report, "score_mean"), [2.25, 2.25]);
+    let left_out = report["left_out"].to_string();
+    assert!(left_out.contains("broken/progress.csv: line 2") && left_out.contains("may mark thousands"), "{left_out}");
+    assert!(shell.text("page.html").contains("Left out: runs/broken"));
+}

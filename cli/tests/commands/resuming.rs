@@ -2,18 +2,9 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
-use crate::shell::{SHORT, Shell, wait_until};
-
-impl Shell {
-    /// Starts a command, and waits until `file` is there or the command has ended.
-    fn spawn_until(&self, arguments: &str, file: &str) -> Child {
-        let mut child = self.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        wait_until(|| self.path(file).exists() || child.try_wait().unwrap().is_some());
-        child
-    }
-}
+use crate::shell::{SHORT, Shell, signal, wait_until};
 
 /// Trains with `flags` alone, and again with a kill.
 fn assert_resumes_exactly(shell: &Shell, preset: &str, flags: &str) {
@@ -76,11 +67,12 @@ fn the_algorithms_without_an_atari_preset_do_the_same_on_pong_with_priorities() 
 #[cfg(unix)]
 fn a_signal_stops_a_run_with_a_checkpoint_and_its_own_status() {
     let shell = Shell::new();
-    for (signal, status) in [("INT", 130), ("TERM", 143)] {
+    let hangup = cfg!(target_os = "linux").then_some(("HUP", 129));
+    for (signal, status) in [("INT", 130), ("TERM", 143)].into_iter().chain(hangup) {
         let train = format!("train cartpole-dqn --steps 1e12 --set run.log_every=100 --out {signal}");
         let mut child = shell.spawn_until(&train, &format!("{signal}/best.safetensors"));
         let refusal = shell.run(&format!("resume {signal}"));
-        Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap();
+        crate::shell::signal(signal, &child);
         assert_eq!(child.wait().unwrap().code(), Some(status));
         assert!(refusal.status.code() == Some(2) && String::from_utf8_lossy(&refusal.stderr).contains("is in use"));
 
@@ -90,6 +82,60 @@ fn a_signal_stops_a_run_with_a_checkpoint_and_its_own_status() {
         assert_eq!(shell.json(&format!("resume {signal} --steps {}", steps + 8))["resumed_at"], steps);
         assert!(shell.text(&format!("{signal}/status.json")).contains("finished"));
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn under_nohup_a_hangup_is_ignored_and_the_hint_after_a_stop_can_be_pasted() {
+    let shell = Shell::new();
+    let mut nohup = Command::new("nohup");
+    nohup.current_dir(shell.path("")).arg(env!("CARGO_BIN_EXE_rlburn")).stdout(Stdio::piped()).stderr(Stdio::null());
+    let train = "train cartpole-dqn --steps 1e12 --set run.log_every=100 --set eval.episodes=0 --out $HOME`'";
+    let mut child = nohup.args(train.split(' ')).spawn().unwrap();
+    let rows = || fs::read_to_string(shell.path("$HOME`'/progress.csv")).unwrap_or_default().lines().count();
+    wait_until(|| rows() > 1);
+    signal("HUP", &child);
+    let at_hangup = rows();
+    wait_until(|| rows() > at_hangup + 3 || child.try_wait().unwrap().is_some());
+    signal("TERM", &child);
+
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(143));
+    let hint = String::from_utf8(output.stdout).unwrap();
+    let echo = format!("printf '%s\\n' {}", hint.split_once("to go on: ").unwrap().1);
+    assert!(Command::new("sh").args(["-c", &echo]).output().unwrap().stdout.ends_with(b"\nresume\n$HOME`'\n"));
+}
+
+#[test]
+fn an_asynchronous_run_is_the_same_wherever_checkpoints_rows_and_kills_fall() {
+    let shell = Shell::new();
+    for preset in ["cartpole-dqn", "cartpole-r2d1", "cartpole-oc", "pendulum-sac-v", "cartpole-ppo"] {
+        assert_resumes_exactly(&shell, preset, "--set run.asynchronous=true");
+        let train = format!("train {preset} {} --set run.asynchronous=true", shell.short_flags(preset));
+        let pauses = ["", "--set run.checkpoint_minutes=1e-9", "--set run.log_every=48"];
+        let weights = pauses.map(|pauses| {
+            let run = shell.json(&format!("{train} {pauses}"));
+            shell.weights(run["folder"].as_str().unwrap())
+        });
+        assert!(weights.iter().all(|own| *own == weights[0]), "{preset}");
+    }
+}
+
+#[test]
+fn a_schedule_that_ends_at_zero_before_the_run_does_is_warned_of_before_any_work() {
+    let shell = Shell::new();
+    shell.write("ppo.toml", "run.steps = 2048\nenv.id = 'cartpole'\nalgo.name = 'ppo'\neval.episodes = 0");
+    assert!(!shell.said("train ppo.toml --set optimizer.learning_rate=1e-3 --out ppo").contains("warning"));
+    let said = shell.said("resume ppo --steps 4096");
+    let warning = said.find("`algo.ratio_clip` has reached 0 by step 2048, so the last 2048 steps").unwrap();
+    assert!(warning < said.find("step 4096/4096").unwrap() && said.contains("--load-all"));
+
+    let actor = "--set optimizer.actor_learning_rate=[[0,1e-3],[200,0]]";
+    let said = shell.said(&format!("train cartpole-sac-v {SHORT} {actor}"));
+    assert!(said.contains("`optimizer.actor_learning_rate` has reached 0 by step 200"));
+    let said =
+        shell.said("train cartpole-a3c --steps 400 --set optimizer.critic_learning_rate=0 --set eval.episodes=0");
+    assert_eq!(said.matches("`optimizer.critic_learning_rate` has reached 0 by step 0").count(), 1);
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! Calling the binary.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use rlburn_models::{StateDict, WeightsFile};
@@ -46,6 +47,7 @@ impl Shell {
     }
 
     /// Allows for the rounding of another kind of processor, which is far less than one step of an optimizer.
+    #[allow(dead_code, reason = "it is for the tests of stored runs")]
     #[track_caller]
     pub(crate) fn assert_has_weights_near(&self, run: &str, expected: &StateDict) {
         let found = self.weights(run);
@@ -110,6 +112,33 @@ impl Shell {
         serde_json::from_slice(&output.stdout).unwrap()
     }
 
+    /// What a command that succeeds says on standard error.
+    #[track_caller]
+    pub(crate) fn said(&self, arguments: &str) -> String {
+        let output = self.run(arguments);
+        let said = String::from_utf8_lossy(&output.stderr).into();
+        assert!(output.status.success(), "{arguments}: {said}");
+        said
+    }
+
+    /// Starts a command, and waits until `file` is there or the command has ended.
+    pub(crate) fn spawn_until(&self, arguments: &str, file: &str) -> Child {
+        let mut child = self.command(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        wait_until(|| self.path(file).exists() || child.try_wait().unwrap().is_some());
+        child
+    }
+
+    /// The bytes of every file below `folder`.
+    pub(crate) fn snapshot(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let names = fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().file_name());
+        let names = names.map(|name| Path::new(folder).join(name).display().to_string());
+        let files = |name: String| match self.path(&name).is_dir() {
+            true => self.snapshot(&name),
+            false => [(name.clone(), self.read(&name))].into(),
+        };
+        names.flat_map(files).collect()
+    }
+
     #[track_caller]
     pub(crate) fn assert_refused(&self, arguments: &str, words: &str) {
         let output = self.run(arguments);
@@ -125,6 +154,11 @@ const SHORT_ON_POLICY: &str = "--steps 4e2 --set sampler.envs=2 --set sampler.ho
 /// Flags that make an off-policy preset's run take a moment, with some updates in it.
 pub(crate) const SHORT: &str = "--steps 4e2 --set algo.warmup_steps=96 --set algo.batch_size=2 --set algo.replay_ratio=1 \
     --set sampler.envs=2 --set sampler.decorrelation_steps=9 --set replay.size=360 --set eval.episodes=2 --set eval.step_limit=20";
+
+/// Sends the signal of this name.
+pub(crate) fn signal(name: &str, child: &Child) {
+    assert!(Command::new("kill").args([format!("-{name}"), child.id().to_string()]).status().unwrap().success());
+}
 
 /// It gives up after five minutes.
 pub(crate) fn wait_until(mut holds: impl FnMut() -> bool) {

@@ -69,7 +69,12 @@ fn a_run_is_known_by_its_settings_and_not_by_its_place_or_name() {
 fn a_run_that_fails_stops_no_other_and_a_mistake_in_the_file_starts_none() {
     let shell = Shell::new();
     shell.write("grid.toml", &format!("envs = ['acrobot']\n{HEAD}[grid]\nalgo.discount = [7, 0.9]"));
+    shell.assert_refused(
+        "sweep grid.toml --out all --dry-run",
+        "all/discount=7/acrobot/seed-1: setting `algo.discount`",
+    );
     let output = shell.run("sweep grid.toml --out all --json");
+    assert!(String::from_utf8_lossy(&output.stderr).starts_with("warning: 2 of the 4 runs cannot start"));
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!(json!([output.status.code(), report["failed"], report["finished"]]), json!([1, 2, 2]));
     assert!(report["runs"][0]["error"].as_str().unwrap().contains("algo.discount"));

@@ -75,6 +75,25 @@ fn when_one_rank_is_killed_or_stopped_all_end_and_the_run_goes_on_exactly() {
 }
 
 #[test]
+fn ranks_with_unlike_settings_are_refused_unless_they_are_not_joined() {
+    let shell = Shell::new();
+    let run = |flags: &str| {
+        let train = format!("exec \"$0\" train cartpole-a2c --steps 400 --threads 1 {flags}");
+        let mut ranks = mpirun(2, "sh");
+        ranks.current_dir(shell.path("")).args(["-c", &train, env!("CARGO_BIN_EXE_rlburn")]).output().unwrap()
+    };
+    for (flags, words) in [
+        ("--seed $OMPI_COMM_WORLD_RANK", "`run.seed` is 0 on rank 0 and 1 on rank 1"),
+        ("--out run$OMPI_COMM_WORLD_RANK", "is run0 on rank 0 and run1 on rank 1"),
+    ] {
+        let said = String::from_utf8(run(flags).stderr).unwrap();
+        assert!(said.contains(words) && said.contains("--not-joined") && shell.snapshot("").is_empty(), "{said}");
+    }
+    assert!(run("--seed $OMPI_COMM_WORLD_RANK --out run$OMPI_COMM_WORLD_RANK --not-joined").status.success());
+    assert!(shell.weights("run0") != shell.weights("run1"));
+}
+
+#[test]
 fn what_ranks_cannot_do_is_refused_and_loses_nothing() {
     let shell = Shell::new();
     shell.assert_ranks_fail(2, "train cartpole-a3c --out run", 2, "use `a2c`");

@@ -24,8 +24,10 @@ impl Columns {
     pub(super) fn read(path: &Path, required: &str, wanted: impl Fn(&str) -> bool) -> Result<Self> {
         let (text, file) = (files::read_text(path, MOST_BYTES)?, path.file_name().unwrap_or_default().display());
         let refusal = |problem: String| Error::Invalid(format!("{}: {problem}", path.display()));
-        let reader =
-            ReaderBuilder::new().has_headers(false).flexible(true).trim(Trim::All).from_reader(text.as_bytes());
+        let mut numbers = Numbers::of(&text, required);
+        let mut reader = ReaderBuilder::new();
+        reader.delimiter(numbers.delimiter).has_headers(false).flexible(true).trim(Trim::All);
+        let reader = reader.from_reader(text.as_bytes());
         let is_blank = |row: &csv::Result<StringRecord>| row.as_ref().is_ok_and(|row| row.iter().all(str::is_empty));
         let rows = reader.into_records().filter(|row| !is_blank(row));
         let mut rows = rows.map(|row| row.map_err(|cause| refusal(cause.to_string()))).peekable();
@@ -40,17 +42,16 @@ impl Columns {
         if let Some((_, name)) = read.iter().find(|(index, name)| names[..*index].contains(name)) {
             return Err(refusal(format!("two columns are called `{name}`: remove one")));
         } else if !names.iter().any(|name| name == required) && (rows.peek().is_some() || text.ends_with('\n')) {
-            return Err(refusal(format!(
-                "its first line must name the columns, `{required}` among them, between commas"
-            )));
+            return Err(refusal(format!("its first line must name the columns, `{required}` among them")));
         }
 
         while let Some(row) = rows.next().transpose()? {
             let (line, is_last) = (line_of(&row, &text), rows.peek().is_none());
             let is_open = is_last && !text.ends_with(['\n', '\r']);
-            let number = |&(index, name): &(usize, &String)| match &row[index] {
-                "" => Ok(f64::NAN),
-                cell => cell.parse().map_err(|_| format!("line {line}: `{name}` must be a number, but is {cell:?}")),
+            let number = |&(index, name): &(usize, &String)| {
+                numbers
+                    .read(&row[index], name == required)
+                    .map_err(|problem| format!("line {line}: `{name}` {problem}"))
             };
             let values: Result<Vec<f64>, String> = match row.len() == names.len() {
                 true => read.iter().map(number).collect(),
@@ -82,6 +83,36 @@ impl Columns {
         let mut points: Vec<[f64; 2]> = xs.zip(ys).map(Into::into).filter(is_finite).collect();
         points.sort_by(|one, other| one[0].total_cmp(&other[0]));
         points
+    }
+}
+
+/// How a file spells its numbers. A spreadsheet whose decimal mark is a comma puts semicolons or tabs between cells.
+struct Numbers {
+    delimiter: u8,
+    /// The one that has been seen.
+    decimal_mark: Option<char>,
+}
+
+impl Numbers {
+    /// Judges by the line that names the `required` column.
+    fn of(text: &str, required: &str) -> Self {
+        let header = text.lines().find(|line| line.contains(required)).unwrap_or_default();
+        let delimiter = [b'\t', b';', b','].into_iter().max_by_key(|own| header.matches(char::from(*own)).count());
+        Self { delimiter: delimiter.unwrap_or(b','), decimal_mark: None }
+    }
+
+    /// An empty cell is NaN.
+    fn read(&mut self, cell: &str, is_count: bool) -> Result<f64, String> {
+        let spelt = if self.delimiter == b',' { cell.into() } else { cell.replacen(',', ".", 1) };
+        let number = if cell.is_empty() { Ok(f64::NAN) } else { spelt.parse() };
+        let number = number.map_err(|_| format!("must be a number, but is {cell:?}"))?;
+        let Some(mark) = cell.chars().find(|letter| ",.".contains(*letter)) else { return Ok(number) };
+        let may_mark_thousands = is_count
+            && cell.split(mark).nth(1).is_some_and(|digits| digits.len() == 3 && digits.parse::<u16>().is_ok());
+        if self.delimiter != b',' && (may_mark_thousands || *self.decimal_mark.get_or_insert(mark) != mark) {
+            return Err(format!("is {cell:?}, whose `{mark}` may mark thousands: save the file without such marks"));
+        }
+        Ok(number)
     }
 }
 

@@ -27,20 +27,17 @@ pub(super) struct Curve {
 
 /// Those that have anything to show.
 pub(super) fn figures(study: &Study, env: &str) -> Vec<Figure> {
+    let variants = study.variants_in(env);
     let figure = |x, y: &str, points: &dyn Fn(&Run) -> Vec<[f64; 2]>| {
-        let curve = |(variant, name): (usize, &String)| {
-            let lines: Vec<_> = study.runs_of(env, variant).map(points).filter(|line| !line.is_empty()).collect();
+        let curve = |&(variant, ref runs): &(usize, Vec<&Run>)| {
+            let name = &study.variants[variant];
+            let lines: Vec<_> = runs.iter().copied().map(points).filter(|line| !line.is_empty()).collect();
             let label = format!("{name} ({} run{})", lines.len(), if lines.len() == 1 { "" } else { "s" });
             (!lines.is_empty()).then(|| Curve { variant, label, points: summarise(&lines) })
         };
-        Figure {
-            title: printable(env),
-            x,
-            y: printable(y),
-            curves: study.variants.iter().enumerate().filter_map(curve).collect(),
-        }
+        Figure { title: printable(env), x, y: printable(y), curves: variants.iter().filter_map(curve).collect() }
     };
-    let runs = || study.runs.iter().map(|(run, _)| run).filter(|run| run.env == env);
+    let runs = || variants.iter().flat_map(|(_, runs)| runs);
     let longest = runs().filter_map(|run| run.scores(SECONDS).pop()).map(|[seconds, _]| seconds).fold(0.0, f64::max);
     let units = [("hours", 3600.0), ("minutes", 60.0)];
     let (unit, seconds) = units.into_iter().find(|(_, seconds)| longest > 3.0 * seconds).unwrap_or(("seconds", 1.0));

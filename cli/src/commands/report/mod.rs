@@ -1,6 +1,7 @@
 //! `rlburn report`
 
 mod columns;
+mod copies;
 mod curves;
 mod page;
 mod runs;
@@ -10,65 +11,72 @@ mod table;
 
 use std::collections::HashSet;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rlburn_core::{Error, Result};
-use rlburn_runners::RunFolder;
 use serde_json::json;
 use study::Study;
 
 use super::Answer;
 use crate::arguments::Report;
-use crate::{files, say};
+use crate::files::{self, Output};
+use crate::say;
 
 pub(super) fn run(arguments: &Report) -> Result<Answer> {
-    let study = Study::of(runs::find(&arguments.paths)?);
+    let page_file = Output::checked("--out", &arguments.out, &["html", "htm"])?;
+    let csv_file = arguments.csv.as_ref().map(|path| Output::checked("--csv", path, &["csv"])).transpose()?;
+    let (runs, left_out) = runs::find(&arguments.paths)?;
+    let study = Study::of(runs);
+    arguments.csv.iter().try_for_each(|path| check_is_no_log(path, &study, &arguments.paths))?;
+    left_out.iter().for_each(|problem| say(&format!("warning: a run is left out: {problem}")));
     for (run, _) in &study.runs {
         let unfinished = run.unfinished.iter().map(|reason| format!("unfinished: {reason}"));
         unfinished.chain(run.remarks.clone()).for_each(|remark| say(&format!("{}: {remark}", run.path.display())));
     }
-    let cells = table::cells(&study);
-    if let Some(path) = &arguments.csv {
-        check_is_no_log(path, &study)?;
-        write("--csv", path, &["csv"], &table::to_csv(&cells)?)?;
-    }
-    let (mut figures, mut names) = (Vec::new(), HashSet::new());
-    for env in &study.envs {
+
+    let mut figures = Vec::new();
+    let mut figure_paths = Vec::new();
+    let mut names = HashSet::new();
+    for env in study.envs() {
         let mut svgs = Vec::new();
         for figure in curves::figures(&study, env) {
-            let svg = svg::draw(&figure)?;
-            if let Some(folder) = &arguments.svg {
-                let measure = if figure.x == "steps" { "steps" } else { "time" };
-                let mut name = files::plain_name(&format!("{env}-{}-by-{measure}", figure.y));
-                while !names.insert(name.to_lowercase()) {
-                    name.push('_');
-                }
-                write("--svg", &folder.join(name + ".svg"), &["svg"], svg.as_bytes())?;
+            let measure = if figure.x == "steps" { "steps" } else { "time" };
+            let mut name = files::plain_name(&format!("{env}-{}-by-{measure}", figure.y));
+            while !names.insert(name.to_lowercase()) {
+                name.push('_');
             }
-            svgs.push(svg);
+            figure_paths.extend(arguments.svg.as_ref().map(|folder| folder.join(name + ".svg")));
+            svgs.push(svg::draw(&figure)?);
         }
         figures.push(svgs);
     }
-    write("--out", &arguments.out, &["html", "htm"], page::render(&study, &cells, &figures).as_bytes())?;
+    let figure_files = figure_paths.iter().map(|path| Output::checked("--svg", path, &["svg"]));
+    for (file, svg) in figure_files.collect::<Result<Vec<_>>>()?.iter().zip(figures.iter().flatten()) {
+        write(file, svg.as_bytes())?;
+    }
+    let cells = table::cells(&study);
+    if let Some(file) = &csv_file {
+        write(file, &table::to_csv(&cells)?)?;
+    }
+    write(&page_file, page::render(&study, &cells, &figures, &left_out).as_bytes())?;
 
     let (runs, unfinished) = (study.runs.len(), study.runs.iter().filter(|(run, _)| run.unfinished.is_some()).count());
     let page = arguments.out.display().to_string();
     Ok(Answer::new(
         format!("wrote {page} (runs: {runs}, unfinished: {unfinished}, variants: {})", study.variants.len()),
-        json!({ "page": page, "runs": runs, "unfinished": unfinished, "scores": cells }),
+        json!({ "page": page, "runs": runs, "unfinished": unfinished, "scores": cells, "left_out": left_out }),
     ))
 }
 
-fn write(flag: &str, path: &Path, extensions: &[&str], bytes: &[u8]) -> Result<()> {
-    files::write(flag, path, extensions, |file| file.write_all(bytes).map_err(Error::file(path)))
+fn write(output: &Output<'_>, bytes: &[u8]) -> Result<()> {
+    output.write(|file| file.write_all(bytes).map_err(Error::file(output.path)))
 }
 
-fn check_is_no_log(path: &Path, study: &Study) -> Result<()> {
+/// A log that was named by itself may be called anything.
+fn check_is_no_log(path: &Path, study: &Study, named: &[PathBuf]) -> Result<()> {
     let Ok(target) = path.canonicalize() else { return Ok(()) };
-    let of_its_folder =
-        target.parent().into_iter().flat_map(|own| [RunFolder::progress_path(own), RunFolder::evaluations_path(own)]);
-    let mut logs = study.runs.iter().filter_map(|(run, _)| run.log_path.canonicalize().ok()).chain(of_its_folder);
-    match logs.any(|log| log == target) {
+    let mut logs = study.runs.iter().map(|(run, _)| &run.log_path).chain(named);
+    match logs.any(|log| log.canonicalize().is_ok_and(|log| log == target)) {
         true => Err(Error::Invalid(format!("--csv {} is a run's log: name another file", path.display()))),
         false => Ok(()),
     }

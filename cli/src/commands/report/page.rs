@@ -1,12 +1,14 @@
 //! The HTML page. It needs no other file, and runs no script.
 
+use std::collections::HashMap;
+
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::study::{Study, printable};
 use super::table::{ALL_GAMES, Cell};
 
-/// `figures` has those of each environment, as SVG.
-pub(super) fn render(study: &Study, cells: &[Cell], figures: &[Vec<String>]) -> String {
+/// `figures` has those of each environment, as SVG. `left_out` says why each unreadable run is.
+pub(super) fn render(study: &Study, cells: &[Cell], figures: &[Vec<String>], left_out: &[String]) -> String {
     let unfinished = study.runs.iter().filter(|(run, _)| run.unfinished.is_some()).count();
     let page = html! {
         (DOCTYPE)
@@ -24,6 +26,7 @@ pub(super) fn render(study: &Study, cells: &[Cell], figures: &[Vec<String>]) -> 
                         "† Unfinished: " (unfinished) " of " (study.runs.len()) " runs. Their latest scores stand in for final ones."
                     }
                 }
+                @for problem in left_out { p.unfinished { "Left out: " (printable(problem)) } }
                 h2 { "Final scores" }
                 (scores(study, cells))
                 h2 { "Curves" }
@@ -40,8 +43,10 @@ pub(super) fn render(study: &Study, cells: &[Cell], figures: &[Vec<String>]) -> 
 fn scores(study: &Study, cells: &[Cell]) -> Markup {
     let mut environments: Vec<&str> = cells.iter().map(|cell| cell.environment.as_str()).collect();
     environments.dedup();
-    let games = |variant: &str| {
-        cells.iter().filter(|cell| cell.variant == variant && cell.human_normalised.is_some()).count() - 1
+    let by_place: HashMap<_, _> = cells.iter().map(|cell| ((cell.environment.as_str(), &cell.variant), cell)).collect();
+    let games = |variant: &String| {
+        let own = environments.iter().filter_map(|&environment| by_place.get(&(environment, variant)));
+        own.filter(|cell| cell.human_normalised.is_some()).count() - 1
     };
     html! {
         .wide { table {
@@ -51,13 +56,14 @@ fn scores(study: &Study, cells: &[Cell]) -> Markup {
                     td { (environment) }
                     @for variant in &study.variants {
                         td.number {
-                            @if let Some(cell) = cells.iter().find(|cell| cell.environment == environment && cell.variant == *variant) {
+                            @if let Some(cell) = by_place.get(&(environment, variant)) {
                                 (figures_of(cell))
                                 @if cell.unfinished > 0 { span.unfinished { " †" } }
                                 br;
                                 small {
                                     (counted(cell.runs, "run"))
                                     @if environment == ALL_GAMES { " on " (counted(games(variant), "game")) }
+                                    @if let Some(step) = cell.score_step { ", from step " (step) }
                                 }
                             }
                         }
@@ -102,8 +108,8 @@ fn runs(study: &Study) -> Markup {
                     td { (study.variants[*variant]) }
                     td.number { (run.steps) }
                     @if let Some(score) = run.final_score() {
-                        td.number { (format!("{score:.2}")) }
-                        td { @if run.evaluation.is_some() { "last evaluation" } @else { "last row" } }
+                        td.number { (format!("{:.2}", score.value)) }
+                        td { @if run.evaluation.is_some() { "evaluation" } @else { "row" } " of step " (score.steps) }
                     } @else { td {} td {} }
                     td {
                         @if let Some(reason) = &run.unfinished { .unfinished { "† unfinished: " (reason) } }

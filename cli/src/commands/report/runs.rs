@@ -9,6 +9,7 @@ use rlburn_runners::{RunFolder, RunState};
 use serde_json::Value;
 
 use super::columns::Columns;
+use super::copies;
 use crate::files::find_folders;
 use crate::recipe::deciding;
 use crate::settings::read_text;
@@ -30,22 +31,35 @@ pub(super) struct Run {
     pub(super) settings: BTreeMap<String, String>,
     /// Whether those are all that decide its results.
     pub(super) has_all_settings: bool,
+    /// Its seed, or rlpyt's number for it.
+    pub(super) seed: Option<String>,
+    /// Whether it repeats another run, and so counts in no score or curve.
+    pub(super) is_copy: bool,
     pub(super) log: Columns,
     pub(super) steps: u64,
     /// The mean score of its last evaluation, if no training followed that.
-    pub(super) evaluation: Option<f64>,
+    pub(super) evaluation: Option<Score>,
     /// Why not, if it is known not to have finished.
     pub(super) unfinished: Option<String>,
     pub(super) remarks: Vec<String>,
 }
 
-/// Every run that the `paths` are or hold, once.
-pub(super) fn find(paths: &[PathBuf]) -> Result<Vec<Run>> {
+/// A score, and the step that it is of.
+#[derive(Clone, Copy)]
+pub(super) struct Score {
+    pub(super) value: f64,
+    pub(super) steps: u64,
+}
+
+/// Every run that the `paths` are or hold, once, and what is wrong with each that cannot be read. Some run must be.
+pub(super) fn find(paths: &[PathBuf]) -> Result<(Vec<Run>, Vec<String>)> {
     let is_run = |folder: &Path| {
         let is_waiting = || read_text(&RunFolder::config_path(folder)).is_ok_and(|text| text.starts_with("[run]"));
         RunFolder::progress_path(folder).exists() || is_waiting()
     };
-    let (mut runs, mut seen) = (Vec::new(), HashSet::new());
+    let mut runs = Vec::new();
+    let mut problems = Vec::new();
+    let mut seen = HashSet::new();
     for path in paths {
         let mut logs: Vec<PathBuf> =
             find_folders(path, is_run)?.iter().map(|own| RunFolder::progress_path(own)).collect();
@@ -57,11 +71,18 @@ pub(super) fn find(paths: &[PathBuf]) -> Result<Vec<Run>> {
         }
         for log in logs {
             if seen.insert(log.canonicalize().unwrap_or(log.clone())) {
-                runs.push(Run::read(log)?);
+                match Run::read(log) {
+                    Ok(run) => runs.push(run),
+                    Err(error) => problems.push(error.to_string()),
+                }
             }
         }
     }
-    Ok(runs)
+    if runs.is_empty() {
+        return Err(Error::Invalid(problems.join("\n")));
+    }
+    copies::mark(&mut runs);
+    Ok((runs, problems))
 }
 
 pub(super) fn is_loss(column: &str) -> bool {
@@ -78,6 +99,8 @@ impl Run {
             env: UNKNOWN_ENV.into(),
             settings: BTreeMap::new(),
             has_all_settings: false,
+            seed: None,
+            is_copy: false,
             steps: log.points(STEPS, STEPS).last().map_or(0, |[steps, _]| *steps as u64),
             evaluation: None,
             unfinished: None,
@@ -89,6 +112,10 @@ impl Run {
             run.read_rlpyts(folder);
             run.read_ours(folder)?;
         }
+        if let Some(Score { steps, .. }) = run.final_score().filter(|score| score.steps < run.steps) {
+            run.remarks
+                .push(format!("its last score is that of step {steps}, though its log goes on to step {}", run.steps));
+        }
         Ok(run)
     }
 
@@ -99,7 +126,7 @@ impl Run {
             let mut settings = deciding(&read_text(&config)?.parse().map_err(invalid)?);
             let text = |value: toml::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
             self.env = settings.remove("env.id").map_or(UNKNOWN_ENV.into(), text);
-            settings.remove("run.seed");
+            self.seed = settings.remove("run.seed").map(text);
             self.settings = settings.into_iter().map(|(name, value)| (name, text(value))).collect();
             self.has_all_settings = true;
         } else if let Some(own) =
@@ -113,7 +140,7 @@ impl Run {
             let last = scores.last().map(|[steps, _]| *steps).filter(|last| *last >= self.steps as f64);
             let of_last =
                 |last| Summary::of(scores.iter().filter(|[steps, _]| *steps == last).map(|[_, score]| *score));
-            self.evaluation = last.map(|last| of_last(last).mean);
+            self.evaluation = last.map(|last| Score { value: of_last(last).mean, steps: last as u64 });
             self.remarks.extend(games.remark);
         }
         match RunFolder::status_of(folder) {
@@ -144,7 +171,9 @@ impl Run {
                 self.env = format!("{family}{name}");
             }
         }
-        self.settings.retain(|name, _| !["run_ID", "name", "seed", "runner.seed"].contains(&name.as_str()));
+        self.settings.remove("name");
+        let ids = ["seed", "runner.seed", "run_ID"].map(|name| self.settings.remove(name));
+        self.seed = ids.into_iter().flatten().find(|id| id != "null");
         // It logs only at intervals, and rounds its length to one.
         let interval = self.settings.get("runner.log_interval_steps").and_then(|steps| steps.parse::<f64>().ok());
         self.check_length("runner.n_steps", interval.unwrap_or(1e5) as u64);
@@ -165,8 +194,9 @@ impl Run {
     }
 
     /// That of its last evaluation, or else of its last row that has one.
-    pub(super) fn final_score(&self) -> Option<f64> {
-        self.evaluation.or_else(|| self.scores(STEPS).last().map(|[_, score]| *score))
+    pub(super) fn final_score(&self) -> Option<Score> {
+        self.evaluation
+            .or_else(|| self.scores(STEPS).last().map(|&[steps, value]| Score { value, steps: steps as u64 }))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Runs, sorted by environment and by variant. Runs of one variant differ only in seed and environment.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use super::runs::Run;
@@ -11,7 +11,8 @@ const MOST_SPELT_OUT: usize = 3;
 pub(super) struct Study {
     /// Each with the index of its variant.
     pub(super) runs: Vec<(Run, usize)>,
-    pub(super) envs: BTreeSet<String>,
+    /// By environment and variant, the indices of the runs that count.
+    envs: BTreeMap<String, BTreeMap<usize, Vec<usize>>>,
     pub(super) variants: Vec<String>,
 }
 
@@ -19,29 +20,45 @@ type Settings<'a> = BTreeMap<&'a str, &'a str>;
 
 impl Study {
     pub(super) fn of(runs: Vec<Run>) -> Self {
-        let (labels, settings) = (labels(&runs), telling_settings(&runs));
-        // Settings that are known only in part cannot show that two folders hold the same variant.
-        let identity = |run: usize| (&settings[run], (!runs[run].has_all_settings).then(|| &labels[run]));
-        let (mut groups, mut variant_of) = (Vec::<Vec<usize>>::new(), Vec::new());
-        for run in 0..runs.len() {
-            let variant = groups.iter().position(|group| identity(group[0]) == identity(run)).unwrap_or(groups.len());
+        let labels = labels(&runs);
+        let settings = telling_settings(&runs);
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        let mut by_identity = HashMap::new();
+        let mut variant_of = Vec::new();
+        for (index, run) in runs.iter().enumerate() {
+            // Settings that are known only in part cannot show that two folders hold the same variant.
+            let identity = (&settings[index], (!run.has_all_settings).then(|| &labels[index]));
+            let variant = *by_identity.entry(identity).or_insert(groups.len());
             groups.resize(groups.len().max(variant + 1), Vec::new());
-            groups[variant].push(run);
+            groups[variant].push(index);
             variant_of.push(variant);
         }
-        let name = |group: &Vec<usize>| match shared_start(group.iter().map(|&run| labels[run].as_str())) {
-            "" => settings[group[0]].get("algo.name").unwrap_or(&"runs").to_string(),
-            start => start.into(),
+        let name = |group: &Vec<usize>| {
+            let originals = group.iter().filter(|&&run| run == group[0] || !runs[run].is_copy);
+            match shared_start(originals.map(|&run| labels[run].as_str())) {
+                "" => settings[group[0]].get("algo.name").unwrap_or(&"runs").to_string(),
+                start => start.into(),
+            }
         };
-        let named: Vec<(String, &Settings<'_>)> =
-            groups.iter().map(|group| (name(group), &settings[group[0]])).collect();
-        let variants = (0..named.len()).map(|variant| printable(&told_apart(&named, variant))).collect();
-        let envs = runs.iter().map(|run| run.env.clone()).collect();
+        let named = Vec::from_iter(groups.iter().map(|group| (name(group), &settings[group[0]])));
+        let variants = told_apart(&named).iter().map(|name| printable(name)).collect();
+
+        let mut envs: BTreeMap<String, BTreeMap<usize, Vec<usize>>> = BTreeMap::new();
+        for (index, run) in runs.iter().enumerate().filter(|(_, run)| !run.is_copy) {
+            envs.entry(run.env.clone()).or_default().entry(variant_of[index]).or_default().push(index);
+        }
         Self { runs: runs.into_iter().zip(variant_of).collect(), envs, variants }
     }
 
-    pub(super) fn runs_of(&self, env: &str, variant: usize) -> impl Iterator<Item = &Run> {
-        self.runs.iter().filter(move |(run, own)| run.env == env && *own == variant).map(|(run, _)| run)
+    /// The environments, in the order of their names.
+    pub(super) fn envs(&self) -> impl Iterator<Item = &str> {
+        self.envs.keys().map(String::as_str)
+    }
+
+    /// Each variant that has runs in `env`, and those of them that count.
+    pub(super) fn variants_in(&self, env: &str) -> Vec<(usize, Vec<&Run>)> {
+        let runs = |indices: &[usize]| indices.iter().map(|&index| &self.runs[index].0).collect();
+        self.envs[env].iter().map(|(&variant, indices)| (variant, runs(indices))).collect()
     }
 }
 
@@ -92,18 +109,28 @@ fn shared_start<'a>(mut labels: impl Iterator<Item = &'a str> + Clone) -> &'a st
     &first[..ends.filter(|&end| others.clone().all(|label| starts(label, end))).last().unwrap_or(0)]
 }
 
-/// The name of one variant. If others have it too, then with the settings that differ among them, or else a number.
-fn told_apart(named: &[(String, &Settings<'_>)], variant: usize) -> String {
-    let (name, own) = &named[variant];
-    let namesakes: Vec<&Settings<'_>> = named.iter().filter(|(other, _)| other == name).map(|(_, own)| *own).collect();
-    let keys: BTreeSet<&str> = namesakes.iter().flat_map(|settings| settings.keys().copied()).collect();
-    let differing = keys.into_iter().filter(|key| namesakes.iter().any(|other| other.get(key) != own.get(key)));
-    let differences: Vec<String> = differing.map(|key| format!("{key}={}", own.get(key).unwrap_or(&"unset"))).collect();
-    match differences.len() {
-        _ if namesakes.len() == 1 => name.clone(),
-        1..=MOST_SPELT_OUT => format!("{name} ({})", differences.join(", ")),
-        _ => format!("{name} ({})", named[..=variant].iter().filter(|(other, _)| other == name).count()),
+/// The name of each variant. If others have it too, then with the settings that differ among them, or else a number.
+fn told_apart(named: &[(String, &Settings<'_>)]) -> Vec<String> {
+    let mut namesakes: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (variant, (name, _)) in named.iter().enumerate() {
+        namesakes.entry(name).or_default().push(variant);
     }
+    let mut names = Vec::from_iter(named.iter().map(|(name, _)| name.clone()));
+    for variants in namesakes.values().filter(|variants| variants.len() > 1) {
+        let first = named[variants[0]].1;
+        let mut differing = BTreeSet::new();
+        for own in variants.iter().map(|&variant| named[variant].1) {
+            differing.extend(first.keys().chain(own.keys()).filter(|key| first.get(*key) != own.get(*key)));
+        }
+        for (number, &variant) in (1..).zip(variants) {
+            let spell = |key: &&&str| format!("{key}={}", named[variant].1.get(*key).unwrap_or(&"unset"));
+            names[variant] += &match differing.len() {
+                1..=MOST_SPELT_OUT => format!(" ({})", Vec::from_iter(differing.iter().map(spell)).join(", ")),
+                _ => format!(" ({number})"),
+            };
+        }
+    }
+    names
 }
 
 #[cfg(test)]

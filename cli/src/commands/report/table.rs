@@ -1,8 +1,11 @@
 //! The final scores of each variant in each environment, and over the Atari games.
 
+use std::collections::BTreeMap;
+
 use rlburn_core::{Error, InterquartileMean, Result, Seed, Summary};
 use serde::Serialize;
 
+use super::runs::Score;
 use super::study::{Study, printable};
 
 /// What stands for the environment in the rows that sum up the Atari games.
@@ -25,40 +28,50 @@ pub(super) struct Cell {
     pub(super) human_normalised: Option<f64>,
     pub(super) low: Option<f64>,
     pub(super) high: Option<f64>,
+    /// The step of the earliest of those scores.
+    pub(super) score_step: Option<u64>,
 }
 
 pub(super) fn cells(study: &Study) -> Vec<Cell> {
-    let (mut cells, mut summaries) = (Vec::new(), Vec::new());
-    for (index, variant) in study.variants.iter().enumerate() {
-        let empty = |environment: &str| Cell {
-            environment: printable(environment),
-            variant: variant.clone(),
-            ..Cell::default()
-        };
-        let (mut games, mut summary) = (Vec::new(), empty(ALL_GAMES));
-        for env in study.envs.iter().filter(|env| study.runs_of(env, index).next().is_some()) {
-            let scores: Vec<f64> = study.runs_of(env, index).filter_map(|run| run.final_score()).collect();
-            let unfinished = study.runs_of(env, index).filter(|run| run.unfinished.is_some()).count();
-            let mut cell = Cell { runs: scores.len(), unfinished, ..empty(env) };
-            if !scores.is_empty() {
-                let Summary { mean, std, .. } = Summary::of(scores.iter().copied());
-                (cell.score_mean, cell.score_std) = (Some(mean), Some(std).filter(|_| scores.len() > 1));
-                cell.human_normalised = human_scale(env).map(|normalise| normalise(mean));
+    let empty = |environment: &str, variant: usize| Cell {
+        environment: printable(environment),
+        variant: study.variants[variant].clone(),
+        ..Cell::default()
+    };
+    let mut cells = Vec::new();
+    // For each variant that played on Atari, its last row and the normalised scores of each game.
+    let mut summaries: BTreeMap<usize, (Cell, Vec<Vec<f64>>)> = BTreeMap::new();
+    for env in study.envs() {
+        let normalise = human_scale(env);
+        for (variant, runs) in study.variants_in(env) {
+            let finals: Vec<Score> = runs.iter().filter_map(|run| run.final_score()).collect();
+            let scores = finals.iter().map(|score| score.value);
+            let unfinished = runs.iter().filter(|run| run.unfinished.is_some()).count();
+            let score_step = finals.iter().map(|score| score.steps).min();
+            let mut cell = Cell { runs: finals.len(), unfinished, score_step, ..empty(env, variant) };
+            if !finals.is_empty() {
+                let Summary { mean, std, .. } = Summary::of(scores.clone());
+                cell.score_mean = Some(mean);
+                cell.score_std = Some(std).filter(|_| finals.len() > 1);
+                cell.human_normalised = normalise.as_ref().map(|normalise| normalise(mean));
             }
-            if let Some(normalise) = human_scale(env) {
-                (summary.runs, summary.unfinished) = (summary.runs + cell.runs, summary.unfinished + unfinished);
-                games.push(scores.into_iter().map(normalise).collect());
+            if let Some(normalise) = &normalise {
+                let (summary, games) =
+                    summaries.entry(variant).or_insert_with(|| (empty(ALL_GAMES, variant), Vec::new()));
+                summary.runs += cell.runs;
+                summary.unfinished += unfinished;
+                summary.score_step = summary.score_step.into_iter().chain(score_step).min();
+                games.push(scores.map(normalise).collect());
             }
             cells.push(cell);
         }
-        if summary.runs > 0 {
-            let InterquartileMean { value, interval, .. } = InterquartileMean::of(&games, Seed::new(0));
-            let [low, high] = interval.map_or([None; 2], |ends| ends.map(Some));
-            summaries.push(Cell { human_normalised: Some(value), low, high, ..summary });
-        }
     }
-    cells.sort_by(|one, other| one.environment.cmp(&other.environment));
-    [cells, summaries].concat()
+    for (summary, games) in summaries.into_values().filter(|(summary, _)| summary.runs > 0) {
+        let InterquartileMean { value, interval, .. } = InterquartileMean::of(&games, Seed::new(0));
+        let [low, high] = interval.map_or([None; 2], |ends| ends.map(Some));
+        cells.push(Cell { human_normalised: Some(value), low, high, ..summary });
+    }
+    cells
 }
 
 fn human_scale(env: &str) -> Option<impl Fn(f64) -> f64> {

@@ -39,6 +39,8 @@ pub(super) struct Cell {
     /// Its folder within the sweep's, unless another run has that.
     pub(super) name: PathBuf,
     pub(super) resolved: Table,
+    /// What to tell the user of its settings.
+    pub(super) notes: Vec<String>,
 }
 
 /// Every run's settings. Seeds are outermost, so that a sweep that is cut short has some of every variant.
@@ -98,10 +100,11 @@ fn cell(rows: &[&Row], file: &Path) -> Result<Cell> {
     let last = |wanted: &str| values().rfind(|(name, ..)| *name == wanted).and_then(|(_, value, _)| value.as_str());
     let mut name: PathBuf =
         rows.iter().filter(|row| !row.name.is_empty()).map(|row| files::plain_name(&row.name)).collect();
-    let resolve = || {
+    let mut notes = Vec::new();
+    let mut resolve = || {
         let missing = || Error::Invalid(format!("{}: `base` must name a preset or a file of settings", file.display()));
         let mut settings = presets::read(last("base").ok_or_else(missing)?.as_ref(), file.parent())?;
-        environment::switch(&mut settings, last("env.id"))?;
+        notes = environment::switch(&mut settings, last("env.id"))?;
         for (name, value, row) in values().filter(|(name, ..)| *name != "base") {
             settings.set(name, value.clone(), &row.origin);
         }
@@ -112,5 +115,5 @@ fn cell(rows: &[&Row], file: &Path) -> Result<Cell> {
         false => Error::Invalid(format!("in the run {}: {error}", name.display())),
     })?;
     name.push(format!("seed-{}", recipe.run.seed));
-    Ok(Cell { name, resolved: recipe.resolved })
+    Ok(Cell { name, resolved: recipe.resolved, notes })
 }

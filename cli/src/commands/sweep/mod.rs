@@ -1,13 +1,14 @@
 //! `rlburn sweep`
 
+mod claim;
 mod grid;
 mod local;
 mod runs;
 mod slurm;
 
-use std::fs::{self, File};
-use std::path::Path;
+use std::collections::BTreeSet;
 
+use claim::Claim;
 use rlburn_core::{Error, Result};
 use rlburn_runners::{RunFolder, Stop};
 use runs::{Run, Standing};
@@ -26,12 +27,17 @@ pub(super) fn run(arguments: &Sweep) -> Result<Answer> {
         )));
     }
     // A setting may follow from the number of threads.
-    let cells = within_threads(Some(arguments.threads), || grid::read(&arguments.file))?;
+    let cells = within_threads(Some(arguments.threads()), || grid::read(&arguments.file))?;
+    BTreeSet::from_iter(cells.iter().flat_map(|cell| &cell.notes)).into_iter().for_each(|note| say(note));
     let is_looking = arguments.status || arguments.dry_run;
-    if !is_looking && !arguments.slurm {
-        arguments.devices.iter().try_for_each(|name| rlburn_models::device(name).map(drop))?;
+    match (is_looking, arguments.slurm) {
+        (true, _) => {}
+        (false, true) => slurm::check_can_submit(arguments)?,
+        (false, false) => local::check_can_run(arguments)?,
     }
-    let (_lock, asked_for) = ((!is_looking).then(|| lock(out)).transpose()?, cells.len());
+    // A folder is made only once nothing can be refused.
+    let claim = (!is_looking && out.exists()).then(|| Claim::lock(out)).transpose()?;
+    let asked_for = cells.len();
     let mut runs = runs::place(cells, out)?;
     if runs.len() < asked_for {
         say(&format!(
@@ -39,39 +45,64 @@ pub(super) fn run(arguments: &Sweep) -> Result<Answer> {
             asked_for - runs.len()
         ));
     }
-    if !is_looking {
-        slurm::check_is_idle(out)?;
-        runs.iter_mut().try_for_each(Run::create)?;
+    if arguments.status {
+        return Ok(answer(&runs));
+    }
+    check_settings(&runs, arguments)?;
+    let program = std::env::current_exe().map_err(Error::file("this program".as_ref()))?;
+    if arguments.dry_run {
+        let mut answer = answer(&runs);
+        if arguments.slurm && !unfinished(&runs).is_empty() {
+            let scripts = slurm::scripts(&unfinished(&runs), &program, arguments)?;
+            answer.text = scripts.join("\n");
+            answer.json["script"] = scripts[0].as_str().into();
+            answer.json["scripts"] = scripts.into();
+        }
+        return Ok(answer);
     }
 
-    let program = std::env::current_exe().map_err(Error::file("this program".as_ref()))?;
-    let left: Vec<&Run> = runs.iter().filter(|run| run.standing() != Standing::Finished).collect();
-    if arguments.status || left.is_empty() || arguments.dry_run && !arguments.slurm {
+    slurm::check_is_idle(out)?;
+    let claim = claim.map_or_else(|| Claim::lock(out), Ok)?;
+    runs.iter_mut().try_for_each(Run::create)?;
+    let left = unfinished(&runs);
+    if left.is_empty() {
         Ok(answer(&runs))
     } else if arguments.slurm {
-        let (script, mut answer) = (slurm::script(&left, &program, arguments)?, answer(&runs));
-        if arguments.dry_run {
-            (answer.json["script"], answer.text) = (script.as_str().into(), script);
-        } else {
-            let job = slurm::submit(&script, arguments)?;
-            answer.text = format!("submitted {} of {} runs as job {job}; --status shows them", left.len(), runs.len());
-            answer.json["job"] = job.into();
-        }
+        let mut answer = answer(&runs);
+        let jobs = slurm::submit(&slurm::scripts(&left, &program, arguments)?, arguments)?;
+        answer.text =
+            format!("submitted {} of {} runs as job {}; --status shows them", left.len(), runs.len(), jobs.join(", "));
+        answer.json["job"] = jobs[0].as_str().into();
+        answer.json["jobs"] = jobs.into();
         Ok(answer)
     } else {
         let stop = Stop::on_signals()?;
-        local::run(left, &program, arguments, &stop)?;
-        let is_whole = runs.iter().all(|run| run.standing() == Standing::Finished);
+        local::run(left, &program, arguments, &claim, &stop)?;
+        let is_whole = unfinished(&runs).is_empty();
         Ok(Answer { exit_status: if is_whole { 0 } else { stop.exit_status().max(1) }, ..answer(&runs) })
     }
 }
 
-/// The system lets go of it when the process ends.
-fn lock(out: &Path) -> Result<File> {
-    let lock =
-        fs::create_dir_all(out).and_then(|()| File::create(out.join(".sweep.lock"))).map_err(Error::file(out))?;
-    let in_use = |_| Error::Invalid(format!("{} is in use: another sweep is running there", out.display()));
-    lock.try_lock().map_err(in_use).map(|()| lock)
+fn unfinished(runs: &[Run]) -> Vec<&Run> {
+    runs.iter().filter(|run| run.standing() != Standing::Finished).collect()
+}
+
+/// Names the runs that will be refused. A sweep goes on without them, unless this is a dry run or there are no others.
+fn check_settings(runs: &[Run], arguments: &Sweep) -> Result<()> {
+    const MAX_NAMED: usize = 10;
+    let mut refusals = runs::refusals(runs);
+    if arguments.slurm || arguments.devices.iter().any(|device| device != "cpu") {
+        // Whether bf16 can be used is for the device that runs it to say.
+        refusals.retain(|(_, error)| !matches!(error, Error::Setting { name, .. } if name == "model.precision"));
+    }
+    let named = refusals.iter().take(MAX_NAMED).map(|(run, error)| format!("\n  {}: {error}", run.folder.display()));
+    let problem = format!("{} of the {} runs cannot start:{}", refusals.len(), runs.len(), named.collect::<String>());
+    match refusals.len() {
+        0 => {}
+        refused if arguments.dry_run || refused == runs.len() => return Err(Error::Invalid(problem)),
+        _ => say(&format!("warning: {problem}")),
+    }
+    Ok(())
 }
 
 fn answer(runs: &[Run]) -> Answer {

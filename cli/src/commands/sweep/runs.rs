@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rlburn_core::Result;
-use rlburn_runners::{RunFolder, RunState};
+use rlburn_core::{Error, Result};
+use rlburn_runners::{MemoryEstimate, RunFolder, RunState};
 use toml::Table;
 
 use super::grid::Cell;
 use crate::files;
 use crate::recipe::{Recipe, deciding};
 use crate::settings::{Settings, read_text};
+use crate::start::Start;
 
 /// What a run's processes print is added to this file of its folder.
 pub(super) const OUTPUT: &str = "output.log";
@@ -54,6 +55,12 @@ impl Run {
         self.new.take().map_or(Ok(()), |settings| RunFolder::create(&self.folder)?.save_config(&settings.to_string()))
     }
 
+    /// The memory that it will take, unless it will be refused.
+    pub(super) fn memory(&self) -> Option<MemoryEstimate> {
+        let settings = Settings::read(&RunFolder::config_path(&self.folder));
+        settings.and_then(Recipe::from).and_then(|recipe| recipe.rehearse(None, u64::MAX)).ok().map(|run| run.memory())
+    }
+
     pub(super) fn standing(&self) -> Standing {
         if RunFolder::is_in_use(&self.folder) {
             return Standing::Running;
@@ -73,14 +80,38 @@ impl Run {
     }
 }
 
+/// Builds the parts of each new run, once for all its seeds. Gives the runs that are refused, and why.
+pub(super) fn refusals(runs: &[Run]) -> Vec<(&Run, Error)> {
+    let check = |resolved: &Table| {
+        let mut settings = Settings::parse(&resolved.to_string(), "the run")?;
+        let start = Start::read(&mut settings)?;
+        // With one step, whether replay fits is left to the machine that runs it.
+        Recipe::from(settings)?.rehearse(start.as_ref(), 1).map(drop)
+    };
+    let mut sound = HashSet::new();
+    let mut refusals = Vec::new();
+    for (run, resolved) in runs.iter().filter_map(|run| Some((run, run.new.as_ref()?))) {
+        let mut settings = identity(resolved);
+        settings.remove("run.seed");
+        if !sound.contains(&settings) {
+            match check(resolved) {
+                Ok(()) => _ = sound.insert(settings),
+                Err(error) => refusals.push((run, error)),
+            }
+        }
+    }
+    refusals
+}
+
 /// Finds each cell's run below `out` by its settings, or else a free folder for it. Cells that are alike are one run.
 pub(super) fn place(cells: Vec<Cell>, out: &Path) -> Result<Vec<Run>> {
     let wanted: HashSet<Identity> = cells.iter().map(|cell| identity(&cell.resolved)).collect();
-    let mut taken = files::find_folders(out, |folder| RunFolder::config_path(folder).exists())?;
+    let taken = files::find_folders(out, |folder| RunFolder::config_path(folder).exists())?;
     let known = |folder: &PathBuf| Some((identity_of(folder, &wanted)?, folder.clone()));
     let (found, mut seen): (HashMap<_, _>, _) = (taken.iter().rev().filter_map(known).collect(), HashSet::new());
+    let mut taken: HashSet<PathBuf> = taken.into_iter().collect();
     let mut runs = Vec::new();
-    for Cell { name, resolved } in cells.into_iter().filter(|cell| seen.insert(identity(&cell.resolved))) {
+    for Cell { name, resolved, .. } in cells.into_iter().filter(|cell| seen.insert(identity(&cell.resolved))) {
         if let Some(folder) = found.get(&identity(&resolved)) {
             runs.push(Run { folder: folder.clone(), new: None });
             continue;
@@ -90,7 +121,7 @@ pub(super) fn place(cells: Vec<Cell>, out: &Path) -> Result<Vec<Run>> {
             (folder, number) = (out.join(&name), number + 1);
             folder.as_mut_os_string().push(format!("-{number}"));
         }
-        taken.push(folder.clone());
+        taken.insert(folder.clone());
         runs.push(Run { folder, new: Some(resolved) });
     }
     Ok(runs)

@@ -12,6 +12,7 @@ while kill -0 "$pid" 2>/dev/null; do wait "$pid"; done
 wait "$pid"
 status=$?
 if [[ -n ${is_late-} ]] && ((status == 128 + 15)); then
-    scontrol requeue "$SLURM_JOB_ID"
+    # One task has the whole array's id as its SLURM_JOB_ID.
+    scontrol requeue "${SLURM_ARRAY_JOB_ID}_${SLURM_ARRAY_TASK_ID}"
 fi
 exit "$status"
