@@ -3,9 +3,13 @@
 use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Error, Result, Seed, Space, settings};
 
-use crate::{ConvShape, ConvStack, Device, Init, Initializer, Precision};
+use crate::{ConvShape, ConvStack, Device, Init, Initializer, Nonlinearity, Precision};
 
 const MOST_LAYERS: usize = 64;
+
+/// The settings that a file of weights has only where they are not the default. A reader that lacks one of them can
+/// then open every file that it would play rightly.
+const OPTIONAL_IN_FILES: [&str; 2] = ["activation", "pixel_divisor"];
 
 settings! {
     /// The shape of a network. The defaults are the Nature DQN's (Mnih et al. 2015).
@@ -20,7 +24,9 @@ settings! {
         paddings: Vec<usize> = vec![0, 0, 0],
         /// The widths of the dense layers before the output.
         hidden_sizes: Vec<usize> = vec![512],
-        /// Whether each convolution and hidden layer is normalised before its ReLU, over its channels or units.
+        /// The function that follows each convolution and hidden layer.
+        activation: Nonlinearity = Nonlinearity::Relu,
+        /// Whether each convolution and hidden layer is normalised before its activation, over its channels or units.
         layer_norm: bool = false,
         /// Whether value and advantage have separate streams, each with those dense layers.
         dueling: bool = false,
@@ -46,8 +52,10 @@ settings! {
         stop_conv_grad: bool = false,
         /// Whether their output becomes clamp(0.29 x / σ, 0, 10), where σ is its spread in all updates so far.
         normalize_conv_out: bool = false,
-        /// Whether pixels are shown as 4 × (pixel − m) / 255 rather than pixel / 255, where m is the median pixel when
-        /// learning starts. Saved weights have this folded in.
+        /// What pixels, which are bytes, are divided by.
+        pixel_divisor: f64 = 255.0,
+        /// Whether each pixel first becomes 4 × (pixel − m), where m is the median pixel when learning starts. Saved
+        /// weights have this folded in.
         centre: bool = false,
         /// How the first weights are drawn.
         init: Init = Init::Pytorch,
@@ -65,6 +73,7 @@ impl ModelConfig {
         self.check().and(observation.check())?;
         let mut initializer = Initializer::new(self.init, seed, device).with_precision(self.precision)?;
         initializer.layer_norm = self.layer_norm;
+        initializer.activation = self.activation;
         Ok(initializer)
     }
 
@@ -73,10 +82,20 @@ impl ModelConfig {
         to_table(&self.clone().centre(false).precision(Precision::F32))
     }
 
+    /// A network's `settings` as a file of weights has them. Those of a network of another type stay as they are.
+    pub(crate) fn stored_settings(mut settings: Table) -> Table {
+        let defaults = to_table(&Self::default());
+        if settings.keys().eq(defaults.keys()) {
+            settings.retain(|key, value| !OPTIONAL_IN_FILES.contains(&key.as_str()) || *value != defaults[key]);
+        }
+        settings
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         check_list("model.hidden_sizes", &self.hidden_sizes, 1, 1 << 16)?;
         within("model.fc_size", self.fc_size, 1..=1 << 16)?;
         within("model.lstm_size", self.lstm_size, 1..=1 << 13)?;
+        within("model.pixel_divisor", self.pixel_divisor, 1e-3..=1e6)?;
         positive("model.noise_scale", self.noise_scale, 1000.0)?;
         positive("model.output_scale", self.output_scale, 1000.0)
     }
@@ -95,6 +114,7 @@ impl ModelConfig {
         }
         let mut conv = ConvStack::new([frames * channels, height, width], &self.conv_shapes()?, initializer)?;
         (conv.centre, conv.frozen) = (self.centre.then_some(0), self.stop_conv_grad);
+        conv.pixel_divisor = self.pixel_divisor as f32;
         Ok(Some(conv))
     }
 

@@ -6,7 +6,7 @@ use rlburn_kernels::{ConvOptions, conv, conv_pixels};
 use crate::burn::module::{Module, Param};
 use crate::layer_norm::LayerNorm;
 use crate::network::counting_activations;
-use crate::{Activation, Initializer, Network, Pixels, Scaling, StateDict, Tensor, burn};
+use crate::{Activation, Initializer, Network, Nonlinearity, Pixels, Scaling, StateDict, Tensor, burn};
 
 /// A centred pixel is this many times as large as a plain one, because most are then 0.
 const CENTRED_GAIN: f32 = 4.0;
@@ -38,19 +38,25 @@ struct ConvLayer {
     /// `[kernel height, kernel width, inputs, outputs]`
     weight: Param<Tensor<4>>,
     bias: Param<Tensor<1>>,
-    /// It applies the ReLU, and needs the channels last.
+    /// It applies the activation, and needs the channels last.
     norm: Option<LayerNorm>,
     #[module(skip)]
     options: ConvOptions,
+    #[module(skip)]
+    activation: Nonlinearity,
 }
 
 impl ConvLayer {
-    fn normalise(&self, output: Tensor<4>) -> Tensor<4> {
-        self.norm.iter().fold(output, |sums, norm| norm.forward(sums))
+    /// Does what the kernel has left undone to its `output`.
+    fn finish(&self, output: Tensor<4>) -> Tensor<4> {
+        match &self.norm {
+            Some(norm) => norm.forward(output, self.activation),
+            None => self.activation.finish(output),
+        }
     }
 }
 
-/// Convolutions with a ReLU after each, from bytes to flat features, on the fast kernels.
+/// Convolutions with an activation after each, from bytes to flat features, on the fast kernels.
 #[derive(Module, Debug)]
 pub struct ConvStack {
     /// Never empty. Named as in rlpyt's `Conv2dModel`.
@@ -62,6 +68,9 @@ pub struct ConvStack {
     /// The grey level that is shown as 0, if the input is centred.
     #[module(skip)]
     pub(crate) centre: Option<u8>,
+    /// What pixels are divided by.
+    #[module(skip)]
+    pub(crate) pixel_divisor: f32,
 }
 
 impl ConvStack {
@@ -79,15 +88,16 @@ impl ConvStack {
             let mut options = ConvOptions::new(stride, padding, Activation::Identity);
             options.precision = initializer.precision;
             if norm.is_none() {
-                (options.activation, options.channels_first) = (Activation::Relu, index + 1 == shapes.len());
+                options.activation = initializer.activation.fused();
+                options.channels_first = index + 1 == shapes.len();
             }
-            conv.push(ConvLayer { weight, bias, norm, options });
+            conv.push(ConvLayer { weight, bias, norm, options, activation: initializer.activation });
             (inputs, [height, width]) = (channels, output_size);
         }
         if conv.is_empty() {
             return Err(Error::Invalid("a stack of convolutions needs at least one".into()));
         }
-        Ok(Self { conv, output_shape: [inputs, height, width], frozen: false, centre: None })
+        Ok(Self { conv, output_shape: [inputs, height, width], frozen: false, centre: None, pixel_divisor: 255.0 })
     }
 
     /// The number of features.
@@ -102,16 +112,17 @@ impl ConvStack {
 
     /// `[N, width]`, flattened in PyTorch's order: channel, row, column.
     pub fn forward(&self, pixels: &Pixels) -> Tensor<2> {
-        let centred = |offset| Scaling { offset, scale: CENTRED_GAIN * Scaling::UNIT.scale };
+        let plain = Scaling { offset: 0, scale: self.pixel_divisor.recip() };
+        let centred = |offset| Scaling { offset, scale: CENTRED_GAIN * plain.scale };
         let operands = |layer: &ConvLayer| match (layer.weight.val(), layer.bias.val()) {
             (weight, bias) if self.frozen => (weight.without_autodiff(), bias.without_autodiff()),
             operands => operands,
         };
-        let ((weight, bias), scaling) = (operands(&self.conv[0]), self.centre.map_or(Scaling::UNIT, centred));
-        let mut features = self.conv[0].normalise(conv_pixels(pixels, scaling, weight, bias, self.conv[0].options));
+        let ((weight, bias), scaling) = (operands(&self.conv[0]), self.centre.map_or(plain, centred));
+        let mut features = self.conv[0].finish(conv_pixels(pixels, scaling, weight, bias, self.conv[0].options));
         for layer in &self.conv[1..] {
             let (weight, bias) = operands(layer);
-            features = layer.normalise(conv(features, weight, bias, layer.options));
+            features = layer.finish(conv(features, weight, bias, layer.options));
         }
         if self.conv[0].norm.is_some() { features.permute([0, 3, 1, 2]) } else { features }.flatten(1, 3)
     }
@@ -122,7 +133,8 @@ impl ConvStack {
         let (Some(centre), [weight, bias, ..]) = (self.centre, &mut tensors.entries[..]) else { return };
         weight.values.iter_mut().for_each(|weight| *weight *= CENTRED_GAIN);
         for (filter, bias) in weight.values.chunks(weight.values.len() / bias.values.len()).zip(&mut bias.values) {
-            *bias -= (f64::from(centre) / 255.0 * filter.iter().copied().map(f64::from).sum::<f64>()) as f32;
+            *bias -= (f64::from(centre) / f64::from(self.pixel_divisor)
+                * filter.iter().copied().map(f64::from).sum::<f64>()) as f32;
         }
     }
 }

@@ -56,7 +56,8 @@ impl ModelConfig {
                 ("model.normalize_conv_out", self.normalize_conv_out),
             ];
             if let Some((name, _)) = only_for_dqn.into_iter().find(|(_, is_set)| *is_set) {
-                return Err(Error::setting(name, "must be false for this algorithm: it is for `dqn` and `r2d1`"));
+                let users = if name == "model.recurrent" { "`r2d1`" } else { "`dqn` and `r2d1`" };
+                return Err(Error::setting(name, format!("must be false for this algorithm: it is for {users}")));
             }
             let initializer = &mut self.initializer(observation, seed, device)?;
             let conv = self.init_conv(observation, initializer)?;

@@ -6,7 +6,7 @@ use rlburn_core::{Error, Result, Rng, Seed};
 use serde::{Deserialize, Serialize};
 
 use crate::burn::module::Param;
-use crate::{Device, Precision, Simd, Tensor, tensor};
+use crate::{Device, Nonlinearity, Precision, Simd, Tensor, tensor};
 
 /// The most weights in one network: a gigabyte of them.
 const MOST_WEIGHTS: usize = 1 << 28;
@@ -34,15 +34,25 @@ pub struct Initializer {
     pub(crate) precision: Precision,
     /// σ₀, while dense layers are to be noisy.
     pub(crate) noise_scale: Option<f32>,
-    /// Whether layers are to be normalised before their ReLU.
+    /// Whether layers are to be normalised before their activation.
     pub(crate) layer_norm: bool,
+    pub(crate) activation: Nonlinearity,
 }
 
 impl Initializer {
     /// One seed gives the same weights on every device.
     pub fn new(init: Init, seed: Seed, device: &Device) -> Self {
         let (rng, device) = (seed.derive("weights").rng(), device.clone().without_autodiff());
-        Self { init, rng, device, drawn: 0, precision: Precision::F32, noise_scale: None, layer_norm: false }
+        Self {
+            init,
+            rng,
+            device,
+            drawn: 0,
+            precision: Precision::F32,
+            noise_scale: None,
+            layer_norm: false,
+            activation: Nonlinearity::Relu,
+        }
     }
 
     /// Has convolutions and hidden layers multiply in this precision, if the device can. Output layers keep to f32.

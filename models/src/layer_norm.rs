@@ -1,9 +1,12 @@
-//! Layer normalisation (Ba et al. 2016), as it comes before a ReLU.
+//! Layer normalisation (Ba et al. 2016), as it comes before an activation function.
 
 use rlburn_kernels::layer_norm_relu;
 
 use crate::burn::module::{Module, Param};
-use crate::{Initializer, Tensor, burn};
+use crate::{Initializer, Nonlinearity, Tensor, burn};
+
+/// PyTorch's default, which the kernel has too.
+const EPSILON: f32 = 1e-5;
 
 /// PyTorch's `LayerNorm`, under its names.
 #[derive(Module, Debug)]
@@ -19,10 +22,15 @@ impl LayerNorm {
         initializer.layer_norm.then(|| Self { weight: filled(1.0), bias: filled(0.0) })
     }
 
-    /// Normalises along the last axis, and applies the ReLU.
-    pub(crate) fn forward<const D: usize>(&self, sums: Tensor<D>) -> Tensor<D> {
+    /// Normalises along the last axis, and applies the `activation`.
+    pub(crate) fn forward<const D: usize>(&self, sums: Tensor<D>, activation: Nonlinearity) -> Tensor<D> {
         let shape = sums.dims();
         let rows = sums.reshape([shape[..D - 1].iter().product(), shape[D - 1]]);
-        layer_norm_relu(rows, self.weight.val(), self.bias.val()).reshape(shape)
+        if activation == Nonlinearity::Relu {
+            return layer_norm_relu(rows, self.weight.val(), self.bias.val()).reshape(shape);
+        }
+        let centred = rows.clone() - rows.mean_dim(1);
+        let std = (centred.clone().square().mean_dim(1) + EPSILON).sqrt();
+        activation.finish(centred / std * self.weight.val().unsqueeze() + self.bias.val().unsqueeze()).reshape(shape)
     }
 }

@@ -4,15 +4,17 @@ use rlburn_core::{Result, Rng};
 
 use crate::burn::module::Module;
 use crate::layer_norm::LayerNorm;
-use crate::{Activation, Initializer, Linear, Tensor, burn};
+use crate::{Activation, Initializer, Linear, Nonlinearity, Tensor, burn};
 
-/// Dense layers with a ReLU after each, and perhaps an output layer without one.
+/// Dense layers with an activation after each, and perhaps an output layer without one.
 #[derive(Module, Debug)]
 pub struct Mlp {
     /// Named as in rlpyt's `MlpModel`.
     model: Vec<Linear>,
     /// One for each hidden layer, or none.
     norm: Vec<LayerNorm>,
+    #[module(skip)]
+    activation: Nonlinearity,
     hidden_layers: usize,
     width: usize,
 }
@@ -20,7 +22,13 @@ pub struct Mlp {
 impl Mlp {
     /// Draws the hidden layers. With none, the input passes through.
     pub fn new(inputs: usize, hidden_sizes: &[usize], initializer: &mut Initializer) -> Result<Self> {
-        let mut mlp = Self { model: Vec::new(), norm: Vec::new(), hidden_layers: hidden_sizes.len(), width: inputs };
+        let mut mlp = Self {
+            model: Vec::new(),
+            norm: Vec::new(),
+            activation: initializer.activation,
+            hidden_layers: hidden_sizes.len(),
+            width: inputs,
+        };
         for &size in hidden_sizes {
             mlp = mlp.with_output(size, 1.0, initializer)?;
             mlp.norm.extend(LayerNorm::if_wanted(size, initializer));
@@ -29,7 +37,7 @@ impl Mlp {
         Ok(mlp)
     }
 
-    /// Adds a layer with no ReLU, whose first weights are multiplied by `scale`.
+    /// Adds a layer with no activation, whose first weights are multiplied by `scale`.
     pub fn with_output(mut self, outputs: usize, scale: f32, initializer: &mut Initializer) -> Result<Self> {
         self.model.push(Linear::new(self.width, outputs, scale, initializer)?);
         Ok(Self { width: outputs, ..self })
@@ -47,8 +55,10 @@ impl Mlp {
 
     pub(crate) fn forward_noisy(&self, input: Tensor<2>, noise: &mut Option<Rng>) -> Tensor<2> {
         self.model.iter().enumerate().fold(input, |input, (index, layer)| match self.norm.get(index) {
-            Some(norm) => norm.forward(layer.forward_noisy(input, Activation::Identity, noise)),
-            None if index < self.hidden_layers => layer.forward_noisy(input, Activation::Relu, noise),
+            Some(norm) => norm.forward(layer.forward_noisy(input, Activation::Identity, noise), self.activation),
+            None if index < self.hidden_layers => {
+                self.activation.finish(layer.forward_noisy(input, self.activation.fused(), noise))
+            }
             None => layer.forward_noisy(input, Activation::Identity, noise),
         })
     }

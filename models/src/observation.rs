@@ -31,8 +31,13 @@ impl Observation {
             }
             Space::Discrete { count: choices } => {
                 let mut one_hot = vec![0.0; count * choices];
-                for (row, index) in values.as_slice::<i64>()?.iter().enumerate() {
-                    one_hot[row * choices + Values::new(&[*index]).choice(choices)?] = 1.0;
+                for (row, &index) in values.as_slice::<i64>()?.iter().enumerate() {
+                    if !(0..choices as i64).contains(&index) {
+                        return Err(Error::Invalid(format!(
+                            "an observation must be an index below {choices}, but is {index}"
+                        )));
+                    }
+                    one_hot[row * choices + index as usize] = 1.0;
                 }
                 Self::Vectors(tensor(&one_hot, [count, choices], device))
             }

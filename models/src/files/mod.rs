@@ -1,28 +1,27 @@
 //! Weights on disk: ours, rlpyt's, and any other PyTorch state dict.
 
+mod convolutions;
+mod metadata;
 mod recognition;
+mod selection;
+mod sequential;
 mod tensors;
 mod weights;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use metadata::Recorded;
 pub use recognition::{Clues, Recognition};
 use rlburn_core::{EnvSpec, Error, Result};
+use selection::{ROOTS, Selection};
+use tensors::Contents;
 pub use weights::{EnvDescription, Weights};
 
-use crate::{ConvStack, Entry, Network, StateDict};
+use crate::{Network, StateDict};
 
-/// Where rlpyt's runners, and those who save its parts by hand, put the network that matters. The first that is there
-/// wins.
-const ROOTS: [&str; 7] = [
-    "agent_state_dict.model.",
-    "agent_state_dict.",
-    "algo_state_dict.encoder.",
-    "algo_state_dict.",
-    "encoder.",
-    "state_dict.",
-    "model_state_dict.",
-];
+/// The most keys that one message names.
+const MAX_NAMES: usize = 12;
 
 /// Every tensor of a safetensors or PyTorch file, whoever wrote it. Nothing in a pickle is ever executed.
 #[derive(Clone, Debug)]
@@ -30,17 +29,21 @@ pub struct WeightsFile {
     path: PathBuf,
     /// Keys are the names of the dictionaries that lead to a tensor, joined by dots.
     tensors: StateDict,
-    /// Without its tensors.
-    own: Option<Weights>,
+    /// The keys of the tensors that are not of floats.
+    other_keys: Vec<String>,
+    /// What the metadata says, if rlburn wrote the file.
+    recorded: Option<Recorded>,
 }
 
 impl WeightsFile {
-    /// Reads the whole file. A file that is cut, or of another kind, is refused.
+    /// Reads the whole file. A file that is cut, or of another kind, is refused. One that does not match its checksum is
+    /// read, since it may be all that is left of a run: see [`warning`](Self::warning).
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let refuse = |problem| Error::Invalid(format!("{}: {problem}", path.display()));
-        let (tensors, metadata) = tensors::read(path).map_err(refuse)?;
-        Ok(Self { path: path.into(), tensors, own: Weights::from_metadata(&metadata).map_err(refuse)? })
+        let Contents { tensors, other_keys, metadata } = tensors::read(path).map_err(refuse)?;
+        let recorded = metadata::read(&metadata, &tensors).map_err(refuse)?;
+        Ok(Self { path: path.into(), tensors, other_keys, recorded })
     }
 
     /// Where it was read from.
@@ -48,9 +51,15 @@ impl WeightsFile {
         &self.path
     }
 
+    /// What to tell the user, if the file has a checksum and does not match it.
+    pub fn warning(&self) -> Option<String> {
+        let problem = "does not match its checksum: it is damaged or was edited, so its results may be wrong";
+        self.recorded.as_ref()?.is_damaged.then(|| format!("{} {problem}", self.path.display()))
+    }
+
     /// If rlburn wrote it, the settings that it takes to play it. The tensors are left out.
     pub fn own(&self) -> Option<&Weights> {
-        self.own.as_ref()
+        self.recorded.as_ref().map(|recorded| &recorded.weights)
     }
 
     /// If rlburn wrote it, refuses another `kind` of agent, or an environment that it does not
@@ -68,8 +77,11 @@ impl WeightsFile {
         Error::Invalid(format!("{}: {problem}", self.path.display()))
     }
 
-    /// What the keys of its network start with.
+    /// What the keys of its network start with, if they are where rlburn or rlpyt puts them.
     fn root(&self) -> String {
+        if self.own().is_some() {
+            return String::new();
+        }
         let has = |prefix: &str| self.tensors.entries.iter().any(|entry| entry.key.starts_with(prefix));
         // The layers of a bare MLP are `model.0` and so on.
         let of_agent = (has("model.") && !has("model.0.")).then_some("model.");
@@ -83,89 +95,38 @@ impl WeightsFile {
         self.tensors.under(&self.root())
     }
 
-    /// Loads all of [`network`](Self::network) into `network`. After an error, nothing has changed.
+    /// The one Q-network or encoder among its tensors.
+    fn select(&self) -> Result<Selection> {
+        match self.other_keys.iter().find(|key| selection::is_parameter(key)) {
+            Some(key) => {
+                Err(self.refusal(format!("`{key}` is not of 16, 32 or 64-bit floats, which is not supported")))
+            }
+            None => selection::select(&self.tensors).map_err(|problem| self.refusal(problem)),
+        }
+    }
+
+    /// Loads a whole network into `network`: the one that [`recognise`](Self::recognise) finds or, for a network with
+    /// keys of its own, all of [`network`](Self::network), whatever wraps it. After an error, nothing has changed.
     pub fn load_all(&self, network: &mut impl Network) -> Result<()> {
-        network.import(&self.network()).map_err(|error| self.refusal(error))
+        if self.own().is_some() {
+            return network.import(&self.tensors).map_err(|error| self.refusal(error));
+        }
+        let as_recognised = self.select().ok().map(|selection| network.import(&selection.tensors));
+        if let Some(Ok(())) = as_recognised {
+            return Ok(());
+        }
+        let as_saved = self.network();
+        network
+            .import(&as_saved)
+            .or_else(|error| network.import(&selection::unwrap(&as_saved, &mut Vec::new()).map_err(|_| error)?))
+            .or_else(|error| as_recognised.unwrap_or(Err(error)))
+            .map_err(|error| self.refusal(error))
     }
+}
 
-    /// Loads the convolutions of [`network`](Self::network) into each stack of `network` or, given a `prefix` such as
-    /// `q_net.features_extractor.cnn`, those whose keys start with that. After an error, nothing has changed.
-    pub fn load_conv(&self, prefix: Option<&str>, network: &mut impl Network) -> Result<()> {
-        let mut changed = network.clone();
-        let stacks = changed.convolutions_mut();
-        if stacks.is_empty() {
-            return Err(Error::Invalid("this network sees no images, so it has no convolutions".into()));
-        }
-        stacks.into_iter().try_for_each(|conv| self.load_stack(prefix, conv)).map(|()| *network = changed)
-    }
-
-    fn load_stack(&self, prefix: Option<&str>, conv: &mut ConvStack) -> Result<()> {
-        // An agent of several networks has a stack in each. Its first is taken.
-        let stacks = self
-            .tensors
-            .entries
-            .iter()
-            .filter_map(|entry| entry.key.strip_suffix("0.weight").filter(|_| entry.shape.len() == 4));
-        let usual = self.own().and(stacks.min()).map_or(format!("{}conv.", self.root()), String::from);
-        let prefix = prefix.map_or(usual, |prefix| match prefix.trim_matches('.') {
-            "" => String::new(),
-            prefix => format!("{prefix}."),
-        });
-        let (layers, present) = (self.conv_layers(&prefix)?, conv.export());
-        let rename = |(index, layer): (usize, &String)| {
-            ["weight", "bias", "norm.weight", "norm.bias"].map(|part| {
-                let key = conv.key(&format!("conv.{index}.{part}"));
-                // Normalisation that the file lacks stays as it is.
-                let entry = self
-                    .tensors
-                    .get(&format!("{layer}{part}"))
-                    .or(present.get(&key).filter(|_| part.starts_with("norm")))?;
-                Some(Entry { key, ..entry.clone() })
-            })
-        };
-        let tensors = StateDict { entries: layers.iter().enumerate().flat_map(rename).flatten().collect() };
-        conv.import(&tensors).map_err(|error| {
-            let sizes = |axis: usize| {
-                let filters = tensors.entries.iter().filter(|entry| entry.shape.len() == 4);
-                filters.map(|entry| entry.shape[axis]).collect::<Vec<_>>()
-            };
-            let (channels, kernel_sizes) = (sizes(0), sizes(3));
-            let advice =
-                format!("they have `model.channels = {channels:?}` and `model.kernel_sizes = {kernel_sizes:?}`");
-            self.refusal(format!("{error}. Its convolutions start at `{}weight`; {advice}", layers[0]))
-        })
-    }
-
-    /// What the keys of each convolution under `prefix` start with, in the order of their numbers.
-    fn conv_layers(&self, prefix: &str) -> Result<Vec<String>> {
-        let filters = self.tensors.entries.iter().filter(|entry| entry.shape.len() == 4);
-        let layers = filters.filter_map(|entry| entry.key.strip_suffix("weight"));
-        let stack_of =
-            |layer: &str| layer.trim_end_matches('.').trim_end_matches(|c: char| c.is_ascii_digit()).to_string();
-        let (mut found, mut stacks): (Vec<&str>, Vec<String>) = Default::default();
-        for layer in layers {
-            // In `conv1`, `conv2`, … no dot follows the prefix.
-            found.extend((layer.starts_with(prefix) || stack_of(layer) + "." == prefix).then_some(layer));
-            stacks.extend(Some(stack_of(layer)).filter(|stack| !stacks.contains(stack)));
-        }
-        if found.is_empty() || found.iter().any(|layer| stack_of(layer) != stack_of(found[0])) {
-            let names: Vec<String> = stacks.iter().map(|stack| format!("`{}`", stack.trim_end_matches('.'))).collect();
-            return Err(self.refusal(match (found.is_empty(), names.join(", ")) {
-                (_, names) if names.is_empty() => "it has no convolutions".into(),
-                (true, names) => {
-                    format!("it has no convolutions under `{prefix}`; as the key prefix, name one of {names}")
-                }
-                (false, names) => {
-                    format!("it has several stacks of convolutions; as the key prefix, name one of {names}")
-                }
-            }));
-        }
-        let number = |layer: &str| layer[stack_of(layer).len()..].trim_end_matches('.').parse::<usize>().unwrap_or(0);
-        found.sort_by_key(|layer| number(layer));
-        if found.get(1).is_some_and(|second| number(second) == 3) {
-            let problem = format!("`{}weight` shows a network with max-pooling (`use_maxpool`)", found[1]);
-            return Err(self.refusal(format!("{problem}, which is not supported")));
-        }
-        Ok(found.into_iter().map(String::from).collect())
-    }
+/// The first few of some keys, each once and in backticks.
+fn list<'a>(keys: impl IntoIterator<Item = &'a str>) -> String {
+    let keys = BTreeSet::from_iter(keys);
+    let names = keys.iter().take(MAX_NAMES).map(|key| format!("`{key}`"));
+    names.chain((keys.len() > MAX_NAMES).then(|| "…".into())).collect::<Vec<_>>().join(", ")
 }

@@ -1,7 +1,9 @@
-//! Working out which of rlpyt's networks some weights are for, from their keys and shapes.
+//! Working out which network some weights are for, from their keys and shapes.
 
 use rlburn_core::{Error, Result, Space};
 
+use super::list;
+use super::selection::Selection;
 use crate::{ModelConfig, StateDict, WeightsFile};
 
 /// The sizes of rlpyt's frames and of rlpyt/ul's.
@@ -27,7 +29,7 @@ pub struct Clues {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Recognition {
-    /// Builds it. No file shows the strides, the paddings or the bounds of a support, so those are assumed.
+    /// Builds it.
     pub model: ModelConfig,
     /// What it is shown.
     pub observation: Space,
@@ -37,6 +39,10 @@ pub struct Recognition {
     pub is_ul: bool,
     /// Whether it was trained without rewards, so that its outputs are no Q-values.
     pub is_encoder: bool,
+    /// The settings of `model` that decide its results and that the file does not show, such as `model.activation`.
+    pub assumed: Vec<&'static str>,
+    /// What to tell the user about how the network was found among the file's tensors, a line each.
+    pub notes: Vec<String>,
 }
 
 /// A network's tensors, and the file that errors name.
@@ -53,7 +59,7 @@ impl Keys<'_> {
         shape.ok_or_else(|| self.1.refusal(format!("`{key}` is {:?}, but needs {D} axes, none empty", entry.shape)))
     }
 
-    /// The key and the shape of the weight of each layer of a `Sequential` with a ReLU after each.
+    /// The key and the shape of the weight of each layer of a `Sequential` with an activation after each.
     fn layers<const D: usize>(&self, prefix: &str) -> Result<Vec<(String, [usize; D])>> {
         let keys = (0..).map(|layer| format!("{prefix}.{}.weight", 2 * layer)).take_while(|key| self.has(key));
         keys.map(|key| Ok((key.clone(), self.shape(&key)?))).collect()
@@ -67,35 +73,71 @@ impl Keys<'_> {
 }
 
 impl WeightsFile {
-    /// Works out the network from the keys and shapes of [`network`](Self::network).
+    /// Works out the network from the keys and shapes: one of rlpyt's, or any sequence of convolutions and dense layers.
+    /// It may be under any prefix, and beside a target network. A file that leaves it in doubt is refused.
     pub fn recognise(&self, clues: &Clues) -> Result<Recognition> {
-        let (keys, mut model) = (Keys(self.network(), self), ModelConfig::default());
-        model.recurrent = keys.has("lstm.weight_hh_l0");
-        model.noisy = keys.0.entries.iter().any(|entry| entry.key.ends_with("_sigma"));
-        model.normalize_conv_out = keys.has("conv_rms.var");
-        let (mut first_layer, actions) = read_head(&keys, clues, &mut model)?;
+        let Selection { tensors, rlpyt_root, support, assumptions, unused } = self.select()?;
+        let notes = self.notes(&assumptions, &unused);
+        let keys = Keys(tensors, self);
+        let mut model = ModelConfig::default()
+            .recurrent(keys.has("lstm.weight_hh_l0"))
+            .noisy(keys.0.entries.iter().any(|entry| entry.key.ends_with("_sigma")))
+            .layer_norm(keys.0.entries.iter().any(|entry| entry.key.split('.').any(|part| part == "norm")))
+            .normalize_conv_out(keys.has("conv_rms.var"));
+        let atoms = support.as_ref().map(Vec::len).or(clues.atoms);
+        let (mut first_layer, actions) = read_head(&keys, &Clues { atoms, ..clues.clone() }, &mut model)?;
         if model.recurrent {
             first_layer =
                 if keys.has("fc.model.0.weight") { "fc.model.0.weight" } else { "conv.head.model.0.weight" }.into();
             (model.fc_size, model.lstm_size) =
                 (keys.shape::<2>(&first_layer)?[0], keys.shape::<2>("lstm.weight_hh_l0")?[1]);
         }
-        let convs = keys.layers::<4>(if model.recurrent { "conv.conv.conv" } else { "conv.conv" })?;
+        let stack = if model.recurrent { "conv.conv.conv" } else { "conv.conv" };
+        let convs = keys.layers::<4>(stack)?;
+
+        let mut assumed = Vec::new();
+        if !convs.is_empty() || !model.hidden_sizes.is_empty() || model.recurrent {
+            assumed.push("model.activation");
+        }
+        if let Some(&[first, .., last]) = support.as_deref() {
+            model.v_min = first.into();
+            model.v_max = last.into();
+        } else if model.categorical {
+            assumed.extend((!model.dueling).then_some("model.atoms"));
+            assumed.extend(["model.v_min", "model.v_max"]);
+        }
         if convs.is_empty() {
             let observation = Space::symmetric(&vec![f32::INFINITY; keys.shape::<2>(&first_layer)?[1]]);
-            return Ok(Recognition { model, observation, actions, is_ul: false, is_encoder: false });
+            return Ok(Recognition { model, observation, actions, is_ul: false, is_encoder: false, assumed, notes });
         }
-        self.conv_layers(&format!("{}conv.", self.root()))?;
+        assumed.extend(["model.strides", "model.paddings", "model.pixel_divisor"]);
+        if keys.has(&format!("{stack}.3.weight")) {
+            return Err(self.pooling_refusal(&format!("{stack}.3.")));
+        }
 
         // A bare encoder has the keys of a Q-network with no hidden layer.
-        let is_bare_encoder =
-            self.root().is_empty() && first_layer == "head.model.0.weight" && model.hidden_sizes.is_empty();
-        let is_encoder = self.root().contains("encoder.") || is_bare_encoder && clues.actions != Some(actions);
+        let is_bare = rlpyt_root.as_deref() == Some("") && self.root().is_empty();
+        let is_bare_encoder = is_bare && first_layer == "head.model.0.weight" && model.hidden_sizes.is_empty();
+        let is_encoder = rlpyt_root.is_some_and(|root| root.contains("encoder."))
+            || is_bare_encoder && clues.actions != Some(actions);
         let is_ul = is_encoder || first_layer.starts_with("q_mlp.");
         (model.channels, model.kernel_sizes) = convs.iter().map(|(_, shape)| (shape[0], shape[3])).unzip();
         let [height, width] = fit_convs(&keys, &first_layer, is_ul, clues, &mut model)?;
         let observation = Space::Image { frames: convs[0].1[1], channels: 1, height, width };
-        Ok(Recognition { model, observation, actions, is_ul, is_encoder })
+        Ok(Recognition { model, observation, actions, is_ul, is_encoder, assumed, notes })
+    }
+
+    fn notes(&self, assumptions: &[String], unused: &[String]) -> Vec<String> {
+        let path = self.path.display();
+        let mut notes = Vec::new();
+        if !assumptions.is_empty() {
+            notes.push(format!("{path} is read on these assumptions: {}", assumptions.join("; ")));
+        }
+        if !unused.is_empty() {
+            let keys = list(unused.iter().map(String::as_str));
+            notes.push(format!("warning: {path} also holds {keys}; if its network needs that, the results are wrong"));
+        }
+        notes
     }
 }
 
@@ -176,7 +218,7 @@ fn fit_convs(
     }
     Err(keys.1.refusal(format!(
         "`{next_layer}` is {shape:?} in the weights, but with strides {:?} it would be {}: give the right \
-         `model.strides` and `model.paddings`",
+         `model.strides` and `model.paddings`, and the right frames. Pooling is not supported",
         model.strides,
         tried.join(", or ")
     )))

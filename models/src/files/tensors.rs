@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
-use pytorch_reader::{DType, PytorchReader};
+use pytorch_reader::{DType, PytorchError, PytorchReader};
 use safetensors::{Dtype, SafeTensors};
 
 use crate::burn::tensor::{bf16, f16};
@@ -14,21 +14,47 @@ use crate::{Entry, StateDict};
 /// The largest file that is read, and the most that its tensors may take once they are f32.
 const MOST_BYTES: u64 = 2 << 30;
 
-/// The floating-point tensors, sorted by key, and a safetensors file's metadata. The error says what is wrong with it.
-pub(super) fn read(path: &Path) -> Result<(StateDict, HashMap<String, String>), String> {
-    let (mut start, unreadable) = (Vec::new(), |cause: std::io::Error| cause.to_string());
+/// What a file holds.
+#[derive(Default)]
+pub(super) struct Contents {
+    /// The floating-point tensors, sorted by key.
+    pub(super) tensors: StateDict,
+    /// The keys of the other tensors, sorted.
+    pub(super) other_keys: Vec<String>,
+    /// A safetensors file's metadata.
+    pub(super) metadata: HashMap<String, String>,
+}
+
+impl Contents {
+    /// Adds a tensor, which has `values` if it is of floats.
+    fn push(&mut self, key: &str, shape: &[usize], values: Option<Vec<f32>>) {
+        match values {
+            Some(values) => self.tensors.entries.push(Entry { key: key.into(), shape: shape.into(), values }),
+            None => self.other_keys.push(key.into()),
+        }
+    }
+}
+
+/// The error says what is wrong with the file.
+pub(super) fn read(path: &Path) -> Result<Contents, String> {
+    let unreadable = |cause: io::Error| match cause.kind() {
+        io::ErrorKind::NotFound => "the file is missing".into(),
+        _ => cause.to_string(),
+    };
+    let mut start = Vec::new();
     File::open(path).and_then(|file| file.take(9).read_to_end(&mut start)).map_err(unreadable)?;
     check_size(fs::metadata(path).map_err(unreadable)?.len())?;
     // The JSON header of a safetensors file follows its length.
-    let (mut entries, metadata) = match start.get(8) {
+    let mut contents = match start.get(8) {
         Some(b'{') => read_safetensors(&fs::read(path).map_err(unreadable)?)?,
-        _ => (read_pytorch(path)?, HashMap::new()),
+        _ => read_pytorch(path)?,
     };
-    if entries.is_empty() {
+    if contents.tensors.entries.is_empty() {
         return Err("it holds no tensors of floats".into());
     }
-    entries.sort_by(|one, other| one.key.cmp(&other.key));
-    Ok((StateDict { entries }, metadata))
+    contents.tensors.entries.sort_by(|one, other| one.key.cmp(&other.key));
+    contents.other_keys.sort();
+    Ok(contents)
 }
 
 fn check_size(bytes: u64) -> Result<(), String> {
@@ -39,29 +65,28 @@ fn check_size(bytes: u64) -> Result<(), String> {
     }
 }
 
-fn read_safetensors(bytes: &[u8]) -> Result<(Vec<Entry>, HashMap<String, String>), String> {
+fn read_safetensors(bytes: &[u8]) -> Result<Contents, String> {
     let damaged = |cause| format!("this is not a whole safetensors file ({cause})");
     let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
-    let mut entries = Vec::new();
+    let mut contents = Contents { metadata: header.metadata().clone().unwrap_or_default(), ..Contents::default() };
     for (key, view) in SafeTensors::deserialize(bytes).map_err(damaged)?.iter() {
         let dtype = match view.dtype() {
-            Dtype::F64 => DType::F64,
-            Dtype::F32 => DType::F32,
-            Dtype::F16 => DType::F16,
-            Dtype::BF16 => DType::BF16,
-            _ => continue,
+            Dtype::F64 => Some(DType::F64),
+            Dtype::F32 => Some(DType::F32),
+            Dtype::F16 => Some(DType::F16),
+            Dtype::BF16 => Some(DType::BF16),
+            _ => None,
         };
-        entries.extend(floats(dtype, view.data()).map(|values| Entry {
-            key: key.into(),
-            shape: view.shape().into(),
-            values,
-        }));
+        contents.push(key, view.shape(), dtype.and_then(|dtype| floats(dtype, view.data())));
     }
-    Ok((entries, header.metadata().clone().unwrap_or_default()))
+    Ok(contents)
 }
 
-fn read_pytorch(path: &Path) -> Result<Vec<Entry>, String> {
+fn read_pytorch(path: &Path) -> Result<Contents, String> {
     let reader = PytorchReader::new(path).map_err(|cause| {
+        if matches!(&cause, PytorchError::InvalidFormat(problem) if problem.starts_with("Expected a dictionary")) {
+            return format!("it holds no state dict, so save a Q-network's by itself ({cause})");
+        }
         let unzip =
             if path.extension() == Some("zip".as_ref()) { "; of an SB3 archive, unzip `policy.pth`" } else { "" };
         format!("this is not a whole PyTorch or safetensors file ({cause}){unzip}")
@@ -70,12 +95,12 @@ fn read_pytorch(path: &Path) -> Result<Vec<Entry>, String> {
     let tensors: Vec<_> = reader.into_tensors().into_values().filter(is_wanted).collect();
     // A view can be far larger than the storage behind it.
     check_size(tensors.iter().map(|tensor| 4 * tensor.num_elements() as u64).sum())?;
-    let mut entries = Vec::new();
+    let mut contents = Contents::default();
     for tensor in tensors {
         let values = floats(tensor.dtype(), &tensor.read().map_err(|cause| format!("it is damaged ({cause})"))?);
-        entries.extend(values.map(|values| Entry { shape: tensor.shape().into(), key: tensor.name, values }));
+        contents.push(&tensor.name, tensor.shape(), values);
     }
-    Ok(entries)
+    Ok(contents)
 }
 
 fn floats(dtype: DType, bytes: &[u8]) -> Option<Vec<f32>> {

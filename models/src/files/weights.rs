@@ -1,6 +1,5 @@
 //! `model.safetensors`: an agent's weights, with the settings that it takes to play them.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use rlburn_core::settings::Table;
@@ -9,18 +8,16 @@ use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, Observation, StateDict, WeightsFile};
+use super::metadata;
+use crate::{Entry, ModelConfig, Observation, StateDict, WeightsFile};
 
-const FORMAT_VERSION: u64 = 1;
-
-/// The metadata is one JSON text under one key, because safetensors writes several keys in a random order.
-const METADATA_KEY: &str = "rlburn";
+pub(super) const FORMAT_VERSION: u64 = 1;
 
 /// All that acting needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Weights {
-    format_version: u64,
+    pub(super) format_version: u64,
     /// The kind of agent, such as `dqn`.
     pub kind: String,
     /// The environment steps that it was trained for.
@@ -90,6 +87,7 @@ impl Weights {
                 _ => None,
             },
         };
+        let model = ModelConfig::stored_settings(model);
         Self { format_version: FORMAT_VERSION, kind: kind.into(), steps: 0, model, agent, env, tensors }
     }
 
@@ -114,36 +112,25 @@ impl Weights {
         Ok(())
     }
 
-    /// The bytes of a safetensors file. Equal weights give equal bytes.
+    /// The bytes of a safetensors file, with a checksum. Equal weights give equal bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let failed =
             |cause: &dyn std::fmt::Display| Error::Failed(format!("the weights could not be written: {cause}"));
-        let metadata = serde_json::to_string(self).map_err(|cause| failed(&cause))?;
+        let metadata = metadata::write(self).map_err(|cause| failed(&cause))?;
         let mut views = Vec::new();
         for Entry { key, shape, values } in &self.tensors.entries {
             let view = TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values));
             views.push((key, view.map_err(|cause| failed(&cause))?));
         }
-        safetensors::serialize(views, Some(HashMap::from([(METADATA_KEY.into(), metadata)])))
-            .map_err(|cause| failed(&cause))
+        safetensors::serialize(views, Some(metadata)).map_err(|cause| failed(&cause))
     }
 
-    /// Reads a file that rlburn wrote. [`WeightsFile`] reads those of other programs too.
+    /// Reads a file that rlburn wrote. [`WeightsFile`] reads those of other programs too, and
+    /// [tells](WeightsFile::warning) whether a file is damaged.
     pub fn read(path: &Path) -> Result<Self> {
         let file = WeightsFile::read(path)?;
         let foreign = || file.refusal("rlburn did not write this file, so it does not say what it is for");
         let own = file.own().ok_or_else(foreign)?.clone();
         Ok(Self { tensors: file.tensors, ..own })
-    }
-
-    /// What a safetensors file's metadata says, if rlburn wrote it. The tensors are left empty.
-    pub(super) fn from_metadata(metadata: &HashMap<String, String>) -> Result<Option<Self>, String> {
-        let Some(metadata) = metadata.get(METADATA_KEY) else { return Ok(None) };
-        let damaged = |cause| format!("its metadata is damaged ({cause})");
-        let metadata: serde_json::Value = serde_json::from_str(metadata).map_err(damaged)?;
-        if let Some(version) = metadata["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
-            return Err(format!("it has format version {version}, and this release reads up to {FORMAT_VERSION}"));
-        }
-        serde_json::from_value(metadata).map_err(damaged)
     }
 }

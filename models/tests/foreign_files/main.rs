@@ -1,4 +1,8 @@
-//! Weights that other programs wrote.
+//! Weights that other programs wrote, or that were damaged.
+
+mod checksum;
+mod functions;
+mod prefixes;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,15 +28,20 @@ fn build(config: &ModelConfig, frame: [usize; 2], seed: u64) -> QModel {
     config.init_q(&screens(frame), Seed::new(seed), &Device::flex()).unwrap()
 }
 
-/// The model's tensors, as a safetensors file with no metadata. Each is there under every key that `rename` gives it.
-fn foreign(model: &QModel, rename: impl Fn(&str) -> Vec<String>) -> WeightsFile {
-    let (entries, file) = (model.export().entries, tempfile::NamedTempFile::new().unwrap());
-    let views = entries.iter().flat_map(|Entry { key, shape, values }| {
-        let view = TensorView::new(safetensors::Dtype::F32, shape.clone(), bytemuck::cast_slice(values)).unwrap();
-        rename(key).into_iter().map(move |key| (key, view.clone()))
+/// The tensors, as a safetensors file with no metadata.
+fn save(entries: &[Entry]) -> WeightsFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let views = entries.iter().map(|Entry { key, shape, values }| {
+        (key, TensorView::new(safetensors::Dtype::F32, shape.clone(), bytemuck::cast_slice(values)).unwrap())
     });
     fs::write(file.path(), safetensors::serialize(views, None).unwrap()).unwrap();
     WeightsFile::read(file.path()).unwrap()
+}
+
+/// A file with each of the model's tensors under every key that `rename` gives it.
+fn foreign(model: &QModel, rename: impl Fn(&str) -> Vec<String>) -> WeightsFile {
+    let copies = |entry: Entry| rename(&entry.key).into_iter().map(move |key| Entry { key, ..entry.clone() });
+    save(&Vec::from_iter(model.export().entries.into_iter().flat_map(copies)))
 }
 
 #[test]
@@ -62,7 +71,7 @@ fn convolutions_load_from_under_any_prefix_and_leave_the_head() {
         ["q_net", "q_net_target"].map(|net| key.replace("conv.conv", &format!("{net}.cnn")).replace("head", net)).into()
     };
     let (file, mut model) = (foreign(&original, as_sb3), fresh.clone());
-    let refusal = file.load_conv(None, &mut model).unwrap_err().to_string();
+    let refusal = file.load_conv(Some("cnn"), &mut model).unwrap_err().to_string();
     assert!(refusal.contains("name one of `q_net.cnn`, `q_net_target.cnn`"), "{refusal}");
 
     file.load_conv(Some("q_net"), &mut model).unwrap();
