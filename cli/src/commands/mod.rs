@@ -48,7 +48,13 @@ pub(crate) fn run(arguments: &Arguments, place: &Place) -> Result<u8> {
         Command::Train(train) => compute(&train.common, &|device| train::run(train, device, ranks)),
         Command::Resume(resume) => compute(&resume.common, &|device| resume::run(resume, device, ranks)),
         Command::Eval(eval) => compute(&eval.common, &|device| eval::run(eval, device)),
-        Command::Predict(predict) => compute(&predict.common, &|device| predict::run(predict, device)),
+        // Its result can be larger than memory, so it prints that as it goes.
+        Command::Predict(predict) => {
+            let device = rlburn_models::device(&place.device(&predict.common.device))?;
+            return within_threads(predict.common.threads, || {
+                predict::run(predict, arguments.json, &device).map(|()| 0)
+            });
+        }
         Command::Ope(ope) => compute(&ope.common, &|device| ope::run(ope, device)),
         Command::Bench(bench) => compute(&bench.common, &|device| bench::run(bench, device, ranks)),
         Command::Check(check) => compute(&check.common, &|device| check::run(check, device)),

@@ -8,6 +8,7 @@ mod memory;
 mod messages;
 mod ope;
 mod pictures;
+mod predict;
 #[cfg(feature = "atari")]
 mod pretrained;
 mod reports;

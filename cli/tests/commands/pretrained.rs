@@ -2,17 +2,9 @@
 
 use std::fs;
 
-use npyz::{Order, WriteOptions, WriterBuilder};
+use npyz::Order;
 
 use crate::shell::{SHORT, Shell, assert_close};
-
-impl Shell {
-    fn write_npy<T: npyz::AutoSerialize>(&self, name: &str, shape: &[u64], order: Order, values: &[T]) {
-        let file = fs::File::create(self.path(name)).unwrap();
-        let mut writer = WriteOptions::new().default_dtype().shape(shape).order(order).writer(file).begin_nd().unwrap();
-        values.iter().try_for_each(|value| writer.push(value)).and_then(|()| writer.finish()).unwrap();
-    }
-}
 
 #[test]
 fn a_run_starts_from_anothers_convolutions_or_whole_network() {
