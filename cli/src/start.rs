@@ -2,11 +2,12 @@
 
 use std::path::{self, PathBuf};
 
-use rlburn_agents::Agent;
+use rlburn_agents::{ActorCritic, Agent, AveragedQ, Networks, Options, SoftActorCritic, SoftQ};
+use rlburn_core::settings::to_table;
 use rlburn_core::{Error, Result, settings};
-use rlburn_models::WeightsFile;
+use rlburn_models::{ModelConfig, WeightsFile};
 
-use crate::environment;
+use crate::environment::{self, Environment};
 use crate::implied::{Implied, read_weights};
 use crate::settings::Settings;
 
@@ -15,7 +16,7 @@ settings! {
     pub(crate) struct LoadConfig {
         /// A file or a run's folder whose convolutions are taken.
         conv: Option<PathBuf> = None,
-        /// What the keys of those convolutions start with, if the file is neither ours nor rlpyt's.
+        /// What the keys of those convolutions start with, if the file has several stacks of them.
         prefix: Option<String> = None,
         /// A file or a run's folder whose whole network is taken.
         all: Option<PathBuf> = None,
@@ -26,6 +27,8 @@ settings! {
 const FRAMES: [&str; 2] = ["env.preprocessing", "env.frame_stack"];
 /// How convolutions slide over it.
 const GEOMETRY: [&str; 2] = ["model.strides", "model.paddings"];
+/// What it computes beside its weights.
+const FUNCTIONS: [&str; 2] = ["model.activation", "model.pixel_divisor"];
 /// The rest of what makes a network the one that some weights are for.
 const SHAPE: [&str; 10] = [
     "model.channels",
@@ -78,33 +81,9 @@ impl Start {
         let was_centred = settings.peek("model.centre")? == Some(true);
         settings.set("model.centre", false, name);
 
-        let is_game = environment::is_game(settings)?;
-        let (taken, assumptions) = if config.all.is_some() {
-            let implied = Implied::by(&file, settings, None)?;
-            implied.check_plays(&file)?;
-            let wanted = |name: &str, value: &serde_json::Value| {
-                let is_in = |names: &[&str]| names.contains(&name);
-                is_in(&FRAMES) && is_game || is_in(&GEOMETRY) || is_in(&SHAPE) || is_in(&METHODS) && *value == true
-            };
-            let mut notes = implied.suggest(&file, settings, wanted)?;
-            if let Some(own) = file.own().filter(|own| own.kind != "dqn") {
-                let (given, shape) = (
-                    settings.without_preset(),
-                    own.agent.iter().filter(|(key, _)| AGENT_SHAPE.contains(&key.as_str())),
-                );
-                for (name, value) in
-                    shape.map(|(key, value)| (format!("agent.{key}"), value)).filter(|(name, _)| !given.has(name))
-                {
-                    settings.offer(&format!("{name}={value}"))?;
-                }
-                notes.push(
-                    "they are those that acting needs; any other network, such as SAC-V's critics, starts afresh"
-                        .into(),
-                );
-            }
-            ("weights", notes)
-        } else {
-            ("convolutions", suggest_for_conv(&file, settings, config.prefix.is_none() && is_game)?)
+        let (taken, assumptions) = match config.all {
+            Some(_) => ("weights", suggest_for_all(&file, settings)?),
+            None => ("convolutions", suggest_for_conv(&file, settings, config.prefix.as_deref())?),
         };
         let notes = [format!("starting from the {taken} of {}", file.path().display())].into_iter().chain(assumptions);
         let notes =
@@ -120,15 +99,76 @@ impl Start {
     }
 }
 
-/// Only the rest of a file's network shows the frames and the geometry that its convolutions were trained with.
-fn suggest_for_conv(file: &WeightsFile, settings: &mut Settings, may_be_known: bool) -> Result<Vec<String>> {
-    let layers = settings.clone().take("model", rlburn_models::ModelConfig::default())?.channels.len();
-    let is_as_deep =
-        |implied: &Implied| implied.model.get("strides").and_then(|list| list.as_array()).map(Vec::len) == Some(layers);
-    Ok(match Implied::by(file, settings, None).ok().filter(|implied| may_be_known && is_as_deep(implied)) {
-        Some(implied) => {
-            implied.suggest(file, settings, |name, _| FRAMES.contains(&name) || GEOMETRY.contains(&name))?
+/// Gives the settings of the file's whole network, and what to tell the user.
+fn suggest_for_all(file: &WeightsFile, settings: &mut Settings) -> Result<Vec<String>> {
+    let is_game = environment::is_game(settings)?;
+    let implied = Implied::by(file, settings, None)?;
+    implied.check_plays(file)?;
+    let wanted = |name: &str, value: &serde_json::Value| {
+        let is_in = |names: &[&str]| names.contains(&name);
+        is_in(&FRAMES) && is_game
+            || is_in(&GEOMETRY)
+            || is_in(&FUNCTIONS)
+            || is_in(&SHAPE)
+            || is_in(&METHODS) && *value == true
+    };
+    let mut notes = implied.suggest(file, settings, wanted)?;
+    let Some(own) = file.own().filter(|own| own.kind != "dqn") else { return Ok(notes) };
+    let given = settings.without_preset();
+    for (key, value) in own.agent.iter().filter(|(key, _)| AGENT_SHAPE.contains(&key.as_str())) {
+        if !given.has(&format!("agent.{key}")) {
+            settings.offer(&format!("agent.{key}={value}"))?;
         }
-        None => vec!["they are assumed to have been trained with this run's frames, strides and paddings".into()],
+    }
+    notes.extend(describe_networks(&own.kind).map(String::from));
+    Ok(notes)
+}
+
+/// Which networks of this `kind` of agent a file holds, and what becomes of the others.
+fn describe_networks(kind: &str) -> Option<&'static str> {
+    Some(match kind {
+        <ActorCritic>::KIND => "they are those of both the actor and the critic",
+        <AveragedQ>::KIND => "they are the snapshots; the online network starts as a copy of the newest",
+        <Options>::KIND => "they are those of the critic and of the options; the target starts as a copy of the critic",
+        <SoftActorCritic>::KIND => "they are only the actor's; the critics and the temperature start afresh",
+        <SoftQ>::KIND => {
+            "they are those of the critics and the temperature; the targets start as copies of the critics"
+        }
+        _ => return None,
     })
+}
+
+/// Gives the settings that the file's convolutions were trained with, and what to tell the user.
+fn suggest_for_conv(file: &WeightsFile, settings: &mut Settings, prefix: Option<&str>) -> Result<Vec<String>> {
+    let model = settings.clone().take("model", ModelConfig::default())?;
+    let mut notes = Vec::new();
+    if let (None, Ok(layers)) = (file.own(), file.convolutions(prefix)) {
+        let keys: Vec<String> = layers.iter().map(|layer| format!("`{layer}weight`")).collect();
+        notes.push(format!("they are {}", keys.join(" → ")));
+    }
+    // Only the rest of a file's network shows the frames and the geometry.
+    let may_show_frames = prefix.is_none() && environment::is_game(settings)?;
+    let depth = |implied: &Implied| implied.model.get("strides").and_then(|list| list.as_array()).map(Vec::len);
+    let mut assumed = [GEOMETRY, FUNCTIONS].concat();
+    match Implied::by(file, settings, None) {
+        Ok(mut implied) if may_show_frames && depth(&implied) == Some(model.channels.len()) => {
+            implied.notes.clear();
+            let wanted = [FRAMES, GEOMETRY, FUNCTIONS].concat();
+            notes.extend(implied.suggest(file, settings, |name, _| wanted.contains(&name))?);
+            return Ok(notes);
+        }
+        Ok(implied) if file.own().is_some() => {
+            notes.extend(implied.suggest(file, settings, |name, _| FUNCTIONS.contains(&name))?);
+            assumed = GEOMETRY.into();
+        }
+        _ => {}
+    }
+    let values = to_table(&model);
+    let describe = |name: &str| format!("{name} = {}", values[name.trim_start_matches("model.")]);
+    let assumed = assumed.into_iter().map(describe).collect::<Vec<_>>().join(", ");
+    let frames = Environment::take(&mut settings.clone())?.spec.observation;
+    notes.push(format!(
+        "they are assumed to have been trained as this run is (--set changes that): on {frames}, with {assumed}"
+    ));
+    Ok(notes)
 }

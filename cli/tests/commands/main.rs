@@ -4,6 +4,7 @@ mod basics;
 #[cfg(target_os = "linux")]
 mod clusters;
 mod folders;
+mod foreign;
 mod memory;
 mod messages;
 mod ope;
