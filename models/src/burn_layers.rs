@@ -6,7 +6,8 @@ use rand::RngExt;
 use rlburn_core::Seed;
 
 use crate::burn::module::{Flag, Module, ModuleVisitor, Param};
-use crate::{AnyTensor, Tensor, parameters};
+use crate::layout::{Slot, slots};
+use crate::{AnyTensor, Tensor};
 
 /// Held from the seeding of burn's generator until the weights have been sampled.
 static GENERATOR: Mutex<()> = Mutex::new(());
@@ -70,34 +71,11 @@ fn is_constant(tensor: &AnyTensor) -> bool {
     tensor.values().windows(2).all(|pair| pair[0] == pair[1])
 }
 
-/// A warning, if `trained` has batch normalisation whose statistics are still those of `untrained`.
-pub(crate) fn stuck_statistics<M: Module>(untrained: &M, trained: &M) -> Option<String> {
-    #[derive(Default)]
-    struct Paths {
-        path: Vec<String>,
-        all: Vec<String>,
-    }
-    impl ModuleVisitor for Paths {
-        fn enter_module(&mut self, name: &str, _: &str) {
-            self.path.push(name.into());
-        }
-
-        fn exit_module(&mut self, _: &str, _: &str) {
-            self.path.pop();
-        }
-
-        fn visit_float<const D: usize>(&mut self, _: &Param<Tensor<D>>) {
-            self.all.push(self.path.join("."));
-        }
-    }
-    let mut paths = Paths::default();
-    trained.visit(&mut paths);
-    let pairs = parameters::list(untrained).into_iter().zip(parameters::list(trained));
-    let (key, _) = paths.all.iter().zip(pairs).find(|(key, (before, after))| {
-        key.ends_with("running_var")
-            && before.values() == after.values()
-            && after.values().iter().all(|own| *own == 1.0)
-    })?;
+/// A warning, if `trained` has batch normalisation whose statistics are still the initial ones.
+pub(crate) fn stuck_statistics(trained: &impl Module) -> Option<String> {
+    let is_initial = |slot: &Slot| slot.tensor.values().iter().all(|variance| *variance == 1.0);
+    let Slot { key, .. } =
+        slots(trained).into_iter().find(|slot| slot.key.ends_with("running_var") && is_initial(slot))?;
     let cure = "burn updates it only if the layer's input tracks gradients, so give a first layer `input.autodiff()`";
     Some(format!("`{key}` does not follow training: {cure}"))
 }

@@ -5,6 +5,7 @@ use rlburn_kernels::{ConvOptions, conv, conv_pixels};
 
 use crate::burn::module::{Module, Param};
 use crate::layer_norm::LayerNorm;
+use crate::layout::OwnLayout;
 use crate::network::counting_activations;
 use crate::{Activation, Initializer, Network, Nonlinearity, Pixels, Scaling, StateDict, Tensor, burn};
 
@@ -35,6 +36,7 @@ impl ConvShape {
 
 #[derive(Module, Debug)]
 struct ConvLayer {
+    layout: OwnLayout,
     /// `[kernel height, kernel width, inputs, outputs]`
     weight: Param<Tensor<4>>,
     bias: Param<Tensor<1>>,
@@ -91,7 +93,7 @@ impl ConvStack {
                 options.activation = initializer.activation.fused();
                 options.channels_first = index + 1 == shapes.len();
             }
-            conv.push(ConvLayer { weight, bias, norm, options, activation: initializer.activation });
+            conv.push(ConvLayer { layout: OwnLayout, weight, bias, norm, options, activation: initializer.activation });
             (inputs, [height, width]) = (channels, output_size);
         }
         if conv.is_empty() {

@@ -4,7 +4,7 @@ use rlburn_core::settings::Table;
 use rlburn_core::{Error, Result, StateReader, StateWriter, Values};
 
 use crate::burn::module::ModuleDisplay;
-use crate::{ConvStack, Network, StateDict};
+use crate::{ConvStack, Network, Precision, StateDict};
 
 /// The keys of each start with its index.
 impl<N: Network + ModuleDisplay> Network for Vec<N> {
@@ -19,6 +19,10 @@ impl<N: Network + ModuleDisplay> Network for Vec<N> {
 
     fn calibrate(&mut self, observations: Values<'_>) {
         self.iter_mut().for_each(|member| member.calibrate(observations));
+    }
+
+    fn precision(&self) -> Option<Precision> {
+        self.first()?.precision()
     }
 
     fn convolutions_mut(&mut self) -> Vec<&mut ConvStack> {

@@ -7,7 +7,7 @@ use rlburn_core::{Error, Result, Seed, Space};
 
 use crate::burn::module::{Module, ModuleDisplay};
 use crate::head::Head;
-use crate::{ConvStack, Device, ModelConfig, Network, Observation, StateDict, Tensor, burn};
+use crate::{ConvStack, Device, ModelConfig, Network, Observation, Precision, StateDict, Tensor, burn};
 
 /// A network with no memory and no noise. Agents that have several networks are made of these.
 pub trait FeedForward: Network + ModuleDisplay {
@@ -56,7 +56,11 @@ impl ModelConfig {
                 ("model.normalize_conv_out", self.normalize_conv_out),
             ];
             if let Some((name, _)) = only_for_dqn.into_iter().find(|(_, is_set)| *is_set) {
-                let users = if name == "model.recurrent" { "`r2d1`" } else { "`dqn` and `r2d1`" };
+                let users = match name {
+                    "model.recurrent" => "`r2d1`",
+                    "model.categorical" => "`dqn`",
+                    _ => "`dqn` and `r2d1`",
+                };
                 return Err(Error::setting(name, format!("must be false for this algorithm: it is for {users}")));
             }
             let initializer = &mut self.initializer(observation, seed, device)?;
@@ -101,6 +105,10 @@ impl Network for PlainModel {
 
     fn settings(&self) -> Table {
         self.config.as_exported()
+    }
+
+    fn precision(&self) -> Option<Precision> {
+        Some(self.config.precision)
     }
 
     fn convolutions_mut(&mut self) -> Vec<&mut ConvStack> {

@@ -64,9 +64,9 @@ impl<N: Module> Learnable<N> {
         let mut found = Collect { all: loss.backward(), in_order: Vec::new(), has_buffers: false };
         tracked.visit(&mut found);
         if found.has_buffers {
-            let before = std::mem::replace(&mut self.network, tracked.valid());
+            self.network = tracked.valid();
             if !self.has_been_updated {
-                self.warnings.extend(burn_layers::stuck_statistics(&before, &self.network));
+                self.warnings.extend(burn_layers::stuck_statistics(&self.network));
             }
         }
         self.has_been_updated = true;

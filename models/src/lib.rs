@@ -26,6 +26,7 @@ mod files;
 mod head;
 mod init;
 mod layer_norm;
+mod layout;
 mod learnable;
 mod linear;
 mod lstm;

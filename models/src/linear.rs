@@ -7,11 +7,13 @@ use rlburn_kernels::{DenseOptions, dense};
 
 use crate::burn::module::{Module, Param};
 use crate::burn::tensor::activation::relu;
+use crate::layout::OwnLayout;
 use crate::{Activation, Initializer, Precision, Tensor, burn, tensor};
 
 /// One dense layer, on the fast kernels.
 #[derive(Module, Debug)]
 pub struct Linear {
+    layout: OwnLayout,
     /// `[inputs, outputs]`
     weight: Param<Tensor<2>>,
     bias: Option<Param<Tensor<1>>>,
@@ -28,6 +30,7 @@ impl Linear {
         let (weight, bias) = initializer.layer([inputs, outputs], scale)?;
         let sigma = initializer.noise_scale.map(|sigma| scale * sigma / (inputs as f32).sqrt());
         Ok(Self {
+            layout: OwnLayout,
             weight,
             bias: Some(bias),
             weight_sigma: sigma.map(|sigma| initializer.filled([inputs, outputs], sigma)),

@@ -4,11 +4,13 @@ use rlburn_core::Result;
 use rlburn_kernels::{dense, lstm};
 
 use crate::burn::module::{Module, Param};
+use crate::layout::OwnLayout;
 use crate::{Activation, Initializer, Tensor, burn};
 
 /// One layer of PyTorch's `LSTM`, under its names, on the fast kernels.
 #[derive(Module, Debug)]
 pub struct Lstm {
+    layout: OwnLayout,
     /// `[inputs, 4 × size]`
     weight_ih_l0: Param<Tensor<2>>,
     /// `[size, 4 × size]`
@@ -22,6 +24,7 @@ impl Lstm {
     pub fn new(inputs: usize, size: usize, initializer: &mut Initializer) -> Result<Self> {
         let bound = (size as f32).sqrt().recip();
         Ok(Self {
+            layout: OwnLayout,
             weight_ih_l0: initializer.uniform([inputs, 4 * size], bound)?,
             weight_hh_l0: initializer.uniform([size, 4 * size], bound)?,
             bias_ih_l0: initializer.uniform([4 * size], bound)?,

@@ -4,7 +4,7 @@ use rlburn_core::settings::Table;
 use rlburn_core::{Result, StateReader, StateWriter, Values};
 
 use crate::burn::module::Module;
-use crate::{ConvStack, StateDict};
+use crate::{ConvStack, Precision, StateDict};
 
 /// A burn module that can be saved and exported. Every method has a default, so `impl Network for MyNet {}` is enough.
 pub trait Network: Module + 'static {
@@ -16,6 +16,12 @@ pub trait Network: Module + 'static {
     /// The settings that build a network into which [`export`](Self::export)'s tensors fit.
     fn settings(&self) -> Table {
         Table::new()
+    }
+
+    /// What it multiplies in, if it can tell. A run is not resumed in another precision, though weights load in any.
+    #[doc(hidden)]
+    fn precision(&self) -> Option<Precision> {
+        None
     }
 
     /// Fits constants of the network to some typical observations. It is called once, before the first update.
@@ -50,19 +56,28 @@ pub trait Network: Module + 'static {
 
     /// Saves the network exactly, for a checkpoint.
     fn save_state(&self, state: &mut StateWriter) -> Result<()> {
-        state.section("network", 1)?;
-        state.settings(&self.settings())?;
+        state.section("network", 2)?;
+        state.settings(&training_settings(self))?;
         StateDict::of(self).write(state)?;
         self.save_constants(state)
     }
 
     /// Reads that back.
     fn restore_state(&mut self, state: &mut StateReader) -> Result<()> {
-        state.section("network", 1)?;
-        state.settings("model", &self.settings())?;
-        StateDict::read(state)?.load_into(self)?;
+        let version = state.section("network", 2)?;
+        state.settings("model", &training_settings(self))?;
+        let tensors = StateDict::read(state)?;
+        if version == 1 { tensors.upgraded(self) } else { tensors }.load_into(self)?;
         self.restore_constants(state)
     }
+}
+
+fn training_settings(network: &impl Network) -> Table {
+    let mut settings = network.settings();
+    if let Some(precision) = network.precision() {
+        settings.insert("precision".into(), serde_json::json!(precision));
+    }
+    settings
 }
 
 /// One part of a key. If it is a layer's index, it becomes that in a PyTorch `Sequential`, which counts each ReLU too.

@@ -1,6 +1,7 @@
 //! Scaling values by their running mean and spread.
 
 use crate::burn::module::{Module, Param};
+use crate::layout::OwnLayout;
 use crate::{Device, Network, Tensor, burn, tensor};
 
 /// The spread of a number that is uniform from 0 to 1, which a torso's output is given.
@@ -10,6 +11,7 @@ const SPREAD: f32 = 0.29;
 /// target network, but they get no gradient.
 #[derive(Module, Debug)]
 pub struct Normalizer {
+    layout: OwnLayout,
     mean: Param<Tensor<1>>,
     var: Param<Tensor<1>>,
     count: Param<Tensor<1>>,
@@ -21,7 +23,7 @@ impl Normalizer {
         let filled =
             |(value, len)| Param::from_tensor(tensor(&vec![value; len], [len], &device.clone().without_autodiff()));
         let [mean, var, count] = [(0.0, width), (1.0, width), (0.0, 1)].map(filled);
-        Self { mean, var, count }
+        Self { layout: OwnLayout, mean, var, count }
     }
 
     /// `clamp((x − mean) / √(var + 10⁻⁸), −10, 10)`

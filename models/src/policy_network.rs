@@ -6,7 +6,7 @@ use rlburn_core::settings::Table;
 use rlburn_core::{Error, Result, StateReader, StateWriter, Values};
 
 use crate::burn::module::{Module, Param};
-use crate::{ConvStack, FeedForward, Network, StateDict, Tensor, burn, parameters};
+use crate::{ConvStack, FeedForward, Network, Precision, StateDict, Tensor, burn, parameters};
 
 /// Networks and a table of `ln σ`, which one optimizer trains together.
 #[derive(Module, Debug)]
@@ -31,6 +31,10 @@ impl<N: FeedForward> Network for PolicyNetwork<N> {
 
     fn calibrate(&mut self, observations: Values<'_>) {
         self.networks.calibrate(observations);
+    }
+
+    fn precision(&self) -> Option<Precision> {
+        self.networks.precision()
     }
 
     fn convolutions_mut(&mut self) -> Vec<&mut ConvStack> {

@@ -9,8 +9,8 @@ use crate::burn::module::Module;
 use crate::head::Head;
 use crate::network::counting_activations;
 use crate::{
-    ConvStack, Device, History, Lstm, Mlp, ModelConfig, Network, Normalizer, Observation, QInput, QNetwork, QOutput,
-    StateDict, Support, Tensor, burn,
+    ConvStack, Device, History, Lstm, Mlp, ModelConfig, Network, Normalizer, Observation, Precision, QInput, QNetwork,
+    QOutput, StateDict, Support, Tensor, burn,
 };
 
 impl ModelConfig {
@@ -133,6 +133,10 @@ impl Network for QModel {
 
     fn settings(&self) -> Table {
         self.config.as_exported()
+    }
+
+    fn precision(&self) -> Option<Precision> {
+        Some(self.config.precision)
     }
 
     fn convolutions_mut(&mut self) -> Vec<&mut ConvStack> {

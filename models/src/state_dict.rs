@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use rlburn_core::{Error, Result, StateReader, StateWriter};
 
-use crate::burn::module::{ModuleVisitor, Param};
-use crate::{AnyTensor, Device, Network, Tensor, parameters};
+use crate::layout::{self, Slot};
+use crate::{AnyTensor, Network, parameters};
 
 /// Named tensors.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,63 +25,8 @@ pub struct Entry {
     pub values: Vec<f32>,
 }
 
-/// One parameter of a network.
-struct Slot {
-    key: String,
-    tensor: AnyTensor,
-    device: Device,
-    /// Which of our axes each of PyTorch's is.
-    axes: Vec<usize>,
-}
-
-impl Slot {
-    fn pytorch_shape(&self) -> Vec<usize> {
-        let shape = self.tensor.shape();
-        self.axes.iter().map(|&axis| shape[axis]).collect()
-    }
-
-    /// Our index of each value, in PyTorch's order.
-    fn order(&self) -> Vec<usize> {
-        let shape = self.tensor.shape();
-        self.axes.iter().fold(vec![0], |starts, &axis| {
-            let (len, stride) = (shape[axis], shape[axis + 1..].iter().product::<usize>());
-            starts.iter().flat_map(|start| (0..len).map(move |index| start + index * stride)).collect()
-        })
-    }
-}
-
 fn slots<N: Network>(network: &N, key: impl Fn(&N, &str) -> String) -> Vec<Slot> {
-    #[derive(Default)]
-    struct Walk {
-        /// The name of each field on the way down, and the type that it is a field of.
-        path: Vec<(String, String)>,
-        slots: Vec<Slot>,
-    }
-    impl ModuleVisitor for Walk {
-        fn enter_module(&mut self, name: &str, container_type: &str) {
-            self.path.push((name.into(), container_type.into()));
-        }
-
-        fn exit_module(&mut self, _: &str, _: &str) {
-            self.path.pop();
-        }
-
-        fn visit_float<const D: usize>(&mut self, parameter: &Param<Tensor<D>>) {
-            let axes = match (self.path.last().map(|(name, owner)| (owner.as_str(), name.as_str())), D) {
-                // burn's own `Linear` has the layout of ours.
-                (Some(("Struct:Linear" | "Struct:Lstm", _)), 2) => vec![1, 0],
-                (Some(("Struct:ConvLayer", _)), 4) => vec![3, 2, 0, 1],
-                // A scalar, which burn does not have.
-                (Some(("Struct:Normalizer", "count")), _) => vec![],
-                _ => (0..D).collect(),
-            };
-            let key = self.path.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(".");
-            self.slots.push(Slot { key, tensor: AnyTensor::new(parameter.val()), device: parameter.device(), axes });
-        }
-    }
-    let mut walk = Walk::default();
-    network.visit(&mut walk);
-    walk.slots.into_iter().map(|slot| Slot { key: key(network, &slot.key), ..slot }).collect()
+    layout::slots(network).into_iter().map(|slot| Slot { key: key(network, &slot.key), ..slot }).collect()
 }
 
 impl StateDict {
@@ -89,8 +34,8 @@ impl StateDict {
     pub fn of(network: &impl Network) -> Self {
         let entry = |slot: Slot| {
             let ours = slot.tensor.values();
-            let values = slot.order().into_iter().map(|index| ours[index]).collect();
-            Entry { shape: slot.pytorch_shape(), key: slot.key, values }
+            let values = slot.order(&slot.axes).into_iter().map(|index| ours[index]).collect();
+            Entry { shape: slot.shape(&slot.axes), key: slot.key, values }
         };
         Self { entries: slots(network, Network::key).into_iter().map(entry).collect() }
     }
@@ -136,8 +81,27 @@ impl StateDict {
         Ok(())
     }
 
+    /// Tensors of `network` that 0.1.0 stored, in today's layouts. It permuted those of any struct that was named like
+    /// one of our layers.
+    pub(crate) fn upgraded(mut self, network: &impl Network) -> Self {
+        for slot in slots(network, Network::key).iter().filter(|slot| slot.axes != slot.axes_by_name) {
+            let order = slot.order(&slot.axes_by_name);
+            let is_its = |entry: &&mut Entry| {
+                entry.key == slot.key
+                    && entry.shape == slot.shape(&slot.axes_by_name)
+                    && entry.values.len() == order.len()
+            };
+            if let Some(entry) = self.entries.iter_mut().find(is_its) {
+                let stored = entry.values.clone();
+                order.iter().zip(stored).for_each(|(&index, value)| entry.values[index] = value);
+                entry.shape = slot.tensor.shape();
+            }
+        }
+        self
+    }
+
     fn tensor_for(&self, slot: &Slot) -> Result<AnyTensor> {
-        let (key, shape) = (&slot.key, slot.pytorch_shape());
+        let (key, shape) = (&slot.key, slot.shape(&slot.axes));
         let entry = self.get(key).ok_or_else(|| Error::Invalid(format!("the weights lack `{key}` {shape:?}")))?;
         if entry.shape != shape || entry.values.len() != shape.iter().product::<usize>() {
             return Err(Error::Invalid(format!(
@@ -149,7 +113,7 @@ impl StateDict {
             return Err(Error::Invalid(format!("`{key}` has a weight that is not finite")));
         }
         let mut ours = vec![0.0; entry.values.len()];
-        slot.order().into_iter().zip(&entry.values).for_each(|(index, value)| ours[index] = *value);
+        slot.order(&slot.axes).into_iter().zip(&entry.values).for_each(|(index, value)| ours[index] = *value);
         Ok(AnyTensor::from_values(&ours, &slot.tensor.shape(), &slot.device))
     }
 

@@ -3,9 +3,10 @@
 use rand::RngExt;
 use rlburn_core::settings::Table;
 use rlburn_core::{EnvSpec, Seed, Space, StateReader, StateWriter, Summary, Values};
-use rlburn_models::burn::module::Module;
+use rlburn_models::burn::module::{Module, Param};
 use rlburn_models::{
-    Device, Entry, Init, ModelConfig, Network, Observation, QModel, QNetwork, StateDict, Weights, soft_update, values,
+    Device, Entry, Init, ModelConfig, Network, Observation, QModel, QNetwork, StateDict, Tensor, Weights, WeightsFile,
+    burn, soft_update, values,
 };
 
 fn screens(height: usize, width: usize) -> EnvSpec {
@@ -145,7 +146,7 @@ fn weights_that_do_not_fit_are_named_and_change_nothing() {
 }
 
 #[test]
-fn a_file_reads_back_unless_it_is_cut_or_newer() {
+fn a_file_reads_back_unless_it_is_cut() {
     let (spec, folder) = (screens(44, 40), tempfile::tempdir().unwrap());
     let model = build(&small(), &spec, 0);
     let mut weights = Weights::new("dqn", [Table::new(), model.settings()], model.export(), &spec);
@@ -154,10 +155,6 @@ fn a_file_reads_back_unless_it_is_cut_or_newer() {
     let read = |bytes: &[u8]| std::fs::write(&path, bytes).map(|()| Weights::read(&path)).unwrap();
     assert_eq!(read(&bytes).unwrap(), weights);
     assert!([0, 7, 100, bytes.len() - 1].iter().all(|&cut| read(&bytes[..cut]).is_err_and(|error| error.is_mistake())));
-
-    let (mut newer, marker) = (bytes.clone(), br#"format_version\":"#);
-    newer[bytes.windows(marker.len()).position(|window| window == marker).unwrap() + marker.len()] = b'9';
-    assert!(read(&newer).unwrap_err().to_string().contains("format version 9"));
     assert!(weights.check_fits(&spec).is_ok() && weights.check_fits(&screens(84, 84)).is_err());
 }
 
@@ -173,4 +170,62 @@ fn impossible_shapes_are_refused_with_the_setting() {
         let error = config.init_q(&screens(44, 40), Seed::new(0), &Device::flex()).unwrap_err();
         assert!(error.is_mistake() && error.to_string().contains(words), "{error}");
     }
+}
+
+/// A user's own, which shares only its name with one of our layers.
+#[derive(Module, Debug)]
+struct ConvLayer {
+    weight: Param<Tensor<4>>,
+}
+
+impl Network for ConvLayer {}
+
+impl ConvLayer {
+    fn new(values: [f32; 16]) -> Self {
+        Self { weight: Param::from_tensor(rlburn_models::tensor(&values, [2; 4], &Device::flex())) }
+    }
+}
+
+#[test]
+fn a_users_struct_keeps_its_layout_whatever_its_name_and_what_was_stored_by_name_still_loads() {
+    let ours: [f32; 16] = std::array::from_fn(|index| index as f32);
+    let exported = ConvLayer::new(ours).export();
+    assert_eq!(exported.entries[0].values, ours);
+
+    // 0.1.0 stored the axes in the order 3, 2, 0, 1.
+    let by_name = [0, 4, 8, 12, 2, 6, 10, 14, 1, 5, 9, 13, 3, 7, 11, 15].map(|index| ours[index]);
+    let mut checkpoint = Vec::new();
+    let state = &mut StateWriter::new(&mut checkpoint);
+    state.section("network", 1).and(state.settings(&())).unwrap();
+    state.value(&vec![("weight", vec![2usize; 4])]).and(state.value(&by_name[..])).unwrap();
+    let mut restored = ConvLayer::new([0.0; 16]);
+    restored.restore_state(&mut StateReader::new(&mut &checkpoint[..])).unwrap();
+    assert_eq!(restored.export(), exported);
+
+    let path = tempfile::NamedTempFile::new().unwrap();
+    for (values, has_checksum) in [(ours, true), (by_name, false)] {
+        let weights = Weights::new("dqn", Default::default(), ConvLayer::new(values).export(), &screens(44, 40));
+        let mut bytes = weights.to_bytes().unwrap();
+        if !has_checksum {
+            let start = bytes.windows(2).position(|pair| pair == br#"{\"#).unwrap() + 1;
+            let end = start + bytes[start..].iter().position(|byte| *byte == b',').unwrap();
+            bytes[start..=end].fill(b' ');
+        }
+        std::fs::write(&path, bytes).unwrap();
+        let mut loaded = ConvLayer::new([0.0; 16]);
+        WeightsFile::read(&path).unwrap().load_all(&mut loaded).unwrap();
+        assert_eq!(loaded.export(), exported);
+    }
+}
+
+/// The checkpoint is edited, since few processors can build a network in bf16.
+#[test]
+fn a_network_is_not_restored_in_another_precision() {
+    let mut model = build(&small(), &screens(44, 40), 0);
+    let mut saved = Vec::new();
+    model.save_state(&mut StateWriter::new(&mut saved)).unwrap();
+    let place = saved.windows(3).position(|bytes| bytes == b"f32").unwrap();
+    saved[place..place + 3].copy_from_slice(b"f16");
+    let refusal = model.restore_state(&mut StateReader::new(&mut &saved[..])).unwrap_err();
+    assert!(refusal.to_string().contains("`model.precision` was \"f16\" when saved"));
 }

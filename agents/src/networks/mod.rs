@@ -185,7 +185,7 @@ impl<N: Networks> Agent for NetworkAgent<N> {
 
     fn load_all(&mut self, file: &WeightsFile) -> Result<()> {
         file.check_fits(N::KIND, &self.spec)?;
-        self.load(|parts| parts.import(&file.network()).map_err(|error| file.refusal(error)))
+        self.load(|parts| parts.import(file).map_err(|error| file.refusal(error)))
     }
 
     fn load_conv(&mut self, file: &WeightsFile, prefix: Option<&str>) -> Result<()> {

@@ -40,11 +40,12 @@ impl<'a> Parts<'a> {
     }
 
     /// Loads those that act.
-    pub(super) fn import(self, tensors: &StateDict) -> Result<()> {
+    pub(super) fn import(self, file: &WeightsFile) -> Result<()> {
+        let tensors = file.network();
         let mut left_over: Vec<&str> = tensors.entries.iter().map(|entry| entry.key.as_str()).collect();
         for (name, network) in self.those_that_act() {
             let prefix = format!("{name}.");
-            network.import(&tensors.under(&prefix)).map_err(|error| Error::Invalid(format!("in `{name}`, {error}")))?;
+            network.import(file, &prefix).map_err(|error| Error::Invalid(format!("in `{name}`, {error}")))?;
             left_over.retain(|key| !key.starts_with(&prefix));
         }
         left_over
@@ -66,7 +67,7 @@ pub(super) trait AnyNetwork {
     fn move_to(&mut self, device: &Device);
     fn calibrate(&mut self, observations: Values<'_>);
     fn export(&self) -> StateDict;
-    fn import(&mut self, tensors: &StateDict) -> Result<()>;
+    fn import(&mut self, file: &WeightsFile, prefix: &str) -> Result<()>;
     fn sees_images(&mut self) -> bool;
     fn load_conv(&mut self, file: &WeightsFile, prefix: Option<&str>) -> Result<()>;
     fn save_state(&self, state: &mut StateWriter) -> Result<()>;
@@ -94,8 +95,8 @@ impl<N: Network> AnyNetwork for N {
         Network::export(self)
     }
 
-    fn import(&mut self, tensors: &StateDict) -> Result<()> {
-        Network::import(self, tensors)
+    fn import(&mut self, file: &WeightsFile, prefix: &str) -> Result<()> {
+        Network::import(self, &file.tensors_for(prefix, self))
     }
 
     fn sees_images(&mut self) -> bool {

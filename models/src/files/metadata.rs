@@ -81,6 +81,8 @@ impl MetadataV1 {
 pub(super) struct Recorded {
     /// Without its tensors.
     pub(super) weights: Weights,
+    /// A file without one is from 0.1.0.
+    pub(super) has_checksum: bool,
     /// Whether the file has a checksum, and does not match it.
     pub(super) is_damaged: bool,
 }
@@ -107,7 +109,7 @@ pub(super) fn read(metadata: &HashMap<String, String>, tensors: &StateDict) -> R
         return Err(format!("it has format version {version}, and this release reads up to {FORMAT_VERSION}"));
     }
     let stored: MetadataV1 = serde_json::from_value(object).map_err(unreadable)?;
-    Ok(Some(Recorded { weights: stored.into_weights(), is_damaged }))
+    Ok(Some(Recorded { weights: stored.into_weights(), has_checksum: fields.is_some(), is_damaged }))
 }
 
 /// A JSON object of the checksum and the `fields`, which are the text of an object after its opening brace.

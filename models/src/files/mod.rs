@@ -95,6 +95,13 @@ impl WeightsFile {
         self.tensors.under(&self.root())
     }
 
+    /// Those of [`network`](Self::network)'s tensors whose keys start with `prefix`, as `module` imports them today.
+    #[doc(hidden)]
+    pub fn tensors_for(&self, prefix: &str, module: &impl Network) -> StateDict {
+        let tensors = self.tensors.under(&(self.root() + prefix));
+        if self.recorded.as_ref().is_some_and(|own| !own.has_checksum) { tensors.upgraded(module) } else { tensors }
+    }
+
     /// The one Q-network or encoder among its tensors.
     fn select(&self) -> Result<Selection> {
         match self.other_keys.iter().find(|key| selection::is_parameter(key)) {
@@ -109,7 +116,7 @@ impl WeightsFile {
     /// keys of its own, all of [`network`](Self::network), whatever wraps it. After an error, nothing has changed.
     pub fn load_all(&self, network: &mut impl Network) -> Result<()> {
         if self.own().is_some() {
-            return network.import(&self.tensors).map_err(|error| self.refusal(error));
+            return network.import(&self.tensors_for("", network)).map_err(|error| self.refusal(error));
         }
         let as_recognised = self.select().ok().map(|selection| network.import(&selection.tensors));
         if let Some(Ok(())) = as_recognised {
