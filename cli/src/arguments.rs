@@ -173,7 +173,7 @@ pub(crate) struct Ope {
 
 #[derive(Debug, Args)]
 pub(crate) struct ChosenWeights {
-    /// A run's folder, or a file of weights: ours, or a snapshot of rlpyt's.
+    /// A run's folder, or a file of weights: ours, a snapshot of rlpyt's, or another Q-network's state dict.
     #[arg(value_name = "DIR|WEIGHTS")]
     pub(crate) path: PathBuf,
     /// Take the run's best-scoring weights, not its latest.
@@ -183,7 +183,7 @@ pub(crate) struct ChosenWeights {
 
 #[derive(Debug, Args)]
 pub(crate) struct Predict {
-    /// A run's folder, or a file of weights: ours, or a snapshot of rlpyt's.
+    /// A run's folder, or a file of weights: ours, a snapshot of rlpyt's, or another Q-network's state dict.
     #[arg(value_name = "DIR|WEIGHTS")]
     pub(crate) weights: PathBuf,
     /// A batch of observations. Images are uint8, as [N, frames, height, width].

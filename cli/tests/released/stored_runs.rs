@@ -95,3 +95,12 @@ fn a_stored_sweep_is_known_again_finished_and_reported() {
         assert_eq!([&report["runs"], &report["unfinished"], &report["scores"][1]["runs"]], [4, 0, 2]);
     }
 }
+
+#[test]
+fn a_stored_run_and_a_new_one_with_its_settings_are_one_variant() {
+    for release in releases() {
+        let shell = with_copy_of(&release.join("runs/ppo"));
+        shell.json("train run/config.toml --seed 1 --out new");
+        assert_eq!(shell.json("report run new --out page.html")["scores"][0]["runs"], 2);
+    }
+}

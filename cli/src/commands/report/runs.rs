@@ -1,6 +1,6 @@
 //! What the files of a run, ours or rlpyt's, say of it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use rlburn_core::{Error, Result, Summary};
@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::columns::Columns;
 use super::copies;
 use crate::files::find_folders;
-use crate::recipe::deciding;
-use crate::settings::read_text;
+use crate::recipe::{Recipe, deciding};
+use crate::settings::{Settings, read_text};
 
 pub(super) const STEPS: &str = "CumSteps";
 pub(super) const SECONDS: &str = "CumTime (s)";
@@ -81,8 +81,33 @@ pub(super) fn find(paths: &[PathBuf]) -> Result<(Vec<Run>, Vec<String>)> {
     if runs.is_empty() {
         return Err(Error::Invalid(problems.join("\n")));
     }
+    fill_in_defaults(&mut runs);
     copies::mark(&mut runs);
     Ok((runs, problems))
+}
+
+/// A run of an earlier release lacks the newer settings, and is no other variant for that.
+fn fill_in_defaults(runs: &mut [Run]) {
+    let mut by_kind = HashMap::new();
+    for run in runs.iter_mut().filter(|run| run.has_all_settings) {
+        let kind = (run.env.clone(), run.settings.get("algo.name").cloned());
+        let defaults: &BTreeMap<_, _> = by_kind.entry(kind).or_insert_with_key(|(env, algorithm)| {
+            let mut settings = Settings::default();
+            settings.set("env.id", env.as_str(), "a run");
+            settings.set_flag("algo.name", algorithm.as_deref(), "a run");
+            // A run of another program's may have parts that this one lacks.
+            Recipe::from(settings).map(|recipe| as_texts(&recipe.resolved)).unwrap_or_default()
+        });
+        for (name, value) in defaults.iter().filter(|(name, _)| !["env.id", "run.seed"].contains(&name.as_str())) {
+            run.settings.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+    }
+}
+
+/// The settings that decide a run's results, by `table.key`.
+fn as_texts(resolved: &toml::Table) -> BTreeMap<String, String> {
+    let text = |value: toml::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    deciding(resolved).into_iter().map(|(name, value)| (name, text(value))).collect()
 }
 
 pub(super) fn is_loss(column: &str) -> bool {
@@ -123,11 +148,9 @@ impl Run {
         let (config, evaluations) = (RunFolder::config_path(folder), RunFolder::evaluations_path(folder));
         if config.exists() {
             let invalid = |cause: toml::de::Error| Error::Invalid(format!("{}: {}", config.display(), cause.message()));
-            let mut settings = deciding(&read_text(&config)?.parse().map_err(invalid)?);
-            let text = |value: toml::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-            self.env = settings.remove("env.id").map_or(UNKNOWN_ENV.into(), text);
-            self.seed = settings.remove("run.seed").map(text);
-            self.settings = settings.into_iter().map(|(name, value)| (name, text(value))).collect();
+            self.settings = as_texts(&read_text(&config)?.parse().map_err(invalid)?);
+            self.env = self.settings.remove("env.id").unwrap_or(UNKNOWN_ENV.into());
+            self.seed = self.settings.remove("run.seed");
             self.has_all_settings = true;
         } else if let Some(own) =
             WeightsFile::read(RunFolder::weights_path(folder)).ok().as_ref().and_then(|file| file.own())
