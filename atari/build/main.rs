@@ -23,6 +23,7 @@ fn build() -> Result<()> {
     }
     let compiler = compiler(&out)?;
     let sources = source::unpack(&out)?.join("src");
+    patch_decimal_subtraction(&sources)?;
     compile(compiler, &sources, &out)?;
     list_roms(&sources.join("ale/python/roms"), &out)
 }
@@ -32,6 +33,8 @@ fn compiler(out: &Path) -> Result<cc::Build> {
     let mut compiler = cc::Build::new();
     // The shim reads private fields, to save what ALE's own snapshot leaves out.
     compiler.cpp(true).std("c++17").flag("-fno-access-control").define("NDEBUG", None);
+    // A snapshot may hold any score or clock, and arithmetic on them must stay defined.
+    compiler.flag("-fwrapv");
     compiler.opt_level(3).debug(false).warnings(false);
     // Nothing outside can replace ALE's functions, so they may be inlined; the memory bus is, even into the huge switch
     // that interprets instructions.
@@ -49,6 +52,15 @@ fn compiler(out: &Path) -> Result<cc::Build> {
     Ok(compiler)
 }
 
+/// With digits above 9, ALE's subtraction indexes a table's second row from as low as −66, and so reads the first row.
+/// Indexing the whole table gives the same byte, within bounds.
+fn patch_decimal_subtraction(sources: &Path) -> Result<()> {
+    let path = sources.join("ale/emucore/M6502Low.ins");
+    let within_bounds = "reinterpret_cast<const uint8_t*>(&ourBCDTable)[256 + difference]";
+    let patched = fs::read_to_string(&path)?.replace("ourBCDTable[1][difference]", within_bounds);
+    Ok(fs::write(path, patched)?)
+}
+
 fn compile(mut compiler: cc::Build, sources: &Path, out: &Path) -> Result<()> {
     let ale = sources.join("ale");
     let mut header = fs::read_to_string(ale.join("version.hpp.in"))?;
@@ -61,14 +73,16 @@ fn compile(mut compiler: cc::Build, sources: &Path, out: &Path) -> Result<()> {
     // Two large translation units build far faster than 170 small ones, and inline across files. One file stays apart:
     // its header closes namespaces outside the include guard.
     let apart = ale.join("emucore/NullDev.cxx");
-    // The shim stands in for this one.
-    let replaced = ale.join("environment/phosphor_blend.cpp");
+    // `shim/replacements.hpp` stands in for these.
+    let replaced =
+        ["phosphor_blend.cpp", "stella_environment_wrapper.cpp"].map(|name| ale.join("environment").join(name));
     let units = [("console", &["emucore"][..]), ("games", &["", "common", "environment", "games", "games/supported"])];
     for (unit, folders) in units {
         let mut includes = String::new();
         for folder in folders {
-            for file in
-                files(&ale.join(folder), &["cpp", "cxx"])?.iter().filter(|&file| *file != apart && *file != replaced)
+            for file in files(&ale.join(folder), &["cpp", "cxx"])?
+                .iter()
+                .filter(|&file| *file != apart && !replaced.contains(file))
             {
                 includes += &format!("#include \"{}\"\n", file.strip_prefix(sources)?.display());
             }

@@ -5,11 +5,8 @@
 #include <mutex>
 
 #include "ale/ale_interface.hpp"
+#include "replacements.hpp"
 #include "snapshot.hpp"
-
-// ALE's colour averaging is never turned on. Its real constructor fills tables, which is most of an emulator's start.
-ale::PhosphorBlend::PhosphorBlend(stella::OSystem* system) : m_osystem(system) {}
-void ale::PhosphorBlend::process(ALEScreen&) { throw std::logic_error("colour averaging is left out"); }
 
 struct Emulator {
   ale::ALEInterface ale;
@@ -28,6 +25,14 @@ static bool succeeds(Work work) {
   }
 }
 
+// A program that never writes to the video chip never ends its frame, so the cycle count is never reset. The chip
+// indexes tables by three times that count, as an `int`. Going back by whole scanlines keeps that from overflowing.
+static void limit_cycles(ale::stella::System& system) {
+  constexpr uint32_t kCyclesPerLine = 76;
+  constexpr uint32_t kPeriod = kCyclesPerLine << 21;
+  if (system.myCycles >= 2 * kPeriod) system.myCycles = kPeriod + system.myCycles % kPeriod;
+}
+
 extern "C" {
 
 Emulator* rlburn_ale_open(const char* rom_path) {
@@ -38,6 +43,9 @@ Emulator* rlburn_ale_open(const char* rom_path) {
     // Given a ROM that it does not know, loadROM would end the process.
     if (!ale::ALEInterface::isSupportedROM(rom_path)) return;
     emulator = std::make_unique<Emulator>();
+    // Some games are started through ALE's own `act`, which by default has sticky actions, seeded by the clock.
+    emulator->ale.setFloat("repeat_action_probability", 0);
+    emulator->ale.setInt("random_seed", 0);
     emulator->ale.loadROM(rom_path);
   });
   return opened ? emulator.release() : nullptr;
@@ -52,6 +60,7 @@ bool rlburn_ale_reset(Emulator* emulator) {
 // One frame. ALE's own `act` would add sticky actions, which the caller draws from its own stream, and sound.
 bool rlburn_ale_act(Emulator* emulator, int action, int* score) {
   return succeeds([&] {
+    limit_cycles(emulator->ale.theOSystem->console().system());
     *score = emulator->ale.environment->oneStepAct(static_cast<ale::Action>(action), ale::PLAYER_B_NOOP, 1.0, 0.0);
   });
 }
@@ -93,6 +102,7 @@ const char* rlburn_ale_save(Emulator* emulator, size_t* length) {
   return emulator->snapshot.data();
 }
 
+// Takes any bytes. If they are refused, the emulator stays as it was.
 bool rlburn_ale_restore(Emulator* emulator, const char* bytes, size_t length) {
   return succeeds([&] { snapshot::restore(emulator->ale, emulator->video(), {bytes, length}); });
 }

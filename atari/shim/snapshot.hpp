@@ -4,13 +4,18 @@
 // masks decide collisions.
 #pragma once
 
+#include <cmath>
 #include <cstring>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 
 #include "ale/ale_interface.hpp"
+#include "ale/emucore/CartDPC.hxx"
+#include "ale/emucore/CartE0.hxx"
 #include "ale/emucore/TIA.hxx"
+#include "scoring.hpp"
+#include "validation.hpp"
 
 namespace snapshot {
 
@@ -66,16 +71,48 @@ void transfer_omitted(TIA& video, Transfer transfer) {
 inline std::string save(ale::ALEInterface& ale, TIA& video) {
   std::string bytes;
   transfer_omitted(video, [&](void* field, size_t size) { bytes.append(static_cast<const char*>(field), size); });
-  return bytes + ale.cloneState(false).serialize();
+  ale::ALEState state = ale.cloneState(false);
+  scoring::complete(*ale.romSettings, state.m_serialized_state);
+  return bytes + state.serialize();
 }
 
-inline void restore(ale::ALEInterface& ale, TIA& video, std::string_view bytes) {
+// What two types of cartridge fail to do when they read their state.
+inline void finish_loading(ale::stella::Cartridge& cartridge) {
+  if (auto* sliced = dynamic_cast<ale::stella::CartridgeE0*>(&cartridge)) {
+    sliced->segmentZero(sliced->myCurrentSlice[0]);
+    sliced->segmentOne(sliced->myCurrentSlice[1]);
+    sliced->segmentTwo(sliced->myCurrentSlice[2]);
+  } else if (auto* musical = dynamic_cast<ale::stella::CartridgeDPC*>(&cartridge)) {
+    // The music's phase is cut to eight decimals. From the middle of that interval, it is saved as the same number.
+    musical->myFractionalClocks += std::copysign(0.5e-8, musical->myFractionalClocks);
+  }
+}
+
+// If this throws, the emulator is not fit to run.
+inline void load(ale::ALEInterface& ale, TIA& video, std::string_view bytes) {
   transfer_omitted(video, [&](void* field, size_t size) {
     if (bytes.size() < size) throw std::out_of_range("length");
     std::memcpy(field, bytes.data(), size);
     bytes.remove_prefix(size);
   });
+  validation::check_layout(ale, bytes);
   ale.restoreState(ale::ALEState(std::string(bytes)));
+  validation::check_video(video);
+
+  ale::stella::System& system = ale.theOSystem->console().system();
+  scoring::recover(*ale.romSettings, system);
+  finish_loading(validation::cartridge_of(system));
+}
+
+// If this throws, the emulator is as it was.
+inline void restore(ale::ALEInterface& ale, TIA& video, std::string_view bytes) {
+  const std::string before = save(ale, video);
+  try {
+    load(ale, video, bytes);
+  } catch (...) {
+    load(ale, video, before);
+    throw;
+  }
 }
 
 }  // namespace snapshot

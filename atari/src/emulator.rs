@@ -167,8 +167,12 @@ impl Stateful for Emulator {
         state.expect("the game", &self.game.to_string())?;
         let snapshot = state.bytes()?;
         state.expect("the emulator's checksum", &crc32c::crc32c(&snapshot))?;
-        // SAFETY: the bytes outlive the call. ALE trusts them, and they are what it wrote for this game.
+        // SAFETY: the bytes outlive the call, and the shim validates them.
         let restored = unsafe { rlburn_ale_restore(self.handle, snapshot.as_ptr(), snapshot.len()) };
-        self.check(restored, "restore")
+        if restored {
+            Ok(())
+        } else {
+            Err(Error::State(format!("the emulator's snapshot of {} is invalid", self.game)))
+        }
     }
 }

@@ -2,7 +2,8 @@
 
 use rand::RngExt;
 use rlburn_core::{
-    Env, EnvSpec, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut, settings,
+    Env, EnvSpec, Error, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+    settings,
 };
 
 use crate::emulator::{ACTION_NAMES, Emulator, FIRE, NOOP, SCREEN_WIDTH, UP};
@@ -47,19 +48,19 @@ impl Atari {
     }
 
     /// Asks for `action` on each of `frames` frames, and gives the points won.
-    fn play(&mut self, action: u8, frames: usize, rng: &mut Rng) -> Result<i32> {
+    fn play(&mut self, action: u8, frames: usize, rng: &mut Rng) -> Result<i64> {
         let mut points = 0;
         for _ in 0..frames {
             if self.config.sticky_probability == 0.0 || !rng.random_bool(self.config.sticky_probability) {
                 self.held_action = action;
             }
-            points += self.emulator.act(self.held_action)?;
+            points += i64::from(self.emulator.act(self.held_action)?);
         }
         Ok(points)
     }
 
     /// Presses FIRE, if that is wanted and means something, and gives the points won.
-    fn fire(&mut self, rng: &mut Rng) -> Result<i32> {
+    fn fire(&mut self, rng: &mut Rng) -> Result<i64> {
         let mut points = 0;
         let frames = if self.follows_rlpyt() { 1 } else { self.config.frame_skip };
         if self.config.fire_on_reset && self.emulator.uses_action(FIRE) {
@@ -132,7 +133,7 @@ impl Env for Atari {
             self.forget_frames();
         }
         self.observe(observation)?;
-        self.steps += 1;
+        self.steps = self.steps.saturating_add(1);
         let step = Step::new(reward as f32).with_score(points as f32).life_lost_if(episode_lost);
         Ok(step.terminated_if(self.emulator.game_over()).truncated_if(self.steps >= self.config.step_limit))
     }
@@ -159,8 +160,15 @@ impl Stateful for Atari {
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("atari", 1)?;
-        (self.held_action, self.steps) = state.value()?;
+        let (held_action, steps): (u8, u64) = state.value()?;
+        if usize::from(held_action) >= ACTION_NAMES.len() {
+            return Err(Error::State(format!("the joystick has no position {held_action}")));
+        }
+        self.held_action = held_action;
+        self.steps = steps;
         state.bytes_into(&mut self.stack)?;
+        // Not saved, since each step replaces it. Until then a picture must not show what was played before.
+        self.older_screen.fill(0);
         self.emulator.restore(state)
     }
 }

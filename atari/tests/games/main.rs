@@ -1,79 +1,12 @@
 //! The games, played through the public interface.
 
-use rlburn_atari::{Atari, AtariConfig, Preprocessing};
-use rlburn_core::{Array, End, Env, Rng, Seed, StateReader, StateWriter, Stateful, Step, Values};
+mod determinism;
+mod player;
+mod snapshots;
 
-struct Player {
-    env: Atari,
-    rng: Rng,
-    frames: Array,
-}
-
-impl Player {
-    fn new(config: &AtariConfig, game: &str, seed: u64) -> Self {
-        let mut env = config.init(game).unwrap();
-        let (mut rng, mut frames) = (Seed::new(seed).rng(), env.spec().observation.zeros(1));
-        env.reset(&mut rng, frames.item_mut(0)).unwrap();
-        Self { env, rng, frames }
-    }
-
-    fn act(&mut self, action: i64) -> Step {
-        self.env.step(Values::new(&[action]), &mut self.rng, self.frames.item_mut(0)).unwrap()
-    }
-
-    fn act_at_random(&mut self) -> Step {
-        let mut action = self.env.spec().action.zeros(1);
-        self.env.spec().action.sample(&mut self.rng, action.item_mut(0)).unwrap();
-        self.act(action.values().as_slice().unwrap()[0])
-    }
-
-    fn play_to_the_end(&mut self) -> Vec<Step> {
-        let mut steps = vec![self.act_at_random()];
-        while !steps[steps.len() - 1].needs_reset() {
-            steps.push(self.act_at_random());
-        }
-        steps
-    }
-
-    fn frame(&self, index: usize) -> &[u8] {
-        let size: usize = self.frames.shape()[1..].iter().product();
-        &self.frames.values().as_bytes()[index * size..][..size]
-    }
-
-    fn saved(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        self.env.save(&mut StateWriter::new(&mut bytes)).unwrap();
-        bytes
-    }
-}
-
-#[test]
-fn every_game_is_restored_exactly_into_another_emulator_with_sticky_actions_on() {
-    let config = AtariConfig::default().sticky_probability(0.25);
-    assert_eq!(rlburn_atari::games().count(), 104);
-    for game in rlburn_atari::games() {
-        let (mut saved, mut restored) = (Player::new(&config, game, 0), Player::new(&config, game, 1));
-        (0..41).for_each(|_| _ = saved.act_at_random());
-        restored.env.restore(&mut StateReader::new(&mut &saved.saved()[..])).unwrap();
-        restored.rng = saved.rng.clone();
-        for step in 0..100 {
-            assert_eq!(saved.act_at_random(), restored.act_at_random(), "{game}, step {step}");
-            assert!(saved.frames == restored.frames, "{game}, step {step}");
-        }
-    }
-}
-
-#[test]
-fn a_damaged_or_foreign_snapshot_is_refused() {
-    let mut pong = Player::new(&AtariConfig::default(), "pong", 0);
-    let mut damaged = pong.saved();
-    let in_the_snapshot = damaged.len() - 100;
-    damaged[in_the_snapshot] ^= 1;
-    let foreign = Player::new(&AtariConfig::default(), "breakout", 0).saved();
-    for (bytes, cause) in [(damaged, "checksum"), (foreign, "breakout")] {
-        assert!(pong.env.restore(&mut StateReader::new(&mut &bytes[..])).unwrap_err().to_string().contains(cause));
-    }
-}
+use player::Player;
+use rlburn_atari::{AtariConfig, Preprocessing};
+use rlburn_core::{End, Env};
 
 #[test]
 fn the_learner_sees_lives_and_signs_while_the_score_is_the_whole_games() {
@@ -129,6 +62,32 @@ fn only_noops_and_sticky_actions_make_seeds_differ() {
     assert!(!seeds_differ(AtariConfig::default().max_noops(0)));
     assert!(seeds_differ(AtariConfig::default()));
     assert!(seeds_differ(AtariConfig::default().max_noops(0).sticky_probability(0.25)));
+}
+
+#[test]
+fn the_full_action_set_is_whole_even_where_ale_forbids_fire() {
+    for game in ["skiing", "lost_luggage"] {
+        let frames_after = |name: &str| {
+            let mut player = Player::new(&AtariConfig::default().full_action_set(true), game, 0);
+            let names = player.env.spec().action_names;
+            assert_eq!(names.len(), 18);
+            let action = names.iter().position(|offered| offered == name).unwrap();
+            (0..60).for_each(|_| _ = player.act(action as i64));
+            player.frames
+        };
+        assert!(frames_after("LEFTFIRE") == frames_after("NOOP"), "{game}");
+        assert!(frames_after("LEFT") != frames_after("NOOP"), "{game}");
+    }
+}
+
+#[test]
+fn a_counter_that_falls_to_zero_while_play_goes_on_ends_no_episode() {
+    let mut player = Player::new(&AtariConfig::default().episodic_lives(true), "donkey_kong", 0);
+    assert_eq!(player.env.lives(), 2);
+    let steps = player.play_to_the_end();
+    // Of three lives, the first and the last end an episode.
+    assert_eq!(steps.iter().filter(|step| step.end.is_some()).count(), 2);
+    assert_eq!(player.env.lives(), 0);
 }
 
 #[test]
