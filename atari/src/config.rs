@@ -35,6 +35,9 @@ settings! {
         /// The chance, at each emulator frame, that the previous action stays in force.
         sticky_probability: f64 = 0.0,
         /// Whether a lost life terminates the learner's episode. Scores are always of whole games.
+        ///
+        /// As in rlpyt, a life that takes the counter to 0 while play goes on (Donkey Kong, Bank Heist and others) ends
+        /// no episode. In Gymnasium it does.
         episodic_lives: bool = false,
         /// Whether to press FIRE at the start, in games that have it. With Gymnasium's preprocessing it is held for one
         /// step, and pressed after each lost life too. With rlpyt's it is one frame, followed by one of UP.
@@ -42,6 +45,8 @@ settings! {
         /// Whether the learner sees only the sign of each step's points.
         clip_reward: bool = true,
         /// Whether to offer all 18 actions, not just those that the game uses.
+        ///
+        /// Skiing and Lost Luggage get 18 too, where Gymnasium gives 9. Their nine actions with FIRE act as NOOP.
         full_action_set: bool = false,
         /// The step at which a game is truncated. 27,000 steps of 4 frames are 30 minutes of play.
         step_limit: u64 = 27_000,
