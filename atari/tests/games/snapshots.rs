@@ -88,13 +88,16 @@ impl Saved {
         self.word("M6532", 1 + address - 0x80) as u8
     }
 
-    fn set_ram(&mut self, address: usize, byte: u8) {
-        self.set_word("M6532", 1 + address - 0x80, byte.into());
+    fn set_ram(&mut self, address: usize, bytes: &[u8]) {
+        let start = self.start_of("M6532") + 4 * (1 + address - 0x80);
+        for (index, &byte) in bytes.iter().enumerate() {
+            self.set_word_at(start + 4 * index, byte.into());
+        }
     }
 
     /// Puts 6502 code at the start of RAM, and points the processor at it.
     fn set_program(&mut self, code: &[u8]) {
-        (0x80..).zip(code).for_each(|(address, &byte)| self.set_ram(address, byte));
+        self.set_ram(0x80, code);
         self.set_word("M6502Low", 5, 0x80);
     }
 
@@ -269,7 +272,7 @@ fn a_reset_that_never_reaches_the_games_mode_is_an_error() {
     let mut player = after_playing("tutankham", 0);
     let mut saved = Saved::of(&player);
     saved.set_word("CartridgeE0", 4, 0);
-    (0x80..0x100).for_each(|address| saved.set_ram(address, 0xff));
+    saved.set_ram(0x80, &[0xff; 128]);
     player.restore(&saved.with_checksum()).unwrap();
     assert_eq!(player.reset().unwrap_err().to_string(), "the emulator could not reset tutankham");
 }
@@ -281,7 +284,7 @@ fn a_timer_that_was_saved_on_the_last_frame_of_a_game_still_ends_it() {
         let mut saved = Saved::of(&player);
         // LDA #0, STA timer, and spin.
         saved.set_program(&[0xa9, 0x00, 0x85, timer, 0x4c, 0x84, 0x00]);
-        saved.set_ram(timer.into(), 255);
+        saved.set_ram(timer.into(), &[255]);
         player.restore(&saved.with_checksum()).unwrap();
         assert_eq!(player.act(0).end, Some(End::Terminated), "{game}");
     }
