@@ -60,7 +60,9 @@ fn what_is_wrong_is_refused_with_its_file_line_and_column() {
         (line(json!({ "t": [0, 1, -2] })), "column `t`, row 3: -2.0 is not a count of steps"),
         (line(json!({ "new_obs": null })), "column `new_obs` is missing"),
         (line(json!({ "dones": null })), "column `dones` is missing"),
-        (format!(r#"{{"policy_batches": {{"left": {clean}}}}}"#), "`policy_batches` must hold `default_policy` alone"),
+        (line(json!({ "dones": true })), "column `dones` is not a list, but `rewards` is"),
+        (line(json!({ "obs": { "position": [0, 1, 2] } })), "column `obs` holds a JSON object, as of a `Dict` space"),
+        (line(json!({ "agent_index": [0, 0, 1] })), "column `agent_index`, row 3: its episode has several agents"),
     ] {
         let first = line(json!({ "eps_id": [1, 1, 1] }));
         assert_refused(read(format!("{first}\n\n{text}\n")), &format!("log.json, line 3: {words}"));
@@ -76,12 +78,15 @@ fn a_choice_may_be_one_hot_and_an_image_may_have_its_channels_last() {
         read_with(&DatasetConfig::default(), &spec, text.to_string())
     };
     let (choice, image) = (Space::Discrete { count: 3 }, Space::Image { frames: 1, channels: 2, height: 1, width: 3 });
+    let grey = Space::Image { frames: 1, channels: 1, height: 2, width: 3 };
     for (space, ours, theirs) in [
+        (&grey, json!([[[[1, 2, 3], [4, 5, 6]]]]), json!([[[1, 2, 3], [4, 5, 6]]])),
         (&choice, json!([2]), json!([[0, 0, 1]])),
         (&image, json!([[[[1, 2, 3]], [[4, 5, 6]]]]), json!([[[[1, 4], [2, 5], [3, 6]]]])),
     ] {
         assert_eq!(contents(&read(space, ours).unwrap()), contents(&read(space, theirs).unwrap()));
     }
+    assert_refused(read(&choice, json!([3])), "column `obs`, row 1: 3 is not in the range of choices");
     assert_refused(read(&choice, json!([[0, 1, 1]])), "is not one-hot");
     assert_refused(read(&image, json!([[[[1, 2, 3]], [[4, 5, 0.5]]]])), "is not a pixel");
 }

@@ -1,8 +1,10 @@
 //! Logged data: RLlib's files, as they are written and as they go wrong.
 
 mod episodes;
+mod layouts;
 mod lines;
 mod packed;
+mod properties;
 mod reference;
 mod writing;
 
