@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 use rlburn_algos::{Estimates, EstimatorConfig, Fqe, FqeConfig, TargetPolicy, Unavailable};
-use rlburn_core::{End, EnvSpec, Rng, Seed, Space, Values};
+use rlburn_core::{Array, End, EnvSpec, Result, Rng, Seed, Space, Values};
 use rlburn_models::device;
 use rlburn_replay::{Dataset, LoggedColumns};
 
@@ -211,4 +211,124 @@ fn logs_that_lack_the_policys_actions_get_a_warning() {
     let config = FqeConfig::default().discount(0.5).passes(Some(9));
     assert!(warns(&judge(&config, &[1.0], &logs(1, &steps, true)), "their 100 episodes are worth 1.0"));
     assert!(warns(&judge(&config, &[1.0], &logs(1, &steps[..99], false)), "it takes action 0, which they never do"));
+}
+
+/// Episodes of 4 steps, each in a random one of 4 states. The judged policy takes the last action in state 3, and
+/// otherwise action 0. In an observation that is not discrete, noise blurs the state, so that none is seen twice.
+struct Rooms {
+    observation: Space,
+    actions: usize,
+}
+
+impl Rooms {
+    const STEPS: usize = 2000;
+
+    fn all() -> [Self; 5] {
+        let image = Space::Image { frames: 1, channels: 1, height: 4, width: 4 };
+        [
+            Self { observation: Space::Discrete { count: 4 }, actions: 2 },
+            Self { observation: Space::Discrete { count: 4 }, actions: 18 },
+            Self { observation: Space::symmetric(&[2.0; 6]), actions: 2 },
+            Self { observation: Space::symmetric(&[2.0; 6]), actions: 5 },
+            Self { observation: image, actions: 3 },
+        ]
+    }
+
+    /// The element at the state's index is the brightest.
+    fn observe(&self, states: &[usize], rng: &mut Rng) -> Array {
+        let width = self.observation.elements();
+        let lights = states.iter().flat_map(|&state| (0..width).map(move |element| f32::from(element == state)));
+        let blurred = Vec::from_iter(lights.map(|light| light + rng.random_range(0.0..0.5)));
+        let shape = self.observation.shape();
+        match self.observation {
+            Space::Discrete { .. } => Array::from_slice(&shape, &Vec::from_iter(states.iter().map(|&own| own as i64))),
+            Space::Image { .. } => {
+                Array::from_slice(&shape, &Vec::from_iter(blurred.iter().map(|own| (own * 160.0) as u8)))
+            }
+            _ => Array::from_slice(&shape, &blurred),
+        }
+        .unwrap()
+    }
+
+    fn greedy_actions(&self, observations: Values<'_>) -> Result<Vec<usize>> {
+        let width = self.observation.elements();
+        let is_last: Vec<bool> = match self.observation {
+            Space::Discrete { .. } => observations.as_slice::<i64>()?.iter().map(|&state| state == 3).collect(),
+            Space::Image { .. } => observations.as_bytes().chunks(width).map(|image| image[3] >= 160).collect(),
+            _ => observations.as_slice::<f32>()?.chunks(width).map(|vector| vector[3] >= 1.0).collect(),
+        };
+        Ok(is_last.into_iter().map(|is_last| if is_last { self.actions - 1 } else { 0 }).collect())
+    }
+
+    /// The estimates from logs in which `behavior` gives each state's action, and its probability.
+    fn judge(
+        &self,
+        behavior: impl Fn(usize, &mut Rng) -> (usize, f64),
+        has_probabilities: bool,
+        seed: u64,
+    ) -> Estimates {
+        let mut rng = Seed::new(seed).rng();
+        let states = Vec::from_iter((0..=Self::STEPS).map(|_| rng.random_range(0..4)));
+        let seen = self.observe(&states, &mut rng);
+        let choices = states[..Self::STEPS].iter().map(|&state| behavior(state, &mut rng));
+        let (actions, probabilities): (Vec<_>, Vec<_>) = choices.map(|(action, own)| (action as i64, own)).unzip();
+        let ends = [None, None, None, ENDED].repeat(Self::STEPS / 4);
+        let [now, next] = [0, 1].map(|start| seen.items(start..start + Self::STEPS));
+        let columns = LoggedColumns::new(now, Values::new(&actions), &[1.0; Self::STEPS], &ends, next);
+        let columns = if has_probabilities { columns.with_probabilities(&probabilities) } else { columns };
+        let spec = EnvSpec::new("rooms", self.observation.clone(), Space::Discrete { count: self.actions });
+        let data = Dataset::from_columns(&spec, columns).unwrap();
+
+        let one_hot = |greedy| (0..self.actions).map(move |action| f32::from(action == greedy));
+        let policy =
+            TargetPolicy::new(&spec, |seen| Ok(self.greedy_actions(seen)?.into_iter().flat_map(one_hot).collect()));
+        let model = FqeConfig::model(&spec.observation);
+        let cpu = device("cpu").unwrap();
+        let mut fqe = FqeConfig::default()
+            .init(policy.unwrap(), model.builder(&spec.observation, &cpu), Seed::new(seed))
+            .unwrap();
+        EstimatorConfig::default().resamples(1).estimate(&mut fqe, &data, Seed::new(seed)).unwrap()
+    }
+}
+
+/// An episode has state 3 with a probability of 1 − 0.75⁴ = 68%. A model finds most of those steps, and counts find all.
+#[test]
+fn a_hole_in_one_state_gets_a_warning_in_every_kind_of_space() {
+    for (rooms, seed) in Rooms::all().iter().zip(0..) {
+        let behavior = |state, rng: &mut Rng| {
+            let open = if state == 3 { rooms.actions - 1 } else { rooms.actions };
+            (rng.random_range(0..open), 1.0 / open as f64)
+        };
+        let estimates = rooms.judge(behavior, false, seed);
+        let example = format!("such as action {}", rooms.actions - 1);
+        let warning = estimates
+            .warnings
+            .iter()
+            .find(|own| own.contains(&example))
+            .unwrap_or_else(|| panic!("{seed}: {estimates:?}"));
+        let percent: u32 = warning.split([' ', '%']).find_map(|word| word.parse().ok()).unwrap();
+        assert!((40..=75).contains(&percent), "{warning}");
+    }
+}
+
+/// The probabilities claim a uniform policy, and the wanted action is common elsewhere, so the ratios have a mean above 1.
+#[test]
+fn a_hole_gets_a_warning_whatever_probabilities_are_logged() {
+    let behavior = |state, rng: &mut Rng| (usize::from(state != 3 && rng.random_bool(0.2)), 0.5);
+    for (rooms, seed) in Rooms::all().iter().filter(|rooms| rooms.actions == 2).zip(0..) {
+        assert!(warns(&rooms.judge(behavior, true, seed), "such as action 1 at the observation"));
+    }
+}
+
+/// The logged policy prefers action 0 in state 3 too, but explores.
+#[test]
+fn logs_that_explore_every_state_get_no_warning_of_a_hole() {
+    for (rooms, seed) in Rooms::all().iter().zip(0..) {
+        for epsilon in [0.3, 1.0] {
+            let behavior =
+                |_, rng: &mut Rng| (if rng.random_bool(epsilon) { rng.random_range(0..rooms.actions) } else { 0 }, 1.0);
+            let estimates = rooms.judge(behavior, false, seed);
+            assert!(!warns(&estimates, "barely cover"), "{seed}: {estimates:?}");
+        }
+    }
 }

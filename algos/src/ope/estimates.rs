@@ -8,6 +8,7 @@ use rlburn_models::FeedForward;
 use rlburn_replay::Dataset;
 
 use super::bootstrap::{counted_mean, intervals};
+use super::coverage::Coverage;
 use super::estimators::{Step, Weighted, behavior_return, doubly_robust, effective_sample_size, weighted_importance};
 use super::{Fqe, expectations, for_all_observations, warnings};
 
@@ -134,10 +135,17 @@ impl EstimatorConfig {
                 .filter(|size| size.is_finite()),
             warnings: Vec::new(),
         };
+        let uncovered = match warnings::uncovered_actions(data, &probabilities, actions, has_weights.is_ok()) {
+            None => {
+                let holes = Coverage::new(data, &probabilities)?.holes(&fqe.device, seed.derive("coverage"))?;
+                holes.and_then(|holes| warnings::holes(data, &holes))
+            }
+            everywhere => everywhere,
+        };
         estimates.warnings = [
             warnings::unsettled(fqe, data, &estimates),
             warnings::few_effective_episodes(&estimates),
-            warnings::uncovered_actions(data, &probabilities, actions, has_weights.is_ok()),
+            uncovered,
             warnings::time_limits(data, discount),
             warnings::few_episodes(&estimates),
         ]

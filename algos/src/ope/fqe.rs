@@ -125,7 +125,7 @@ pub struct Fqe<'a, N = PlainModel> {
     adam: Adam,
     units: Units,
     rng: Rng,
-    device: Device,
+    pub(super) device: Device,
     pub(super) fit: Fit,
 }
 
@@ -270,9 +270,7 @@ impl<N: FeedForward> Fqe<'_, N> {
     }
 
     fn observe(&self, observations: Values<'_>) -> Result<Observation> {
-        let standardised = self.units.standardise(observations)?;
-        let observations = standardised.as_ref().map_or(observations, |own| own.values());
-        Observation::new(&self.policy.spec.observation, observations, &self.device)
+        self.units.observe(&self.policy.spec.observation, observations, &self.device)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Off-policy evaluation: what a policy would score, judged from the logs of another.
 
+mod behavior;
 mod bootstrap;
+mod coverage;
 mod estimates;
 mod estimators;
 mod fqe;

@@ -1,6 +1,7 @@
 //! Units in which observations and values are near 1, so that one learning rate suits every data set.
 
-use rlburn_core::{Array, Result, Space, Values};
+use rlburn_core::{Result, Space, Values};
+use rlburn_models::{Device, Observation};
 use rlburn_replay::Dataset;
 
 use super::batches;
@@ -25,17 +26,22 @@ impl Units {
             squares += later * later;
         }
         let value = Some((squares / data.steps().len() as f64).sqrt() as f32).filter(|root| root.is_normal());
-        Ok(Self { elements: elements_of(data)?, value: value.unwrap_or(1.0) })
+        Ok(Self { value: value.unwrap_or(1.0), ..Self::of_observations(data)? })
     }
 
-    /// The observations in these units, if that changes them.
-    pub(super) fn standardise(&self, observations: Values<'_>) -> Result<Option<Array>> {
+    /// Units that standardise the data's observations, and leave values as they are.
+    pub(super) fn of_observations(data: &Dataset) -> Result<Self> {
+        Ok(Self { elements: elements_of(data)?, ..Self::PLAIN })
+    }
+
+    /// Members of `space` in these units, on a device.
+    pub(super) fn observe(&self, space: &Space, observations: Values<'_>, device: &Device) -> Result<Observation> {
         if self.elements.is_empty() {
-            return Ok(None);
+            return Observation::new(space, observations, device);
         }
         let pairs = observations.as_slice::<f32>()?.iter().zip(self.elements.iter().cycle());
         let standardised = Vec::from_iter(pairs.map(|(value, (mean, factor))| (value - mean) * factor));
-        Array::from_slice(&[self.elements.len()], &standardised).map(Some)
+        Observation::new(space, Values::new(&standardised), device)
     }
 }
 

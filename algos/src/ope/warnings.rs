@@ -4,7 +4,14 @@ use rlburn_core::{End, Summary};
 use rlburn_models::FeedForward;
 use rlburn_replay::Dataset;
 
+use super::coverage::Holes;
 use super::{Estimates, Fqe};
+
+/// Holes that fewer of the episodes lead to get no warning.
+const MIN_EPISODE_FRACTION: f64 = 0.02;
+
+/// The longest vector that a warning shows.
+const MAX_SHOWN_ELEMENTS: usize = 16;
 
 pub(super) fn unsettled<N: FeedForward>(fqe: &Fqe<'_, N>, data: &Dataset, estimates: &Estimates) -> Option<String> {
     let (values, horizon, direct) = (&fqe.fit.mean_values, fqe.horizon(data), estimates.direct.ok()?.value);
@@ -74,7 +81,28 @@ pub(super) fn uncovered_actions(
     } else {
         return None;
     };
-    Some(format!("the logs barely cover this policy: {problem}. What follows such an action is FQE's guess"))
+    Some(barely_covered(&problem))
+}
+
+pub(super) fn holes(data: &Dataset, Holes { episode_fraction, example }: &Holes) -> Option<String> {
+    let seen = data.observations([data.steps()[example.step].observation].into_iter());
+    let place = match (seen.values().as_slice::<i64>(), seen.values().as_slice::<f32>()) {
+        (Ok([index]), _) => format!(" at the observation {index}"),
+        (_, Ok(vector)) if vector.len() <= MAX_SHOWN_ELEMENTS => format!(" at the observation {vector:?}"),
+        _ => String::new(),
+    };
+    (*episode_fraction >= MIN_EPISODE_FRACTION).then(|| {
+        barely_covered(&format!(
+            "at least {:.0}% of their episodes reach a state where it takes an action that they all but never take there, such as \
+             action {}{place}",
+            100.0 * episode_fraction,
+            example.action
+        ))
+    })
+}
+
+fn barely_covered(problem: &str) -> String {
+    format!("the logs barely cover this policy: {problem}. What follows such an action is FQE's guess")
 }
 
 pub(super) fn time_limits(data: &Dataset, discount: f64) -> Option<String> {

@@ -131,6 +131,6 @@ fn table(estimates: &Estimates) -> String {
     }));
     let size = estimates.effective_sample_size;
     lines.extend(size.map(|size| format!("\nEffective sample size: {size:.1} of {} episodes.", estimates.episodes)));
-    lines.push("The intervals cover the luck of which episodes were logged. They leave out FQE's own error.".into());
+    lines.push("The intervals cover the sampling error of the logged episodes. They leave out FQE's own error.".into());
     lines.join("\n")
 }

@@ -110,7 +110,7 @@ fn without_chances_only_dm_is_given_and_mistakes_are_named() {
     assert!(judged["unavailable"]["dr"].as_str().unwrap().contains("`action_prob`"));
 
     for (flags, words) in [
-        ("--data nowhere.json", "nowhere.json"),
+        ("--data nowhere.json", "nowhere.json: there is no such file"),
         ("--data run/config.toml", "config.toml, line 1: it is not one whole JSON object"),
         ("--data logs.json --gamma 1.5", "discount"),
         ("--data logs.json --epsilon -1", "epsilon"),
@@ -119,6 +119,23 @@ fn without_chances_only_dm_is_given_and_mistakes_are_named() {
     ] {
         shell.assert_refused(&format!("ope run {flags}"), words);
     }
+}
+
+/// The logged policy picks at random while the pole leans left, and always pushes left while it leans right.
+#[test]
+fn logs_with_a_step_on_each_line_and_a_hole_in_one_state_get_a_warning() {
+    let shell = Shell::new();
+    shell.write_mlp("mlp.safetensors", [1.0, 1.0]);
+    let episode = |index: usize| {
+        let [left, right] = [-1, 1].map(|angle| [0, 0, angle, 0]);
+        let first = json!({ "obs": left, "new_obs": right, "actions": index % 2, "rewards": 0, "dones": false });
+        let last = json!({ "obs": right, "new_obs": left, "actions": 0, "rewards": 1, "dones": true });
+        format!("{first}\n{last}\n")
+    };
+    fs::write(shell.path("logs.json"), String::from_iter((0..40).map(episode))).unwrap();
+    let judged = shell.json(&format!("ope mlp.safetensors --data logs.json {QUICK}"));
+    let example = "such as action 1 at the observation [0.0, 0.0, 1.0, 0.0]";
+    assert!(judged["episodes"] == 40 && judged["warnings"].to_string().contains(example), "{judged}");
 }
 
 #[test]

@@ -92,6 +92,7 @@ fn a_long_column_spans_linked_blocks() {
 fn what_is_no_array_or_is_too_large_is_refused() {
     let too_large = "would unpack to 1099511627776 bytes, which is past the limit";
     for (text, words) in [
+        ("1.5".into(), "is a number in quotes"),
         ("a b".into(), "is text, but not base64"),
         (packed("protocol 5")[..80].into(), "is not a whole LZ4 frame of a pickle"),
         (packed("no pickle"), "is not a whole LZ4 frame of a pickle (it is in none of protocols 2 to 5"),

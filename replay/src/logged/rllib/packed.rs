@@ -26,6 +26,9 @@ pub(super) struct Unpacker {
 impl Unpacker {
     /// The error is the rest of a sentence about the column.
     pub(super) fn unpack(&mut self, text: &str) -> Result<NumpyArray, String> {
+        if text.parse::<f64>().is_ok() {
+            return Err("is a number in quotes: write it without them".into());
+        }
         let frame = BASE64_STANDARD.decode(text).map_err(|cause| format!("is text, but not base64 ({cause})"))?;
         if let Some(size) = stated_size(&frame).filter(|size| *size > MAX_BYTES) {
             return Err(describe(Failure::TooLarge(size)));
