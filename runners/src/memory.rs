@@ -81,7 +81,8 @@ pub(crate) fn shortage(bytes: u64) -> Option<String> {
 
 fn size(bytes: u64) -> String {
     match bytes as f64 {
-        bytes @ ..1e9 => format!("{:.1} MB", bytes / 1e6),
+        bytes @ ..1e6 => format!("{:.0} kB", (bytes / 1e3).ceil()),
+        bytes @ 1e6..1e9 => format!("{:.1} MB", bytes / 1e6),
         bytes => format!("{:.2} GB", bytes / 1e9),
     }
 }
@@ -110,8 +111,8 @@ fn network_bytes(agent: &impl Agent, rows: u64) -> Result<u64> {
     let mut saved = Counter(0);
     agent.save(&mut StateWriter::new(&mut saved))?;
     let all = saved.0.max(acting);
-    // The backward pass takes as much as one more network's.
-    let passes = (all / acting.max(1)).min(16) + 1;
+    // The backward pass takes half as much again, and at least as much as one network's.
+    let passes = (3 * all / (2 * acting).max(1)).clamp(2, 24);
     let activations = activations_per_row(&weights, &agent.spec().observation) * size_of::<f32>() as u64;
     Ok(4 * all + rows * (passes * activations + 2 * agent.spec().observation.bytes() as u64))
 }

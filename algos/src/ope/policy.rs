@@ -29,7 +29,8 @@ impl<'a> TargetPolicy<'a> {
         Self::of_policy(&agent.spec().clone(), agent)
     }
 
-    /// A policy whose steps [give their probabilities](PolicyOutput::probabilities), and which has no memory.
+    /// A policy whose steps [give their probabilities](PolicyOutput::probabilities), and which has no memory. An agent
+    /// is judged in evaluation mode.
     pub fn of_policy(spec: &EnvSpec, policy: &'a mut dyn Policy) -> Result<Self> {
         if let Some(memory) = policy.remembers() {
             return Err(Error::Invalid(format!(
@@ -45,7 +46,9 @@ impl<'a> TargetPolicy<'a> {
                 (Vec::from_iter(columns.iter().map(|own| own.zeros(len))), Vec::new());
             inputs.observation.values_mut().copy_from(observations)?;
             let output = PolicyOutput::new(&mut action, &mut columns, 0..len).with_probabilities(&mut probabilities);
-            policy.step(inputs.view(0), output).map(|()| probabilities)
+            let mut input = inputs.view(0);
+            input.is_evaluation = true;
+            policy.step(input, output).map(|()| probabilities)
         })
     }
 

@@ -67,7 +67,8 @@ pub(crate) fn run(arguments: &Arguments, place: &Place) -> Result<u8> {
         return Ok(answer.exit_status);
     }
     match writeln!(stdout(), "{}", if arguments.json { answer.json.to_string() } else { answer.text }) {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+        // After a hangup there is no terminal to print on.
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe && answer.exit_status == 0 => {
             Err(Error::Failed(format!("cannot print the result: {cause}")))
         }
         _ => Ok(answer.exit_status),

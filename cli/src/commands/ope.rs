@@ -1,8 +1,5 @@
 //! `rlburn ope`
 
-use std::time::Instant;
-
-use indicatif::{ProgressBar, ProgressStyle};
 use rlburn_algos::{Estimate, Estimates, EstimatorConfig, Fqe, FqeConfig, TargetPolicy, Unavailable};
 use rlburn_core::{EnvSpec, Error, Result, Seed};
 use rlburn_models::{Device, ModelConfig};
@@ -12,6 +9,7 @@ use serde_json::{Value, json};
 use super::Answer;
 use crate::arguments::Ope;
 use crate::implied::{Implied, read_chosen_weights};
+use crate::progress::Progress;
 use crate::settings::Settings;
 use crate::{agents, say};
 
@@ -89,21 +87,14 @@ impl Fitting {
     }
 }
 
-/// Shows a bar on a terminal, and otherwise a line every 10 seconds.
 fn train(fqe: &mut Fqe<'_>, data: &Dataset) -> Result<Vec<f64>> {
-    let style = ProgressStyle::with_template("{wide_bar} {msg} | {eta} left").unwrap_or(ProgressStyle::default_bar());
     let passes = fqe.passes(data);
-    let (bar, mut last_line) = (ProgressBar::new(passes as u64).with_style(style), Instant::now());
-    let losses = fqe.train_watched(data, |loss| {
-        bar.inc(1);
-        bar.set_message(format!("FQE pass {}/{passes} | loss {loss:.3e}", bar.position()));
-        if bar.is_hidden() && last_line.elapsed().as_secs() >= 10 {
-            say(&bar.message());
-            last_line = Instant::now();
-        }
-    });
-    bar.finish_and_clear();
-    losses
+    let mut progress = Progress::new(passes as u64);
+    let mut done = 0;
+    fqe.train_watched(data, |loss| {
+        done += 1;
+        progress.show(done, || format!("FQE pass {done}/{passes} | loss {loss:.3e}"));
+    })
 }
 
 fn named(estimates: &Estimates) -> [(&'static str, &'static str, Result<Estimate, Unavailable>); 4] {

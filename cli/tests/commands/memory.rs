@@ -6,7 +6,7 @@ use crate::shell::Shell;
 fn stated_megabytes(shell: &Shell, arguments: &str) -> f64 {
     let said = shell.said(&format!("train {arguments} --set eval.episodes=0 --set algo.warmup_steps=1e9"));
     let figure = said.split_once("replay will take about ").unwrap().1;
-    figure.split_once(" MB").unwrap().0.parse().unwrap()
+    figure.split_once(" MB of").unwrap().0.parse().unwrap()
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn a_log_that_a_spreadsheet_saved_is_read_and_one_that_cannot_be_is_named_and_le
     let shell = Shell::new();
     for (run, log) in [
         ("semicolons", "\u{feff}CumSteps;GameScoreAverage\r\n1000;1,5\r\n2000;2,25\r\n"),
-        ("tabs", "CumSteps\tGameScoreAverage\n1000\t1.5\n2000\t2.25\n"),
+        ("tabs", "My run\n\nCumSteps\tGameScoreAverage\n1000\t1.5\n2000\t2.25\n"),
         ("grouped", "CumSteps;GameScoreAverage\n1.000;1\n2.000;2\n"),
         ("broken", "CumSteps,GameScoreAverage\n1000,many\n2000,2\n"),
     ] {

@@ -29,7 +29,12 @@ impl Columns {
         reader.delimiter(numbers.delimiter).has_headers(false).flexible(true).trim(Trim::All);
         let reader = reader.from_reader(text.as_bytes());
         let is_blank = |row: &csv::Result<StringRecord>| row.as_ref().is_ok_and(|row| row.iter().all(str::is_empty));
-        let rows = reader.into_records().filter(|row| !is_blank(row));
+        // A spreadsheet may have put a title, or its line `sep=;`, above the names.
+        let has_names = text.contains(required);
+        let is_title = |row: &csv::Result<StringRecord>| {
+            has_names && row.as_ref().is_ok_and(|row| !row.iter().any(|cell| cell.contains(required)))
+        };
+        let rows = reader.into_records().skip_while(is_title).filter(|row| !is_blank(row));
         let mut rows = rows.map(|row| row.map_err(|cause| refusal(cause.to_string()))).peekable();
         let (Some(header), mut columns) = (rows.next().transpose()?, Self::default()) else {
             return Ok(Self::default());
@@ -42,7 +47,7 @@ impl Columns {
         if let Some((_, name)) = read.iter().find(|(index, name)| names[..*index].contains(name)) {
             return Err(refusal(format!("two columns are called `{name}`: remove one")));
         } else if !names.iter().any(|name| name == required) && (rows.peek().is_some() || text.ends_with('\n')) {
-            return Err(refusal(format!("its first line must name the columns, `{required}` among them")));
+            return Err(refusal(format!("a line must name the columns, `{required}` among them")));
         }
 
         while let Some(row) = rows.next().transpose()? {
