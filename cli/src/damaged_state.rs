@@ -9,7 +9,6 @@ use rlburn_core::{Ranks, Result, Rng, Seed, StateReader, StateWriter};
 use crate::presets;
 use crate::recipe::Recipe;
 use crate::run::Run;
-use crate::settings::Settings;
 
 /// For each preset. `RLBURN_FUZZ_CASES` asks for more.
 const CASES: u64 = 150;
@@ -20,11 +19,15 @@ const TINY: &str = "sampler.envs=2 sampler.horizon=4 sampler.workers=1 sampler.d
     algo.warmup_steps=16 algo.batch_size=4 algo.replay_ratio=2 algo.minibatches=2 algo.epochs=1 \
     algo.burn_in_steps=1 algo.sequence_steps=2 algo.state_interval=2";
 
-const PRESETS: [(&str, &str); 12] = [
+const PRESETS: [(&str, &str); 16] = [
     ("cartpole-dqn", "run.asynchronous=true"),
     ("cartpole-c51", "replay.prioritized=true model.noisy=true"),
     ("cartpole-r2d1", "algo.n_step=2"),
     ("minatar-dqn", "env.id=minatar:seaquest model.channels=1 replay.compress=true"),
+    ("minatar-dqn", "env.id=minatar:asterix model.channels=1"),
+    ("minatar-dqn", "env.id=minatar:breakout model.channels=1"),
+    ("minatar-dqn", "env.id=minatar:freeway model.channels=1"),
+    ("minatar-dqn", "env.id=minatar:space_invaders model.channels=1"),
     ("doorkey-dqn", "model.channels=1 model.stop_conv_grad=true agent.store_latent=true"),
     ("doorkey-ceer", "model.channels=1 replay.size=6"),
     ("cartpole-averaged-dqn", ""),
@@ -77,7 +80,7 @@ fn any_state_is_refused_or_trained_on_and_none_panics() {
     let mut panics = Vec::new();
     for (preset, changes) in PRESETS {
         let mut settings = presets::read(preset.as_ref(), None).unwrap();
-        Settings::offer(&mut settings, &format!("{TINY} run.log_every=64 {changes}")).unwrap();
+        settings.offer(&format!("{TINY} run.log_every=64 {changes}")).unwrap();
         let recipe = Recipe::from(settings).unwrap();
         let build = || recipe.runner(None, &rlburn_models::Device::flex(), &Ranks::default()).unwrap();
         let (mut run, mut whole) = (build(), Vec::new());
@@ -90,8 +93,10 @@ fn any_state_is_refused_or_trained_on_and_none_panics() {
         for case in 0..cases {
             let stream = damaged(blocks.clone(), &mut Seed::new(case).rng());
             match catch_unwind(AssertUnwindSafe(|| go_on(&mut *build(), &stream))) {
-                Ok(outcome) => accepted += u64::from(outcome.is_ok()),
-                Err(_) => panics.push((preset, case)),
+                Ok(Ok(())) => accepted += 1,
+                // A sampler makes an error of an environment's panic.
+                Ok(Err(error)) if !error.to_string().contains("panicked") => {}
+                _ => panics.push((preset, changes, case)),
             }
         }
         assert!(accepted > 0 && accepted < cases, "{preset}: {accepted}");

@@ -140,6 +140,15 @@ impl Stateful for LatentReplay {
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("latent_replay", 1)?;
         self.replay.restore(state)?;
-        state.value().map(|waiting| self.waiting = waiting)
+        let waiting: Vec<Option<WaitingV1>> = state.value()?;
+        let is_an_action = |step: &WaitingV1| match self.spec.action {
+            Space::Discrete { count } => Values::new(&step.action).choice(count).is_ok(),
+            _ => false,
+        };
+        if waiting.len() != self.waiting.len() || !waiting.iter().flatten().all(is_an_action) {
+            return Err(Error::State("replay's waiting steps are not those of its environments".into()));
+        }
+        self.waiting = waiting;
+        Ok(())
     }
 }

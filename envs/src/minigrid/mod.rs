@@ -4,7 +4,7 @@ mod layouts;
 
 use layouts::Layout;
 use rlburn_core::{
-    Env, EnvSpec, Picture, Result, Rng, Seed, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+    Env, EnvSpec, Error, Picture, Result, Rng, Seed, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
 };
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,16 @@ struct Grid {
 }
 
 impl Grid {
+    /// Whether the agent is within walls that go all round.
+    fn is_playable(&self) -> bool {
+        let is_inside = |place: Place| place.iter().all(|index| (1..self.side - 1).contains(index));
+        let is_walled = |(index, tile)| is_inside([index % self.side, index / self.side]) || tile == &Some(Tile::Wall);
+        self.tiles.len() == (self.side * self.side) as usize
+            && (0..).zip(&self.tiles).all(is_walled)
+            && is_inside(self.agent)
+            && self.heading < HEADINGS.len()
+    }
+
     fn tile(&mut self, [x, y]: Place) -> &mut Option<Tile> {
         &mut self.tiles[(y * self.side + x) as usize]
     }
@@ -155,7 +165,12 @@ impl Stateful for MiniGrid {
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section(self.layout.id(), 1)?;
-        state.value().map(|grid| self.grid = grid)
+        let grid: Grid = state.value()?;
+        if grid.side != self.grid.side || !grid.is_playable() {
+            return Err(Error::State(format!("the grid is not one of {}", self.layout.id())));
+        }
+        self.grid = grid;
+        Ok(())
     }
 }
 
