@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use rlburn_core::{Error, Result};
 use rlburn_runners::{RunFolder, write_whole};
 
+use crate::say;
+
 /// What a run of ours or of rlpyt's keeps in its folder, as far as an output could have the same name.
 const RUN_FILES: [&str; 6] =
     ["status.json", "params.json", "progress.csv", "evaluations.csv", "config.toml", "debug.log"];
@@ -60,15 +62,21 @@ impl<'a> Output<'a> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let is_of_the_kind = extensions.contains(&extension.as_str());
         let usual = extensions[0];
+        let is_misnamed = !is_of_the_kind && FORMATS.split_whitespace().any(|format| format == extension);
+        let misnamed = format!("it is written as {}, so name it .{usual}", usual.to_uppercase());
         let problem = if path.is_dir() || path.exists() && !is_of_the_kind {
             format!("that is there already, and only a .{usual} file is replaced")
         } else if is_part_of_a_run(path) {
             "that is a run's log, status or settings: name another file".into()
-        } else if !is_of_the_kind && FORMATS.split_whitespace().any(|format| format == extension) {
-            format!("it is written as {}, so name it .{usual}", usual.to_uppercase())
+        } else if is_misnamed && usual == "gif" {
+            // No player opens it, whereas text is text under any name.
+            misnamed
         } else if let Some(file) = path.ancestors().skip(1).find(|folder| folder.is_file()) {
             format!("{} is not a folder", file.display())
         } else {
+            if is_misnamed {
+                say(&format!("warning: {flag} {}: {misnamed}", path.display()));
+            }
             return Ok(Self { flag, path });
         };
         Err(Self { flag, path }.refusal(&problem))

@@ -216,13 +216,19 @@ impl Settings {
         let (table, key) = unknown.rsplit_once('.').unwrap_or(("", unknown));
         // A key in the wrong table, or in none, is nearer to its namesake than to a neighbour with a like spelling.
         let is_namesake = |name: &&str| name.rsplit('.').next().is_some_and(|own| own.eq_ignore_ascii_case(key));
-        if let Some(namesake) = Error::nearest(unknown, self.known().filter(is_namesake)) {
+        // Outside its table, an ε is exploration's or PPO's clip, and never Adam's.
+        let is_plausible = |name: &&str| *name != "optimizer.epsilon" || table.to_lowercase().starts_with("opt");
+        if let Some(namesake) = Error::nearest(unknown, self.known().filter(is_namesake).filter(is_plausible)) {
             return format!("unknown setting `{unknown}`; the nearest is `{namesake}`");
         }
         let is_neighbour = |name: &&str| name.split('.').next() == Some(table);
         let has_neighbours = self.known().any(|name| is_neighbour(&name));
-        Error::unknown("setting", unknown, self.known().filter(|name| !has_neighbours || is_neighbour(name)))
-            .to_string()
+        Error::unknown(
+            "setting",
+            unknown,
+            self.known().filter(is_plausible).filter(|name| !has_neighbours || is_neighbour(name)),
+        )
+        .to_string()
     }
 }
 

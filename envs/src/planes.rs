@@ -23,10 +23,12 @@ impl<'a> Planes<'a> {
         Ok(Self { bytes, side })
     }
 
-    /// A place outside the grid is not shown.
+    /// A place outside the grid, or a plane past the last, is not shown.
     pub(crate) fn light(&mut self, plane: usize, place: Place) {
-        if let [Some(x), Some(y)] = place.map(|index| usize::try_from(index).ok().filter(|&index| index < self.side)) {
-            self.bytes[(plane * self.side + y) * self.side + x] = u8::MAX;
+        if let [Some(x), Some(y)] = place.map(|index| usize::try_from(index).ok().filter(|&index| index < self.side))
+            && let Some(byte) = self.bytes.get_mut((plane * self.side + y) * self.side + x)
+        {
+            *byte = u8::MAX;
         }
     }
 }

@@ -14,7 +14,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 pub struct MemoryEstimate {
     /// Its replay, as far as the run's steps will fill that.
     pub replay: u64,
-    /// Roughly, its networks, their optimizers, and the activations of an update.
+    /// Roughly, its networks, their optimizers, and the batches and activations of an update.
     pub networks: u64,
     /// What the machine or this process's cgroup had free, on a system that says.
     pub free: Option<u64>,
@@ -35,10 +35,13 @@ impl MemoryEstimate {
         let preview = sampler.preview(agent);
         let replay = algorithm.bytes_to_come(&preview, steps.div_ceil(ranks.count() as u64));
         let replay = replay.unwrap_or_else(|| algorithm.bytes_when_full(&preview));
-        let rows = algorithm.rows_per_update(&sampler.samples(agent)).max(sampler.envs());
+        let samples = sampler.samples(agent);
+        let rows = algorithm.rows_per_update(&samples).max(sampler.envs());
+        // One batch may be collected while another is learned from.
+        let batches = 2 * samples.inputs.observation.values().as_bytes().len() as u64;
         Ok(Self {
             replay: replay.saturating_mul(ranks_here),
-            networks: network_bytes(agent, rows as u64)?.saturating_mul(ranks_here),
+            networks: (network_bytes(agent, rows as u64)? + batches).saturating_mul(ranks_here),
             free: free().map(|(bytes, _)| bytes),
             ranks_here,
         })

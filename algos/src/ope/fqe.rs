@@ -78,7 +78,7 @@ impl FqeConfig {
         let rate =
             Schedule::linear((0, self.learning_rate), (TICKS, if self.anneal { 0.0 } else { self.learning_rate }));
         let adam = AdamConfig::default().learning_rate(rate).epsilon(1e-8).max_gradient_norm(self.max_gradient_norm);
-        let online = Learnable::new(build(Role::valuing(policy.actions), seed.derive("fqe"))?);
+        let online = Learnable::seeded(build(Role::valuing(policy.actions), seed.derive("fqe"))?, seed.derive("fqe"));
         let device = online.devices().pop().ok_or_else(|| Error::Invalid("the network has no parameters".into()))?;
         Ok(Fqe {
             config: self.clone(),

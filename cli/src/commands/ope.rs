@@ -33,6 +33,7 @@ pub(super) fn run(arguments: &Ope, device: &Device) -> Result<Answer> {
     let mut fqe = fitting.init(TargetPolicy::of_policy(spec, &mut *player)?, spec, seed, device)?;
     let data = reader.read(&arguments.data, spec)?;
     estimator.check(&data)?;
+    fitting.check_fits_in_memory(data.steps().len())?;
     let (steps, episodes, gamma) = (data.steps().len(), data.episodes().len(), fitting.config.discount);
     assumptions.iter().for_each(|line| say(line));
     say(&format!(
@@ -71,6 +72,21 @@ impl Fitting {
     pub(super) fn take(settings: &mut Settings, spec: &EnvSpec) -> Result<Self> {
         let model = settings.take("fqe", FqeConfig::model(&spec.observation))?;
         Ok(Self { config: settings.take("fqe", FqeConfig::default())?, model })
+    }
+
+    /// Refuses a minibatch whose activations, in two forward passes and a backward one, would not fit.
+    fn check_fits_in_memory(&self, steps: usize) -> Result<()> {
+        let units: usize = self.model.hidden_sizes.iter().sum();
+        let needed = (3 * self.config.minibatch_size.unwrap_or(0).min(steps) * units * size_of::<f32>()) as f64 / 1e9;
+        let Ok(mut system) = sysinfo::System::new() else { return Ok(()) };
+        system.refresh_memory();
+        match system.available_memory() as f64 / 1e9 {
+            free if free > 0.0 && needed > free => {
+                let problem = format!("takes about {needed:.1} GB of memory, but this machine has {free:.1} GB free");
+                Err(Error::setting("fqe.minibatch_size", format!("{problem}: lower it, or `fqe.hidden_sizes`")))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn init<'a>(

@@ -8,6 +8,7 @@ use toml::{Table, Value};
 use super::{Answer, train};
 use crate::arguments::Resume;
 use crate::recipe::Recipe;
+use crate::say;
 use crate::settings::{Settings, by_name};
 use crate::start::Start;
 
@@ -27,7 +28,10 @@ pub(super) fn run(arguments: &Resume, device: &Device, ranks: &Ranks) -> Result<
     let resolved = Recipe::from(settings.clone())?.resolved.to_string();
     arguments.housekeeping.apply(&mut settings);
     // 0.1.0 let A3C have this setting, and ignored it.
-    if folder.has_checkpoint() && settings.peek::<String>("algo.name")?.as_deref() == Some("a3c") {
+    if settings.peek::<String>("algo.name")?.as_deref() == Some("a3c")
+        && settings.peek("run.asynchronous")? == Some(true)
+    {
+        say("warning: `run.asynchronous` has no effect on A3C");
         settings.set("run.asynchronous", false, "A3C");
     }
     let (recipe, stop) = (Recipe::from(settings)?, Stop::on_signals()?);

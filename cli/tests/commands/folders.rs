@@ -38,6 +38,10 @@ fn what_is_newer_than_the_checkpoint_is_kept_aside_and_the_message_says_where() 
     }
     assert!(!shell.said("resume run --steps 500").contains("was moved"));
 
+    shell.write("run/model.safetensors", "a user's own");
+    shell.json("resume run");
+    assert_eq!(shell.text("run/before-rollback-2/model.safetensors"), "a user's own");
+
     let log = shell.read("run/progress.csv");
     fs::remove_dir_all(shell.path("run/checkpoints"))
         .and(fs::remove_file(shell.path("run/model.safetensors")))
@@ -65,6 +69,7 @@ fn a_refused_command_changes_nothing() {
         ("report run --csv new/a.csv --svg new --out run/model.safetensors", "only a .html file is replaced"),
         ("report run --csv new/a.csv --svg grid.toml --out new/a.html", "is not a folder"),
         ("sweep grid.toml --out new --threads 4 --cores 2", "does not fit"),
+        ("sweep grid.toml --out new --device tpu --dry-run", "unknown device"),
         ("sweep grid.toml --out new --slurm --device cpu,ndarray", "give one --device"),
         ("sweep invalid.toml --out new", "algo.batch_size"),
     ] {

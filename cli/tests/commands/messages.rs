@@ -11,6 +11,7 @@ fn a_name_that_is_near_no_other_gets_no_suggestion() {
         ("cartpole-dqn --set algo.name=td3", "choose from dqn, r2d1"),
         ("cartpole-dqn --device tpu", "choose from cpu"),
         ("cartpole-dqn --set optimizer.lr=0.1", "choose from optimizer.betas"),
+        ("cartpole-ppo --set algo.epsilon=0.2", "algo.ratio_clip"),
         ("cartpole-td3", "unknown preset"),
         ("cartpole-ppo --set agent.epsilon=0.1", "`ppo` has none, and it is for dqn, r2d1"),
     ] {
@@ -34,9 +35,12 @@ fn a_refusal_blames_what_is_at_fault() {
         ("train missing.toml", "missing.toml does not exist"),
         ("train latin.toml", "latin.toml is not UTF-8"),
         ("eval run --video a.mp4", "it is written as GIF"),
-        ("eval run --record a.parquet", "it is written as JSON"),
-        ("report run --out a.pdf", "it is written as HTML"),
     ] {
         shell.assert_refused(arguments, words);
     }
+    assert!(
+        shell
+            .said("eval run --episodes 1 --record a.parquet")
+            .contains("warning: --record a.parquet: it is written as JSON")
+    );
 }

@@ -29,8 +29,8 @@ impl RunFolder {
     }
 
     /// Takes back all that happened after a checkpoint. A finished run has only its last evaluation there, and keeps it.
-    /// Gives the folder that newer files were moved to, if there were any.
-    pub(crate) fn roll_back(&mut self, to: &Restored) -> Result<Option<PathBuf>> {
+    /// `weights` are the checkpoint's. Gives the folder that newer files were moved to, if there were any.
+    pub(crate) fn roll_back(&mut self, to: &Restored, weights: &Weights) -> Result<Option<PathBuf>> {
         // Nothing is changed unless every rank was restored.
         let passed_over = self.ranks.gather(to.passed_over.clone())?.concat();
         self.write_early_notes()?;
@@ -38,16 +38,18 @@ impl RunFolder {
             let path = self.file(name)?;
             fs::rename(&path, path.with_added_extension("damaged")).map_err(Error::file(&path))?;
         }
-        let aside = if self.ranks.is_first() { self.roll_back_results(to, passed_over)? } else { None };
+        let aside = if self.ranks.is_first() { self.roll_back_results(to, weights, passed_over)? } else { None };
         // No rank starts on its next checkpoint while the others' files are being tidied.
         self.ranks.meet().map(|()| aside)
     }
 
-    fn roll_back_results(&self, to: &Restored, mut newer: Vec<PathBuf>) -> Result<Option<PathBuf>> {
+    fn roll_back_results(&self, to: &Restored, weights: &Weights, mut newer: Vec<PathBuf>) -> Result<Option<PathBuf>> {
         self.remove_partial_files()?;
         let kept_weights = self.numbered(WEIGHTS, "safetensors")?.into_iter();
         newer.extend(kept_weights.filter(|(steps, _)| *steps > to.steps).map(|(_, name)| name));
-        if !Weights::read(&self.file(LATEST)?).is_ok_and(|latest| latest.steps <= to.steps) {
+        let has_its_tensors =
+            |latest: Weights| latest.tensors.entries.iter().all(|entry| weights.tensors.get(&entry.key) == Some(entry));
+        if !Weights::read(&self.file(LATEST)?).is_ok_and(has_its_tensors) {
             newer.push(LATEST.into());
         }
         let mut stale = Vec::new();

@@ -35,7 +35,7 @@ impl<A: Agent> Runner<A> {
             }
             Some(restored) => {
                 folder.extend_to(total_steps)?;
-                if let Some(aside) = folder.roll_back(&restored)? {
+                if let Some(aside) = folder.roll_back(&restored, &self.pipeline.agent().weights())? {
                     let note =
                         format!("what is newer than the checkpoint of step {steps} was moved to {}", aside.display());
                     self.tell(|logger| logger.note(&note))?;

@@ -8,6 +8,8 @@ use same_file::Handle;
 
 use crate::say;
 
+pub(super) const LOCK: &str = ".sweep.lock";
+
 /// The system lets go of it when the process ends.
 pub(super) struct Claim {
     path: PathBuf,
@@ -19,7 +21,7 @@ impl Claim {
     /// Locks the folder at `path`, which is made if need be.
     pub(super) fn lock(path: &Path) -> Result<Self> {
         fs::create_dir_all(path).map_err(Error::file(path))?;
-        let lock = File::create(path.join(".sweep.lock")).map_err(Error::file(path))?;
+        let lock = File::create(path.join(LOCK)).map_err(Error::file(path))?;
         let name = path.display();
         match lock.try_lock() {
             Ok(()) => {}

@@ -46,15 +46,19 @@ impl<'a> Queue<'a> {
         let bytes = *self.next_bytes.get_or_insert_with(|| {
             let estimate = run.memory();
             self.budget = self.budget.max(estimate.and_then(|estimate| estimate.free));
-            estimate.map_or(0, |estimate| estimate.replay + estimate.networks)
+            // One that is refused may fit once the others have ended.
+            if estimate.is_none() && !jobs.is_empty() {
+                say(&format!("{} cannot start now, so it is tried alone", run.folder.display()));
+            }
+            estimate.map_or(u64::MAX, |estimate| estimate.replay + estimate.networks)
         });
-        let budget = self.budget.unwrap_or(u64::MAX);
-        if jobs.is_empty() || jobs.iter().map(|job| job.bytes).sum::<u64>() + bytes <= budget {
+        let together = jobs.iter().map(|job| job.bytes).fold(bytes, u64::saturating_add);
+        if jobs.is_empty() || self.budget.is_none_or(|budget| together <= budget) {
             self.next_bytes = None;
             return self.runs.pop_front().map(|run| (run, bytes));
         }
-        if !std::mem::replace(&mut self.has_said_that_runs_wait, true) {
-            let [bytes, budget] = [bytes, budget].map(|bytes| bytes as f64 / 1e9);
+        if together < u64::MAX && !std::mem::replace(&mut self.has_said_that_runs_wait, true) {
+            let [bytes, budget] = [bytes, self.budget.unwrap_or(0)].map(|bytes| bytes as f64 / 1e9);
             let need = format!("{} needs {bytes:.1} GB of the {budget:.1} GB of free memory", run.folder.display());
             say(&format!("{need}, so fewer runs go at once than the cores allow: {} now", jobs.len()));
         }
@@ -64,7 +68,9 @@ impl<'a> Queue<'a> {
 
 /// Refuses devices and cores that no run could start on.
 pub(super) fn check_can_run(arguments: &Sweep) -> Result<()> {
-    arguments.devices.iter().try_for_each(|name| rlburn_models::device(name).map(drop))?;
+    // A dry run may be on a machine that has no GPU.
+    let mut devices = arguments.devices.iter().filter(|name| !(arguments.dry_run && launcher::is_gpu(name)));
+    devices.try_for_each(|name| rlburn_models::device(name).map(drop))?;
     slots(arguments).map(drop)
 }
 

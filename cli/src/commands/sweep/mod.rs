@@ -30,13 +30,13 @@ pub(super) fn run(arguments: &Sweep) -> Result<Answer> {
     let cells = within_threads(Some(arguments.threads()), || grid::read(&arguments.file))?;
     BTreeSet::from_iter(cells.iter().flat_map(|cell| &cell.notes)).into_iter().for_each(|note| say(note));
     let is_looking = arguments.status || arguments.dry_run;
-    match (is_looking, arguments.slurm) {
-        (true, _) => {}
-        (false, true) => slurm::check_can_submit(arguments)?,
-        (false, false) => local::check_can_run(arguments)?,
+    if arguments.slurm && !is_looking {
+        slurm::check_can_submit(arguments)?;
+    } else if !arguments.slurm && !arguments.status {
+        local::check_can_run(arguments)?;
     }
-    // A folder is made only once nothing can be refused.
-    let claim = (!is_looking && out.exists()).then(|| Claim::lock(out)).transpose()?;
+    // Nothing is made until nothing can be refused.
+    let claim = (!is_looking && out.join(claim::LOCK).exists()).then(|| Claim::lock(out)).transpose()?;
     let asked_for = cells.len();
     let mut runs = runs::place(cells, out)?;
     if runs.len() < asked_for {

@@ -55,7 +55,7 @@ impl Run {
         self.new.take().map_or(Ok(()), |settings| RunFolder::create(&self.folder)?.save_config(&settings.to_string()))
     }
 
-    /// The memory that it will take, unless it will be refused.
+    /// The memory that it will take, unless it would be refused now.
     pub(super) fn memory(&self) -> Option<MemoryEstimate> {
         let settings = Settings::read(&RunFolder::config_path(&self.folder));
         settings.and_then(Recipe::from).and_then(|recipe| recipe.rehearse(None, u64::MAX)).ok().map(|run| run.memory())
