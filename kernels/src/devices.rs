@@ -31,7 +31,14 @@ pub fn device(name: &str) -> Result<Device, DeviceError> {
         }
         _ => {
             let is_gpu = ["gpu", "nvidia", "cuda"].iter().any(|word| typed.starts_with(word));
-            let hint = if is_gpu { "; an NVIDIA GPU is `cuda` or `cuda:N`" } else { "" };
+            // One letter also tells `cpu` from `gpu` and `tpu`, which are no slips.
+            let is_near =
+                |known: &&str| typed.starts_with(&known[..1]) && strsim::damerau_levenshtein(&typed, known) <= 2;
+            let hint = match NAMES.into_iter().find(is_near) {
+                _ if is_gpu => "; an NVIDIA GPU is `cuda` or `cuda:N`".into(),
+                Some(nearest) => format!("; the nearest is `{nearest}`"),
+                None => String::new(),
+            };
             Err(DeviceError(format!("unknown device `{name}`{hint} (choose from {})", NAMES.join(", "))))
         }
     }
