@@ -1,7 +1,7 @@
 //! The networks of A3C, A2C and PPO: a policy, and the value of following it.
 
 use rlburn_core::settings::{Table, to_table, within};
-use rlburn_core::{Column, Dtype, EnvSpec, Error, Result, Seed, Space, settings};
+use rlburn_core::{Column, Dtype, EnvSpec, Result, Seed, settings};
 use rlburn_models::burn::module::Param;
 use rlburn_models::{FeedForward, Learnable, Normalizer, Observation, PlainModel, PolicyNetwork, Role, Tensor, tensor};
 
@@ -12,7 +12,7 @@ settings! {
     pub struct ActorCriticConfig {
         /// Whether the policy and the value are outputs of one network, rather than of one each.
         shared_network: bool = false,
-        /// Whether each element of a vector observation is standardised, by all observations that were learned from.
+        /// Whether each element of each continuous part of an observation is standardised, by all observations that were learned from.
         normalize_observations: bool = false,
         /// For continuous actions, which run from −1 to 1 between their bounds: the first `ln σ`.
         initial_log_std: f64 = 0.0,
@@ -32,21 +32,22 @@ impl ActorCriticConfig {
         seed: Seed,
     ) -> Result<NetworkAgent<ActorCritic<N>>> {
         within("agent.initial_log_std", self.initial_log_std, -20.0..=2.0)?;
-        if self.normalize_observations && !matches!(spec.observation, Space::Continuous { .. }) {
-            let problem = format!("needs vectors, but the observations are {}", spec.observation);
-            return Err(Error::setting("agent.normalize_observations", problem));
-        }
         let actions = ActionSet::of(spec)?;
         let mut networks =
             vec![build(Role::new(actions.size() + usize::from(self.shared_network)), seed.derive("actor"))?];
         networks.extend((!self.shared_network).then(|| build(Role::new(1), seed.derive("critic"))).transpose()?);
-        let (device, size) = (networks[0].devices().pop(), actions.size());
-        let log_std = |device| Param::from_tensor(tensor(&vec![self.initial_log_std as f32; size], [1, size], device));
-        let log_std = device.as_ref().filter(|_| matches!(actions, ActionSet::Continuous(_))).map(log_std);
-        let normalizer = device.filter(|_| self.normalize_observations);
+        let device = Parts::default().learning(&mut networks).device()?;
+        let log_std = match actions {
+            ActionSet::Continuous(len) => {
+                Some(Param::from_tensor(tensor(&vec![self.initial_log_std as f32; len], [1, len], &device)))
+            }
+            _ => None,
+        };
+        let normalizer =
+            self.normalize_observations.then(|| Normalizer::for_observations(spec, &device)).transpose()?;
         let networks = ActorCritic {
             learned: Learnable::seeded(PolicyNetwork { networks, log_std }, seed),
-            normalizer: normalizer.map(|device| Normalizer::new(spec.observation.elements(), &device)),
+            normalizer,
             actions,
             config: self.clone(),
         };
@@ -72,15 +73,14 @@ impl<N: FeedForward> ActorCritic<N> {
         outputs(&self.learned, self.actions, &self.normalized(observation))
     }
 
-    /// The same, with gradients.
+    /// [`forward`](Self::forward), with gradients.
     pub fn tracked(&mut self, observation: &Observation) -> (Tensor<2>, Tensor<2>) {
         let observation = self.normalized(observation);
         outputs(self.learned.tracked(), self.actions, &observation)
     }
 
     fn normalized(&self, observation: &Observation) -> Observation {
-        let standardise = |normalizer: &Normalizer| Observation::Vectors(normalizer.standardise(observation.vectors()));
-        self.normalizer.as_ref().map_or_else(|| observation.clone(), standardise)
+        self.normalizer.as_ref().map_or_else(|| observation.clone(), |normalizer| normalizer.normalize(observation))
     }
 }
 
@@ -89,14 +89,15 @@ fn outputs<N: FeedForward>(
     actions: ActionSet,
     observation: &Observation,
 ) -> (Tensor<2>, Tensor<2>) {
-    let (outputs, size) = (own.networks[0].forward(observation, None), actions.size());
+    let outputs = own.networks[0].forward(observation, None);
+    let size = actions.size();
     let (policy, value) = match own.networks.get(1) {
         Some(critic) => (outputs, critic.forward(observation, None)),
         None => (outputs.clone().narrow(1, 0, size), outputs.narrow(1, size, 1)),
     };
     match &own.log_std {
         Some(log_std) => (Tensor::cat(vec![policy.clone(), log_std.val().expand(policy.dims())], 1), value),
-        None => (policy, value),
+        None => (observation.mask(actions.logits(policy)), value),
     }
 }
 
@@ -109,8 +110,11 @@ impl<N: FeedForward> Networks for ActorCritic<N> {
     }
 
     fn parts(&mut self) -> Parts<'_> {
-        let parts = Parts::default().acting("networks", self.learned.network_mut());
-        self.normalizer.iter_mut().fold(parts, |parts, normalizer| parts.acting("normalizer", normalizer))
+        Parts::default().acting("networks", self.learned.network_mut()).with_normalizer(&mut self.normalizer)
+    }
+
+    fn own_normalizer(&mut self) -> Option<&mut Normalizer> {
+        self.normalizer.as_mut()
     }
 
     /// `choice` is the action before any clamping.

@@ -1,7 +1,7 @@
 //! What runners and algorithms need of an agent.
 
-use rlburn_core::{EnvSpec, Policy, PolicyInput, Result, Seed, Stateful, Values};
-use rlburn_models::{Device, Learnable, Network, Weights, WeightsFile};
+use rlburn_core::{ColumnsRef, EnvSpec, Policy, PolicyInput, Ranks, Result, Samples, Seed, Stateful, Values};
+use rlburn_models::{Device, Learnable, Network, Normalizer, Observation, Weights, WeightsFile};
 
 /// What an agent is being used for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,32 @@ pub trait Agent: Policy + Stateful + Sized + 'static {
 
     /// Has each network [calibrate](Network::calibrate) itself. An algorithm calls it once, when learning starts.
     fn calibrate(&mut self, _observations: Values<'_>) {}
+
+    /// Copies observations and their `columns` to its device, in the form that its networks are to be given.
+    fn observe_with(&self, observations: Values<'_>, columns: ColumnsRef<'_>) -> Result<Observation> {
+        Observation::of(self.spec(), observations, columns, self.device())
+    }
+
+    /// The running statistics of its observations, if it normalises them.
+    #[doc(hidden)]
+    fn normalizer_mut(&mut self) -> Option<&mut Normalizer> {
+        None
+    }
+
+    /// If it normalises its observations, adds those of a batch on each of the `ranks` to its statistics. An algorithm
+    /// calls it once for each batch.
+    fn update_normalizer(&mut self, samples: &Samples, ranks: &Ranks) -> Result<()> {
+        if self.normalizer_mut().is_none() {
+            return Ok(());
+        }
+        let values = ranks.gather(Normalizer::observed_values(self.spec(), samples)?)?.concat();
+        self.normalizer_mut().into_iter().for_each(|normalizer| normalizer.note_values(&values));
+        Ok(())
+    }
+
+    /// Is told that `number` updates have been made, and that the next is due at this step. An algorithm calls it before
+    /// each.
+    fn begin_update(&mut self, _number: u64, _steps: u64) {}
 
     /// All that acting needs, for a file.
     fn weights(&self) -> Weights;

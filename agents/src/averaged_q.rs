@@ -4,7 +4,7 @@ use rlburn_core::settings::{Table, to_table, within};
 use rlburn_core::{Column, Dtype, EnvSpec, Result, Seed, settings};
 use rlburn_models::{FeedForward, Learnable, Observation, PlainModel, Role, Tensor, soft_update};
 
-use crate::action_set::best;
+use crate::action_set::argmax;
 use crate::{ActionSet, Acts, EpsilonGreedyConfig, NetworkAgent, Networks, OffPolicyNetworks, Parts, Turn};
 
 settings! {
@@ -44,11 +44,11 @@ pub struct AveragedQ<N = PlainModel> {
 }
 
 impl<N: FeedForward> AveragedQ<N> {
-    /// `Q_A`, the mean of the snapshots: `[N, A]`.
+    /// `Q_A`, the mean of the snapshots, with illegal actions masked: `[N, A]`.
     pub fn average(&self, observation: &Observation) -> Tensor<2> {
         let mut each = self.snapshots.iter().map(|snapshot| snapshot.forward(observation, None));
         let first = each.next().expect("there is at least one snapshot");
-        each.fold(first, |sum, q| sum + q) / self.snapshots.len() as f32
+        observation.mask(each.fold(first, |sum, q| sum + q) / self.snapshots.len() as f32)
     }
 }
 
@@ -70,7 +70,7 @@ impl<N: FeedForward> Networks for AveragedQ<N> {
 
     fn act(&self, turn: Turn<'_, ()>) -> Acts {
         let [q] = turn.read([self.average(&turn.observation)]);
-        Acts::new(q.chunks(self.actions).map(|q| best(q.iter().copied()) as f32).collect(), [q])
+        Acts::new(q.chunks(self.actions).map(|q| argmax(q.iter().copied()) as f32).collect(), [q])
     }
 
     fn probabilities(&self, acts: &Acts, _: bool) -> Option<Vec<f32>> {

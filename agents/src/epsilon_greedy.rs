@@ -2,11 +2,13 @@
 
 use rand::RngExt;
 use rlburn_core::settings::{positive, within};
-use rlburn_core::{Error, PolicyInput, Result, Rng, Schedule, Seed, StateReader, StateWriter, Stateful, settings};
+use rlburn_core::{
+    Error, PolicyInput, Result, Rng, Schedule, Seed, Space, StateReader, StateWriter, Stateful, ValuesMut, settings,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::Mode;
-use crate::action_set::best;
+use crate::action_set::argmax;
 
 settings! {
     /// How often an agent acts at random.
@@ -46,12 +48,35 @@ impl EpsilonGreedyConfig {
         }
     }
 
-    /// From the chance that each action is picked, `[N, A]`, to the chance that it is taken.
+    /// With probability ε, overwrites the `action` of the input's environment number `index` with a uniformly random,
+    /// legal one.
+    pub(crate) fn explore(
+        &self,
+        mode: Mode,
+        input: &PolicyInput<'_>,
+        index: usize,
+        actions: &Space,
+        rng: &mut Rng,
+        action: ValuesMut<'_>,
+    ) -> Result<()> {
+        let epsilon = self.epsilon_at(mode, input.steps, input.envs.start + index, input.total_envs);
+        if rng.random::<f64>() < epsilon {
+            actions.sample_legal(input.columns.action_mask(index), rng, action)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// From the probability that each action is picked, `[N, A]`, to the probability that it is taken.
     pub(crate) fn mix(&self, mode: Mode, input: &PolicyInput<'_>, mut probabilities: Vec<f32>) -> Vec<f32> {
         let actions = probabilities.len() / input.envs.len().max(1);
-        for (env, row) in input.envs.clone().zip(probabilities.chunks_mut(actions.max(1))) {
-            let epsilon = self.epsilon_at(mode, input.steps, env, input.total_envs);
-            row.iter_mut().for_each(|own| *own = ((1.0 - epsilon) * f64::from(*own) + epsilon / actions as f64) as f32);
+        for (index, row) in probabilities.chunks_mut(actions.max(1)).enumerate() {
+            let epsilon = self.epsilon_at(mode, input.steps, input.envs.start + index, input.total_envs);
+            let is_legal = |action: usize| is_legal(input, index, action);
+            let legal = (0..actions).filter(|&action| is_legal(action)).count() as f64;
+            for (action, own) in row.iter_mut().enumerate() {
+                *own = ((1.0 - epsilon) * f64::from(*own) + epsilon * f64::from(is_legal(action)) / legal) as f32;
+            }
         }
         probabilities
     }
@@ -88,23 +113,30 @@ impl EpsilonGreedy {
         &self.config
     }
 
-    /// One action for each row of `q` `[N, A]`. The random one may be the greedy one; ties go to the lowest index.
+    /// One legal action for each row of `q` `[N, A]`. The random one may be the greedy one; ties go to the lowest index.
     pub fn choose(&mut self, mode: Mode, input: &PolicyInput<'_>, q: &[f32]) -> Result<Vec<i64>> {
         if let Some(value) = q.iter().find(|value| !value.is_finite()) {
             return Err(Error::Failed(format!("a Q-value is not finite ({value}) at step {}", input.steps)));
         }
         let mode = mode.for_input(input);
         let purpose = usize::from(mode.is_evaluation());
-        let (streams, seed) = (&mut self.streams[purpose], self.seed.nth(purpose));
+        let seed = self.seed.nth(purpose);
+        let streams = &mut self.streams[purpose];
         streams.extend((streams.len()..input.envs.end).map(|env| seed.nth(env).rng()));
-        let pick = |(env, q): (usize, &[f32])| {
-            let epsilon = self.config.epsilon_at(mode, input.steps, env, input.total_envs);
-            let rng = &mut self.streams[purpose][env];
-            let greedy = best(q.iter().copied());
-            (if rng.random::<f64>() < epsilon { rng.random_range(0..q.len()) } else { greedy }) as i64
+
+        let count = (q.len() / input.envs.len().max(1)).max(1);
+        let pick = |(index, (q, rng)): (usize, (&[f32], &mut Rng))| {
+            let legal_q = (0..count).map(|action| if is_legal(input, index, action) { q[action] } else { f32::MIN });
+            let mut action = [argmax(legal_q) as i64];
+            self.config.explore(mode, input, index, &Space::Discrete { count }, rng, ValuesMut::new(&mut action))?;
+            Ok(action[0])
         };
-        Ok(input.envs.clone().zip(q.chunks((q.len() / input.envs.len().max(1)).max(1))).map(pick).collect())
+        q.chunks_exact(count).zip(&mut streams[input.envs.clone()]).enumerate().map(pick).collect()
     }
+}
+
+fn is_legal(input: &PolicyInput<'_>, index: usize, action: usize) -> bool {
+    input.columns.action_mask(index).is_none_or(|mask| mask.get(action).is_some_and(|flag| *flag != 0))
 }
 
 #[derive(Serialize, Deserialize)]

@@ -26,9 +26,11 @@ mod dqn;
 mod epsilon_greedy;
 mod networks;
 mod options;
+mod parts;
 mod soft_actor_critic;
 mod soft_q;
 mod temperature;
+mod update;
 
 pub use action_set::ActionSet;
 pub use actor_critic::{ActorCritic, ActorCriticConfig};
@@ -36,9 +38,13 @@ pub use agent::{Agent, Mode, OffPolicyAgent};
 pub use averaged_q::{AveragedQ, AveragedQConfig};
 pub use dqn::{Choice, DqnAgent};
 pub use epsilon_greedy::{EpsilonGreedy, EpsilonGreedyConfig};
-pub use networks::{Acts, NetworkAgent, Networks, OffPolicyNetworks, Parts, Seat, Turn};
+pub use networks::{Acts, NetworkAgent, Networks, OffPolicyNetworks, Seat, Turn};
 pub use options::{Following, Options, OptionsConfig, interest_logits};
+pub use parts::Parts;
+#[doc(hidden)]
+pub use rlburn_models::Normalizer;
 pub use rlburn_models::Weights;
 pub use soft_actor_critic::{SoftActorCritic, SoftActorCriticConfig};
 pub use soft_q::{SoftQ, SoftQConfig};
 pub use temperature::{LogTemperature, Temperature, TemperatureRule};
+pub use update::Update;

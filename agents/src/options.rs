@@ -44,7 +44,8 @@ impl OptionsConfig {
         within("agent.options", self.options, 1..=256)?;
         self.option_epsilon.check("agent.option_epsilon", 1.0)?;
         positive("agent.boltzmann_temperature", self.boltzmann_temperature, 1e6)?;
-        let (actions, options) = (ActionSet::of(spec)?, self.options);
+        let actions = ActionSet::discrete_or_continuous(spec, "Option-Critic")?;
+        let options = self.options;
         let draw =
             |role, name| build(role, seed.derive(name)).map(|network| Learnable::seeded(network, seed.derive(name)));
         let (critic, shape) = (draw(Role::valuing(options), "critic")?, [options, actions.size()]);
@@ -101,6 +102,16 @@ struct FollowingV1 {
     steps: u64,
 }
 
+/// What was picked in one environment.
+struct Pick<'a> {
+    now: FollowingV1,
+    /// The option that has just ended. If none has, it has no steps.
+    ended: FollowingV1,
+    /// Of the policy of the option in force.
+    parameters: &'a [f32],
+    action: Vec<f32>,
+}
+
 impl<N: FeedForward> Options<N> {
     /// P
     pub fn count(&self) -> usize {
@@ -114,7 +125,7 @@ impl<N: FeedForward> Options<N> {
     }
 
     fn parameters(&self, policies: &PolicyNetwork<N>, observation: &Observation) -> Tensor<3> {
-        let outputs = policies.networks[0].forward(observation, None);
+        let outputs = observation.mask(policies.networks[0].forward(observation, None));
         let shape = [outputs.dims()[0], self.count(), self.actions.size()];
         match &policies.log_std {
             None => outputs.reshape(shape) / self.config.boltzmann_temperature,
@@ -149,13 +160,22 @@ impl<N: FeedForward> Networks for Options<N> {
         self.interests.iter_mut().fold(parts, |parts, interests| parts.acting("interests", interests.network_mut()))
     }
 
-    /// `choice` is the option, and then the action before any clamping. `tenure` is the steps that this option has now
-    /// taken, and then the option that it has just replaced and that one's steps, or zeros.
+    /// `option` is the one that picked the action, `raw_action` that action before any clamping, and `option_steps` the
+    /// actions that the option has now picked. If it has just replaced another, `ended_option_steps` has that one's at its
+    /// index. `choice` and `tenure` pack the same values, as programs for 0.1.0 read them.
     fn columns(&self) -> Vec<Column> {
-        let widths = [("option_q", self.count()), ("termination", self.count()), ("choice", 1 + self.actions.width())];
-        let columns =
-            widths.into_iter().chain([("tenure", 3)]).map(|(name, width)| Column::new(name, Dtype::F32, &[width]));
-        columns.chain([self.actions.policy_column()]).collect()
+        let column = |name, width| Column::new(name, Dtype::F32, &[width]);
+        vec![
+            column("option_q", self.count()),
+            column("termination", self.count()),
+            column("choice", 1 + self.actions.width()),
+            column("tenure", 3),
+            self.actions.policy_column(),
+            column("option", 1),
+            column("raw_action", self.actions.width()),
+            column("option_steps", 1),
+            column("ended_option_steps", self.count()),
+        ]
     }
 
     fn act(&self, mut turn: Turn<'_, Option<Following>>) -> Acts {
@@ -167,33 +187,47 @@ impl<N: FeedForward> Networks for Options<N> {
         let [q, scores, terminations, policies] = turn.read([q, scores, terminations, policies]);
 
         let epsilon = if turn.is_evaluation { 0.0 } else { self.config.option_epsilon.at(turn.steps) };
-        let (draws, options) = (!(turn.is_evaluation && self.config.greedy_evaluation), self.count());
-        let [mut action, mut choice, mut tenure, mut policy]: [Vec<f32>; 4] = Default::default();
+        let samples = !(turn.is_evaluation && self.config.greedy_evaluation);
+        let options = self.count();
+        let mut picks = Vec::new();
         for (env, (seat, policies)) in turn.rows(&policies).enumerate() {
             let own = env * options..(env + 1) * options;
             // An option that there is not can only have come from a checkpoint, and ends.
             let termination = |option: usize| terminations[own.clone()].get(option).copied().unwrap_or(1.0);
             let ended = seat.memory.take_if(|Following(now)| seat.rng.random::<f32>() < termination(now.option));
             let Following(now) = seat.memory.get_or_insert_with(|| {
-                let option = self.pick_option(&scores[own], epsilon, draws, &mut seat.rng);
+                let option = self.pick_option(&scores[own], epsilon, samples, &mut seat.rng);
                 Following(FollowingV1 { option, steps: 0 })
             });
             now.steps += 1;
 
             let parameters = &policies[now.option * policies.len() / options..][..policies.len() / options];
-            let picked = self.actions.pick(parameters, draws.then_some(&mut seat.rng));
-            let ended = ended.map_or([0.0; 2], |Following(ended)| [ended.option as f32, ended.steps as f32]);
-            choice.extend([now.option as f32].iter().chain(&picked));
-            tenure.extend([now.steps as f32, ended[0], ended[1]]);
-            policy.extend(parameters);
-            action.extend(picked);
+            let action = self.actions.pick(parameters, samples.then_some(&mut seat.rng));
+            let ended = ended.map_or(FollowingV1 { option: 0, steps: 0 }, |Following(ended)| ended);
+            picks.push(Pick { now: *now, ended, parameters, action });
         }
-        Acts::new(action, [q, terminations, choice, tenure, policy])
+
+        let column = |values: &dyn Fn(&Pick<'_>) -> Vec<f32>| picks.iter().flat_map(values).collect::<Vec<f32>>();
+        let ended_steps = |ended: FollowingV1, option| if option == ended.option { ended.steps as f32 } else { 0.0 };
+        let action = column(&|pick| pick.action.clone());
+        let columns = [
+            q,
+            terminations,
+            column(&|pick| [&[pick.now.option as f32], &pick.action[..]].concat()),
+            column(&|pick| vec![pick.now.steps as f32, pick.ended.option as f32, pick.ended.steps as f32]),
+            column(&|pick| pick.parameters.into()),
+            column(&|pick| vec![pick.now.option as f32]),
+            action.clone(),
+            column(&|pick| vec![pick.now.steps as f32]),
+            column(&|pick| (0..options).map(|option| ended_steps(pick.ended, option)).collect()),
+        ];
+        Acts::new(action, columns)
     }
 
-    /// Those of the option that it now follows.
+    /// The probabilities under the option that it now follows.
     fn probabilities(&self, acts: &Acts, is_evaluation: bool) -> Option<Vec<f32>> {
-        self.actions.probabilities(&acts.columns[4], !(is_evaluation && self.config.greedy_evaluation))
+        let logits = &acts.columns[self.columns().iter().position(|column| column.name == "logits")?];
+        self.actions.probabilities(logits, !(is_evaluation && self.config.greedy_evaluation))
     }
 
     fn follow_loaded(&mut self) {

@@ -35,13 +35,13 @@ impl SoftActorCriticConfig {
         spec: &EnvSpec,
         seed: Seed,
     ) -> Result<NetworkAgent<SoftActorCritic<N>>> {
-        let actions = ActionSet::of(spec)?;
+        let actions = ActionSet::discrete_or_continuous(spec, "SAC-V")?;
         let of_one_action = Role::new(1).with_extra_inputs(actions.size());
         let (actor, q) = match (actions, self.gumbel) {
             (ActionSet::Discrete(count), false) => (Role::new(count), Role::valuing(count)),
             (ActionSet::Discrete(count), true) => (Role::new(count), of_one_action),
-            (ActionSet::Continuous(len), false) => (Role::new(2 * len), of_one_action),
-            (ActionSet::Continuous(_), true) => return Err(Error::setting("agent.gumbel", "needs discrete actions")),
+            (_, false) => (Role::new(2 * actions.size()), of_one_action),
+            (_, true) => return Err(Error::setting("agent.gumbel", "needs discrete actions")),
         };
         let critics =
             [(q, "q1"), (q, "q2"), (Role::new(1), "value")].map(|(role, name)| build(role, seed.derive(name)));
@@ -83,13 +83,13 @@ impl<N: FeedForward> SoftActorCritic<N> {
 
     /// The parameters of the policy, as [`ActionSet`] describes them, before any squashing.
     pub fn policy(&self, observation: &Observation) -> Tensor<2> {
-        self.bounded(self.actor.forward(observation, None))
+        self.bounded(observation.mask(self.actor.forward(observation, None)))
     }
 
-    /// The same, with gradients.
+    /// [`policy`](Self::policy), with gradients.
     pub fn tracked_policy(&mut self, observation: &Observation) -> Tensor<2> {
         let outputs = self.actor.tracked().forward(observation, None);
-        self.bounded(outputs)
+        self.bounded(observation.mask(outputs))
     }
 
     fn bounded(&self, outputs: Tensor<2>) -> Tensor<2> {
@@ -121,8 +121,8 @@ impl<N: FeedForward> Networks for SoftActorCritic<N> {
     }
 
     fn act(&self, mut turn: Turn<'_, ()>) -> Acts {
-        let ([policy], draws) =
-            (turn.read([self.policy(&turn.observation)]), !(turn.is_evaluation && self.config.greedy_evaluation));
+        let [policy] = turn.read([self.policy(&turn.observation)]);
+        let draws = !(turn.is_evaluation && self.config.greedy_evaluation);
         let action =
             turn.rows(&policy).flat_map(|(seat, policy)| self.actions.pick(policy, draws.then_some(&mut seat.rng)));
         let is_continuous = matches!(self.actions, ActionSet::Continuous(_));

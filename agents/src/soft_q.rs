@@ -77,10 +77,10 @@ impl<N: FeedForward> Networks for SoftQ<N> {
     }
 
     fn act(&self, mut turn: Turn<'_, ()>) -> Acts {
-        let q = self.critics[0].forward(&turn.observation, None);
+        let q = turn.observation.mask(self.critics[0].forward(&turn.observation, None));
         let [q, logits] = turn.read([q.clone(), q / self.temperature.alpha()]);
-        let (actions, draws) =
-            (ActionSet::Discrete(self.actions), !(turn.is_evaluation && self.config.greedy_evaluation));
+        let actions = ActionSet::Discrete(self.actions);
+        let draws = !(turn.is_evaluation && self.config.greedy_evaluation);
         let action = turn.rows(&logits).flat_map(|(seat, logits)| actions.pick(logits, draws.then_some(&mut seat.rng)));
         Acts::new(action.collect(), [q, logits])
     }

@@ -5,7 +5,7 @@ use rlburn_core::settings;
 use rlburn_core::settings::{Table, to_table};
 use rlburn_models::FeedForward;
 
-use crate::dqn::bootstrap_value;
+use crate::equations::bootstrap_value;
 use crate::{Loss, Losses, Minibatch, squared};
 
 settings! {
@@ -20,8 +20,9 @@ settings! {
 impl<N: FeedForward> Loss<NetworkAgent<AveragedQ<N>>> for AveragedDqn {
     fn losses(&self, agent: &mut NetworkAgent<AveragedQ<N>>, batch: &Minibatch) -> Losses {
         let networks = agent.networks_mut();
-        let next_online_q = self.double.then(|| networks.online.forward(&batch.next_observation, None));
-        let next_value = bootstrap_value(networks.average(&batch.next_observation), next_online_q);
+        let next = &batch.next_observation;
+        let next_online_q = self.double.then(|| next.mask(networks.online.forward(next, None)));
+        let next_value = bootstrap_value(networks.average(next), next_online_q);
         let q = batch.of_action(networks.online.tracked().forward(&batch.observation, None));
         squared(batch.target(next_value) - q.clone()).with_figure("q", q)
     }

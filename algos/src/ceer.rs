@@ -6,14 +6,14 @@ use rlburn_core::{Error, Result, Samples, settings};
 use rlburn_models::{Categorical, QNetwork, Tensor, tensor};
 use rlburn_replay::{GraphReplay, SampleId};
 
-use crate::dqn::bootstrap_value;
+use crate::equations::bootstrap_value;
 use crate::memory::check_is_feed_forward;
 use crate::{Draw, Loss, Losses, Memory, Minibatch, huber};
 
 /// The logit of an action that has not been seen. With −∞, its share of a sum would be NaN rather than 0.
 const UNSEEN: f32 = -1e30;
 
-const MOST_NOVELTY: f32 = 0.95;
+const MAX_NOVELTY: f32 = 0.95;
 
 const HARDLY_REPEATS: &str = "over 95% of all steps have led to a state that was never seen before, so CEER's graph is little more \
     than a list of episodes, and can hardly help: it is for environments whose observations repeat exactly";
@@ -88,13 +88,17 @@ impl<N: QNetwork> Loss<DqnAgent<N>, GraphMinibatch> for Ceer {
         let q = agent.forward(&steps.observation).q;
         let Losses { losses, errors, .. } = huber(target - steps.of_action(q.clone()), 1.0);
 
-        let (constant, statistic) =
-            (q.clone().without_autodiff(), |index| batch.statistics.clone().narrow(1, index, 1));
+        let constant = q.clone().without_autodiff();
+        let mean_q = match steps.observation.action_mask() {
+            Some(mask) => (constant.clone() * mask.clone()).sum() / mask.sum(),
+            None => constant.clone().mean(),
+        };
+        let statistic = |index| batch.statistics.clone().narrow(1, index, 1);
         Losses::new(losses + self.regulariser(q, batch.q.clone(), batch.mask.clone()), errors)
-            .with_figure("max_q_mean", constant.clone().max_dim(1).mean().unsqueeze())
-            .with_figure("all_q_mean", constant.mean().unsqueeze())
+            .with_figure("max_q_mean", constant.max_dim(1).mean().unsqueeze())
+            .with_figure("all_q_mean", mean_q.unsqueeze())
             .with_figure("density", statistic(0))
-            .warn_above(statistic(1), MOST_NOVELTY, HARDLY_REPEATS)
+            .warn_above(statistic(1), MAX_NOVELTY, HARDLY_REPEATS)
     }
 
     fn check(&self, agent: &DqnAgent<N>) -> Result<()> {
@@ -146,7 +150,7 @@ impl<A: OffPolicyAgent> Memory<A> for GraphReplay {
         }
         let (device, shape) = (agent.device(), [len, batch.q.len() / len]);
         Ok(Draw::new(GraphMinibatch {
-            transitions: Minibatch::new(&batch.transitions, agent.spec(), device)?,
+            transitions: Minibatch::for_agent(&batch.transitions, agent)?,
             q: tensor(&batch.q, shape, device),
             mask: tensor(
                 &Vec::from_iter(batch.is_seen.iter().map(|&is_seen| if is_seen { 0.0 } else { UNSEEN })),

@@ -1,6 +1,7 @@
 //! Losses and update rules, and [off-policy evaluation](Fqe).
 //!
-//! This crate knows nothing of environments, samplers or log files. A loss is a pure function of tensors. What all
+//! This crate knows nothing of environments, samplers or log files. A loss runs an agent's networks and joins
+//! [`equations`], which are pure functions of tensors. What all
 //! off-policy algorithms share (warm-up, replay ratio, priorities, clipping, target updates) is written once, in
 //! [`OffPolicy`], and what the on-policy ones share (λ-returns, epochs, minibatches) in [`OnPolicy`].
 //!
@@ -25,6 +26,7 @@ mod averaged_dqn;
 mod ceer;
 mod descent;
 mod dqn;
+pub mod equations;
 mod loss;
 mod max_sqn;
 mod memory;

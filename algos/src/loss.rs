@@ -10,6 +10,8 @@ use crate::{Descent, Minibatch};
 /// losses. [`OffPolicy`](crate::OffPolicy) does the rest.
 pub trait Loss<A, B = Minibatch>: Send {
     /// Runs the agent's networks on the batch. The main optimizer steps its online network down these.
+    ///
+    /// The agent's `current_update()` gives this update's number, the clock of schedules, and random streams.
     fn losses(&self, agent: &mut A, batch: &B) -> Losses;
 
     /// Trains the agent's other networks, such as an actor, once that step has been taken.
@@ -19,6 +21,12 @@ pub trait Loss<A, B = Minibatch>: Send {
 
     /// The names that it gives to [`Descent::step`]. Each needs [an optimizer](crate::OffPolicy::with_optimizer).
     fn parts(&self, _agent: &A) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// What it reads of the agent's columns, through [`Minibatch::column`]. Replay must be
+    /// [keeping](rlburn_replay::Replay::keeping) them, which the crate `rlburn` sees to.
+    fn columns(&self) -> Vec<&'static str> {
         Vec::new()
     }
 

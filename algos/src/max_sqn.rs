@@ -25,7 +25,8 @@ fn next_value(q: Vec<Tensor<2>>, alpha: Tensor<2>) -> Tensor<2> {
 impl<N: FeedForward> Loss<NetworkAgent<SoftQ<N>>> for MaxSqn {
     fn losses(&self, agent: &mut NetworkAgent<SoftQ<N>>, batch: &Minibatch) -> Losses {
         let networks = agent.networks_mut();
-        let next_q = networks.targets.iter().map(|target| target.forward(&batch.next_observation, None));
+        let next = &batch.next_observation;
+        let next_q = networks.targets.iter().map(|target| next.mask(target.forward(next, None)));
         let target = batch.target(next_value(next_q.collect(), networks.temperature.alpha()));
         let q =
             networks.critics.tracked().iter().map(|critic| batch.of_action(critic.forward(&batch.observation, None)));
@@ -38,8 +39,10 @@ impl<N: FeedForward> Loss<NetworkAgent<SoftQ<N>>> for MaxSqn {
     fn improve(&self, agent: &mut NetworkAgent<SoftQ<N>>, batch: &Minibatch, descent: &mut Descent) -> Result<()> {
         let target = self.target_entropy_share as f32 * (agent.actions().size() as f32).ln();
         let SoftQ { critics, temperature, .. } = agent.networks_mut();
-        let entropy = Categorical::new(critics[0].forward(&batch.observation, None) / temperature.alpha()).entropy();
+        let q = batch.observation.mask(critics[0].forward(&batch.observation, None));
+        let entropy = Categorical::new(q / temperature.alpha()).entropy();
         descent.log("q1_entropy", entropy.clone().mean());
+        let entropy = temperature::as_if_unmasked(entropy, &batch.observation, self.target_entropy_share as f32);
         temperature::tune(temperature, entropy, target, descent)
     }
 

@@ -14,7 +14,7 @@ use crate::readings::Purpose;
 use crate::{Algorithm, Descent, Draw, Loss, Losses, Memory, Optimizer};
 
 /// The most that the observations of one update may take.
-const MOST_BATCH_BYTES: u64 = 1 << 30;
+const MAX_BATCH_BYTES: u64 = 1 << 30;
 
 /// One error in this many is logged, as in rlpyt.
 const LOGGED_ERROR_STRIDE: usize = 8;
@@ -43,7 +43,8 @@ impl OffPolicyConfig {
         positive("algo.replay_ratio", self.replay_ratio, 1e6)?;
         within("algo.target_period_updates", self.target_period_updates, 1..)?;
         positive("algo.target_tau", self.target_tau, 1.0)?;
-        let (descent, pace) = (Descent::new(optimizer, &["tdAbsErr"]), Pace::new(self));
+        let descent = Descent::new(optimizer, &["tdAbsErr"]);
+        let pace = Pace::new(self.warmup_steps, self.replay_ratio);
         Ok(OffPolicy { config: self.clone(), loss, descent, memory, pace, updates: 0 })
     }
 }
@@ -77,6 +78,7 @@ impl<L, M> OffPolicy<L, M> {
         M: Memory<A>,
         L: Loss<A, M::Minibatch>,
     {
+        agent.begin_update(self.updates, steps);
         let Losses { losses, errors, priorities, figures, warning } = self.loss.losses(agent, &draw.minibatch);
         let loss = draw.weights.iter().fold(losses, |losses, (weights, _)| losses * weights.clone()).mean();
         self.descent.steps = steps;
@@ -114,10 +116,10 @@ impl<L, M> OffPolicy<L, M> {
 impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for OffPolicy<L, M> {
     fn check(&self, agent: &A) -> Result<()> {
         let steps = self.config.batch_size * self.memory.steps_per_sample();
-        let bytes = (steps as u64).saturating_mul(agent.spec().observation.bytes() as u64);
-        if bytes > MOST_BATCH_BYTES {
+        let bytes = (steps as u64).saturating_mul(agent.spec().observation_bytes() as u64);
+        if bytes > MAX_BATCH_BYTES {
             let problem =
-                format!("makes {bytes} bytes of observations in each update, but the limit is {MOST_BATCH_BYTES}");
+                format!("makes {bytes} bytes of observations in each update, but the limit is {MAX_BATCH_BYTES}");
             return Err(Error::setting("algo.batch_size", problem));
         }
         if self.memory.n_step() > 1 && !self.loss.takes_n_step_returns() {
@@ -127,6 +129,9 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
             ));
         }
         self.loss.parts(agent).into_iter().try_for_each(|part| self.descent.index_of(part).map(drop))?;
+        if let Some(name) = self.loss.columns().into_iter().find(|name| !self.memory.columns().contains(name)) {
+            return Err(Error::Invalid(format!("this loss reads the column `{name}`, which its replay does not keep")));
+        }
         self.descent.check()?;
         self.loss.check(agent).and_then(|()| self.memory.check(agent))
     }
@@ -156,6 +161,7 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
     }
 
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
+        agent.update_normalizer(samples, &self.descent.ranks)?;
         self.memory.append(agent, samples)?;
         self.loss.observe(samples, self.descent.metrics(|| self.loss.figures()))?;
         let (size, batch) = (self.update_size(), samples.steps() * self.descent.ranks.count());

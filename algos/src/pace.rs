@@ -1,7 +1,5 @@
 //! When updates come due.
 
-use crate::OffPolicyConfig;
-
 /// The replay ratio, as a line from steps to updates. An update's `size` is the steps that it trains on.
 pub(crate) struct Pace {
     warmup_steps: u64,
@@ -11,7 +9,7 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
-    pub(crate) fn new(&OffPolicyConfig { warmup_steps, replay_ratio, .. }: &OffPolicyConfig) -> Self {
+    pub(crate) fn new(warmup_steps: u64, replay_ratio: f64) -> Self {
         Self { warmup_steps, replay_ratio, start: Some(warmup_steps) }
     }
 

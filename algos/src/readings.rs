@@ -7,7 +7,7 @@ use rlburn_core::{Error, Metrics, Result};
 use rlburn_models::{AnyTensor, Tensor, values_together};
 
 /// The most tensors that wait on a device: those of some tens of updates.
-const MOST_WAITING: usize = 300;
+const MAX_WAITING: usize = 300;
 
 /// What a tensor is read for.
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +55,7 @@ impl Readings {
 
     /// Reads them if that costs nothing, or if enough have gathered.
     pub(crate) fn read_if_due(&mut self) -> Result<()> {
-        let is_due = self.waiting.len() >= MOST_WAITING || self.waiting.first().is_some_and(AnyTensor::is_on_host);
+        let is_due = self.waiting.len() >= MAX_WAITING || self.waiting.first().is_some_and(AnyTensor::is_on_host);
         if is_due { self.read() } else { Ok(()) }
     }
 

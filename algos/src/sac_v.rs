@@ -105,7 +105,7 @@ impl<N: FeedForward> Loss<SacAgent<N>> for SacV {
     fn improve(&self, agent: &mut SacAgent<N>, batch: &Minibatch, descent: &mut Descent) -> Result<()> {
         let parameters = agent.networks_mut().tracked_policy(&batch.observation);
         let expected = self.expected(agent, &batch.observation, parameters, "actor");
-        let most_entropy = match agent.actions() {
+        let max_entropy = match agent.actions() {
             ActionSet::Discrete(count) => (count as f32).ln(),
             continuous => -(continuous.size() as f32),
         };
@@ -114,7 +114,9 @@ impl<N: FeedForward> Loss<SacAgent<N>> for SacV {
         descent.log("actor_loss", loss.clone());
         descent.log("entropy", entropy.clone().mean());
         descent.step("actor", &mut networks.actor, loss)?;
-        temperature::tune(&mut networks.temperature, entropy, self.target_entropy_share as f32 * most_entropy, descent)
+        let fraction = self.target_entropy_share as f32;
+        let entropy = temperature::as_if_unmasked(entropy, &batch.observation, fraction);
+        temperature::tune(&mut networks.temperature, entropy, fraction * max_entropy, descent)
     }
 
     fn parts(&self, agent: &SacAgent<N>) -> Vec<&'static str> {

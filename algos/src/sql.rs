@@ -5,6 +5,7 @@ use rlburn_core::settings::{Table, to_table};
 use rlburn_core::{Error, Result, settings};
 use rlburn_models::{FeedForward, Tensor};
 
+use crate::equations::{soft_value, soft_value_by};
 use crate::{Descent, Loss, Losses, Minibatch, squared};
 
 settings! {
@@ -17,19 +18,22 @@ settings! {
 }
 
 impl Sql {
-    /// V, from `q` `[N, A]` and `alpha` `[1, 1]`: `[N, 1]`.
-    fn soft_value(&self, q: Tensor<2>, alpha: Tensor<2>) -> Tensor<2> {
-        let best = q.clone().max_dim(1);
-        let exponentials = ((q - best.clone()) / alpha.clone()).exp();
-        best + alpha * if self.kl_penalty { exponentials.mean_dim(1) } else { exponentials.sum_dim(1) }.log()
+    /// V, from a masked `q` `[N, A]`, its `mask` and `alpha` `[1, 1]`: `[N, 1]`.
+    fn soft_value(&self, q: Tensor<2>, mask: Option<Tensor<2>>, alpha: Tensor<2>) -> Tensor<2> {
+        match (self.kl_penalty, mask) {
+            (false, _) => soft_value(q, alpha),
+            (true, None) => soft_value_by(q, alpha, |each| each.mean_dim(1)),
+            (true, Some(mask)) => soft_value_by(q, alpha, |each| each.sum_dim(1) / mask.sum_dim(1)),
+        }
     }
 }
 
 impl<N: FeedForward> Loss<NetworkAgent<SoftQ<N>>> for Sql {
     fn losses(&self, agent: &mut NetworkAgent<SoftQ<N>>, batch: &Minibatch) -> Losses {
         let networks = agent.networks_mut();
-        let next_q = networks.targets[0].forward(&batch.next_observation, None);
-        let target = batch.target(self.soft_value(next_q, networks.temperature.alpha()));
+        let next = &batch.next_observation;
+        let next_q = next.mask(networks.targets[0].forward(next, None));
+        let target = batch.target(self.soft_value(next_q, next.action_mask(), networks.temperature.alpha()));
         let q = batch.of_action(networks.critics.tracked()[0].forward(&batch.observation, None));
         squared(target - q.clone()).with_figure("q", q)
     }
@@ -70,8 +74,13 @@ mod tests {
     #[test]
     fn the_soft_value_sums_the_exponentials_and_stays_finite() {
         let (q, alpha) = (row(&[0.0, 2.0 * 3f32.ln()]), row(&[2.0]));
-        assert_near(Sql::default().soft_value(q.clone(), alpha.clone()), &[2.7726]);
-        assert_near(Sql::default().kl_penalty(true).soft_value(q, alpha.clone()), &[1.3863]);
-        assert_near(Sql::default().soft_value(row(&[1000.0; 2]), alpha), &[1001.3863]);
+        assert_near(Sql::default().soft_value(q.clone(), None, alpha.clone()), &[2.7726]);
+        assert_near(Sql::default().kl_penalty(true).soft_value(q, None, alpha.clone()), &[1.3863]);
+        let masked = row(&[0.0, -1e12, 2.0 * 3f32.ln()]);
+        assert_near(
+            Sql::default().kl_penalty(true).soft_value(masked, Some(row(&[1.0, 0.0, 1.0])), alpha.clone()),
+            &[1.3863],
+        );
+        assert_near(Sql::default().soft_value(row(&[1000.0; 2]), None, alpha), &[1001.3863]);
     }
 }

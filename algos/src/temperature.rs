@@ -2,15 +2,25 @@
 
 use rlburn_agents::Temperature;
 use rlburn_core::Result;
-use rlburn_models::Tensor;
+use rlburn_models::{Observation, Tensor};
 
 use crate::Descent;
+use crate::equations::temperature_loss;
 
 /// The part that a learned temperature is.
 pub(crate) const PART: &str = "alpha";
 
 /// What [`tune`] logs.
 pub(crate) const FIGURES: [&str; 3] = ["alpha", "log_alpha", "alpha_loss"];
+
+/// `entropy` `[N, 1]`, plus `fraction` of the entropy that an action mask takes from the uniform policy. A target that
+/// is that fraction of `ln A` then holds for the legal actions alone.
+pub(crate) fn as_if_unmasked(entropy: Tensor<2>, observation: &Observation, fraction: f32) -> Tensor<2> {
+    match observation.action_mask() {
+        Some(mask) => entropy - mask.mean_dim(1).log() * fraction,
+        None => entropy,
+    }
+}
 
 /// If α is learned, steps `ln α` down `α · (mean entropy − target)`, so that too much entropy lowers it. `entropy` is
 /// `[N, 1]`.
@@ -26,7 +36,7 @@ pub(crate) fn tune(
         temperature.follow_schedule(descent.steps());
         return Ok(());
     }
-    let loss = temperature.value.tracked().alpha().flatten(0, 1) * (entropy.without_autodiff().mean() - target);
+    let loss = temperature_loss(temperature.value.tracked().alpha(), entropy, target);
     descent.log("alpha_loss", loss.clone());
     descent.step(PART, &mut temperature.value, loss)
 }

@@ -1,11 +1,7 @@
 //! The settings of a game.
 
-use rlburn_core::settings::within;
-use rlburn_core::{Result, settings};
+use rlburn_core::settings;
 use serde::{Deserialize, Serialize};
-
-use crate::emulator::Emulator;
-use crate::{Atari, games};
 
 /// Whose frames to reproduce. Each takes the greater grey level of a step's last two screens, then resizes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,16 +58,5 @@ impl AtariConfig {
             Preprocessing::Rlpyt => config.episodic_lives(true),
             Preprocessing::RlpytUl => config.fire_on_reset(true).sticky_probability(0.25),
         }
-    }
-
-    /// Checks the settings, and starts an emulator with `game`, one of [`games`](crate::games()) in any letter case.
-    pub fn init(&self, game: &str) -> Result<Atari> {
-        within("env.frame_skip", self.frame_skip, 1..=64)?;
-        within("env.frame_stack", self.frame_stack, 1..=64)?;
-        within("env.max_noops", self.max_noops, 0..=10_000)?;
-        within("env.sticky_probability", self.sticky_probability, 0.0..1.0)?;
-        within("env.step_limit", self.step_limit, 1..)?;
-        let (game, rom) = games::find(game)?;
-        Ok(Atari::new(self.clone(), Emulator::new(game, rom)?))
     }
 }

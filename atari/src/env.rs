@@ -1,6 +1,7 @@
 //! A game as an environment: frame skip, sticky actions, lives, and the stack of frames.
 
 use rand::RngExt;
+use rlburn_core::settings::within;
 use rlburn_core::{
     Env, EnvSpec, Error, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
     settings,
@@ -8,9 +9,22 @@ use rlburn_core::{
 
 use crate::emulator::{ACTION_NAMES, Emulator, FIRE, NOOP, SCREEN_WIDTH, UP};
 use crate::resize::Resizer;
-use crate::{AtariConfig, Preprocessing};
+use crate::{AtariConfig, Preprocessing, games};
 
 const FRAMES_PER_SECOND: f64 = 60.0;
+
+impl AtariConfig {
+    /// Checks the settings, and starts an emulator with `game`, one of [`games`](crate::games()) in any letter case.
+    pub fn init(&self, game: &str) -> Result<Atari> {
+        within("env.frame_skip", self.frame_skip, 1..=64)?;
+        within("env.frame_stack", self.frame_stack, 1..=64)?;
+        within("env.max_noops", self.max_noops, 0..=10_000)?;
+        within("env.sticky_probability", self.sticky_probability, 0.0..1.0)?;
+        within("env.step_limit", self.step_limit, 1..)?;
+        let (game, rom) = games::find(game)?;
+        Ok(Atari::new(self.clone(), Emulator::new(game, rom)?))
+    }
+}
 
 /// One Atari game, built by [`AtariConfig::init`].
 pub struct Atari {
@@ -29,7 +43,7 @@ pub struct Atari {
 }
 
 impl Atari {
-    pub(crate) fn new(config: AtariConfig, emulator: Emulator) -> Self {
+    fn new(config: AtariConfig, emulator: Emulator) -> Self {
         let older_screen = vec![0; emulator.screen().len()];
         let resizer = Resizer::new(config.preprocessing, older_screen.len() / SCREEN_WIDTH, emulator.grey_levels());
         let offered = |&action: &u8| config.full_action_set || emulator.uses_action(action);

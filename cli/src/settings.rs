@@ -13,7 +13,7 @@ use toml::{Table, Value};
 use crate::{files, values};
 
 /// The largest settings file that is read.
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 
 /// One value that was given.
 #[derive(Clone)]
@@ -247,7 +247,7 @@ impl Given {
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    files::read_text(path, MOST_BYTES)
+    files::read_text(path, MAX_BYTES)
 }
 
 /// Each value of some tables by its `table.key`, whether or not that was written in quotes.

@@ -10,7 +10,7 @@ use rlburn_core::{
 };
 
 /// In hundredths of a second. Browsers slow a shorter frame down to a tenth.
-const LEAST_DELAY: f64 = 2.0;
+const MIN_DELAY: f64 = 2.0;
 /// How long the last picture stays before the video starts again.
 const LAST_SECONDS: f64 = 1.0;
 
@@ -73,7 +73,7 @@ impl Film {
     fn write_newest(&mut self, seconds: f64) -> Result<()> {
         self.delay_owed += 100.0 * seconds;
         let delay = self.delay_owed.round();
-        if delay < LEAST_DELAY {
+        if delay < MIN_DELAY {
             return Ok(());
         }
         self.delay_owed -= delay;

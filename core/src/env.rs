@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::settings::Table;
-use crate::{Picture, Result, Rng, Space, Stateful, Values, ValuesMut};
+use crate::{ColumnWriter, EnvSpec, Error, Picture, Result, Rng, Stateful, Values, ValuesMut};
 
 /// A world to act in.
 ///
@@ -17,6 +16,13 @@ pub trait Env: Stateful + Send {
 
     /// Takes one action, and writes the observation that follows. Once [`Step::needs_reset`], call `reset`.
     fn step(&mut self, action: Values<'_>, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<Step>;
+
+    /// Writes the further parts of the observation, the action mask and the metrics that its spec declares. If it
+    /// declares any, this is called after every `reset` and `step`. A wrapper must pass the call on.
+    fn write_columns(&self, _columns: &mut ColumnWriter) -> Result<()> {
+        let cure = "implement `Env::write_columns`, in each wrapper too";
+        Err(Error::Invalid(format!("its spec declares parts, an action mask or metrics, but it writes none: {cure}")))
+    }
 
     /// What a person would see now, if it can be drawn. All of one environment's pictures have one size.
     fn picture(&self) -> Option<Picture> {
@@ -37,31 +43,12 @@ impl<E: Env + ?Sized> Env for Box<E> {
         (**self).step(action, rng, observation)
     }
 
+    fn write_columns(&self, columns: &mut ColumnWriter) -> Result<()> {
+        (**self).write_columns(columns)
+    }
+
     fn picture(&self) -> Option<Picture> {
         (**self).picture()
-    }
-}
-
-/// What other parts need to know about an environment.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct EnvSpec {
-    /// Such as `cartpole` or `atari:pong`.
-    pub id: String,
-    /// What it shows.
-    pub observation: Space,
-    /// What it accepts.
-    pub action: Space,
-    /// What each discrete action means, if it has a name. Saved with weights, to refuse another action set.
-    pub action_names: Vec<String>,
-    /// The settings that build it again. Saved with weights, so that they can be played with nothing else.
-    pub settings: Table,
-}
-
-impl EnvSpec {
-    /// A spec with no action names and no settings.
-    pub fn new(id: &str, observation: Space, action: Space) -> Self {
-        Self { id: id.into(), observation, action, action_names: Vec::new(), settings: Table::new() }
     }
 }
 

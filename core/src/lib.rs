@@ -16,7 +16,10 @@
 #![forbid(unsafe_code)]
 
 mod array;
+mod column_writer;
+mod columns;
 mod env;
+mod env_spec;
 mod error;
 mod interquartile;
 mod metrics;
@@ -29,17 +32,22 @@ mod seed;
 pub mod settings;
 mod space;
 mod state;
+mod vec_env;
 
 pub use array::{Array, Dtype, Element, Values, ValuesMut};
-pub use env::{End, Env, EnvSpec, Episode, Step};
+pub use column_writer::ColumnWriter;
+pub use columns::{Column, Columns, ColumnsRef};
+pub use env::{End, Env, Episode, Step};
+pub use env_spec::EnvSpec;
 pub use error::{Error, Result};
 pub use interquartile::InterquartileMean;
 pub use metrics::{Metrics, Summary};
 pub use picture::Picture;
-pub use policy::{Column, Inputs, Policy, PolicyInput, PolicyOutput};
+pub use policy::{Inputs, Policy, PolicyInput, PolicyOutput};
 pub use ranks::{Link, Ranks};
 pub use samples::{Samples, Transition};
 pub use schedule::Schedule;
 pub use seed::{Rng, Seed};
 pub use space::Space;
 pub use state::{StateReader, StateWriter, Stateful};
+pub use vec_env::{VecEnv, VecOutput};

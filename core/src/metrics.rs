@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result, StateReader, StateWriter, Stateful};
 
 /// The most values of one list that are kept for its median.
-const MOST_KEPT: usize = 4096;
+const MAX_KEPT: usize = 4096;
 
 /// Named lists of values, such as the loss of each update, and warnings for the user.
 ///
@@ -66,7 +66,7 @@ struct ListV1 {
 
 impl ListV1 {
     fn push(&mut self, value: f32) {
-        if self.count == (MOST_KEPT as u64) << self.halvings {
+        if self.count == (MAX_KEPT as u64) << self.halvings {
             (self.kept, self.halvings) = (self.kept.iter().copied().step_by(2).collect(), self.halvings + 1);
         }
         if self.count.trailing_zeros() >= self.halvings {
@@ -101,10 +101,7 @@ impl Stateful for Metrics {
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("metrics", 1)?;
         self.lists = state.value()?;
-        match self
-            .lists
-            .iter()
-            .find(|(_, list)| list.halvings >= 48 || list.count > (MOST_KEPT as u64) << list.halvings)
+        match self.lists.iter().find(|(_, list)| list.halvings >= 48 || list.count > (MAX_KEPT as u64) << list.halvings)
         {
             Some((name, _)) => Err(Error::State(format!("the count of the metric `{name}` is impossible"))),
             None => Ok(()),
@@ -158,7 +155,7 @@ mod tests {
     fn a_long_list_keeps_its_figures_and_not_its_values() {
         let (mut metrics, values) = (Metrics::default(), (0..1_000_001).map(|value| value as f32));
         metrics.record("count", values.clone());
-        assert!(metrics.lists[0].1.kept.len() <= MOST_KEPT);
+        assert!(metrics.lists[0].1.kept.len() <= MAX_KEPT);
         let (found, exact) = (metrics.take_summaries()[0].1, Summary::of(values.map(f64::from)));
         assert!((found.mean - exact.mean).abs() < 1e-3 && (found.std - exact.std).abs() < 1e-3);
         assert!((found.median - exact.median).abs() < 256.0 && (found.min, found.max) == (0.0, 1e6));

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::{Array, Dtype, EnvSpec, Error, Result, StateReader, StateWriter, Stateful, Values, ValuesMut};
+use crate::{
+    Array, Column, Columns, ColumnsRef, EnvSpec, Error, Result, StateReader, StateWriter, Stateful, Values, ValuesMut,
+};
 
 /// Picks actions for a batch of environments at once.
 pub trait Policy: Send {
@@ -20,36 +22,14 @@ pub trait Policy: Send {
     fn step(&mut self, input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()>;
 }
 
-/// A named, typed quantity that a policy records at every step.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Column {
-    /// Such as `q`.
-    pub name: &'static str,
-    /// The element type.
-    pub dtype: Dtype,
-    /// The shape of one step's item.
-    pub shape: Vec<usize>,
-}
-
-impl Column {
-    /// Declares a column.
-    pub fn new(name: &'static str, dtype: Dtype, shape: &[usize]) -> Self {
-        Self { name, dtype, shape: shape.to_vec() }
-    }
-
-    /// Room for `len` items, all zero.
-    pub fn zeros(&self, len: usize) -> Array {
-        Array::zeros(self.dtype, &self.shape, len)
-    }
-}
-
 /// What a policy is shown, for `N` environments.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PolicyInput<'a> {
     /// `[N, ...]`
     pub observation: Values<'a>,
+    /// `[N, ...]` for each of [`EnvSpec::columns`]: the further parts of the observation, and any action mask.
+    pub columns: ColumnsRef<'a>,
     /// `[N, ...]`, zero at an episode's start.
     pub prev_action: Values<'a>,
     /// `[N]`, zero at an episode's start.
@@ -99,6 +79,8 @@ impl<'a> PolicyOutput<'a> {
 pub struct Inputs {
     /// `[N, ...]`
     pub observation: Array,
+    /// `[N, ...]` for each of [`EnvSpec::columns`].
+    pub columns: Columns,
     /// `[N, ...]`
     pub prev_action: Array,
     /// `[N]`
@@ -108,10 +90,11 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    /// `len` episode starts, with blank observations.
+    /// `len` episode starts, with blank observations in which every action is legal.
     pub fn new(spec: &EnvSpec, len: usize) -> Self {
         Self {
             observation: spec.observation.zeros(len),
+            columns: Columns::new(&spec.columns(), len),
             prev_action: spec.action.zeros(len),
             prev_reward: vec![0.0; len],
             first: vec![true; len],
@@ -122,6 +105,7 @@ impl Inputs {
     pub fn view(&self, steps: u64) -> PolicyInput<'_> {
         PolicyInput {
             observation: self.observation.values(),
+            columns: self.columns.view(),
             prev_action: self.prev_action.values(),
             prev_reward: &self.prev_reward,
             first: &self.first,
@@ -136,6 +120,7 @@ impl Inputs {
     pub fn copy_from(&mut self, start: usize, source: &Self) -> Result<()> {
         let items = start..start + source.first.len();
         self.observation.items_mut(items.clone()).copy_from(source.observation.values())?;
+        self.columns.copy_from(start, source.columns.view())?;
         self.prev_action.items_mut(items.clone()).copy_from(source.prev_action.values())?;
         self.prev_reward[items.clone()].copy_from_slice(&source.prev_reward);
         self.first[items].copy_from_slice(&source.first);
@@ -146,12 +131,14 @@ impl Inputs {
 impl Stateful for Inputs {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         self.observation.save(state)?;
+        self.columns.save(state)?;
         self.prev_action.save(state)?;
         state.value(&self.prev_reward.iter().zip(&self.first).collect::<Vec<_>>())
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         self.observation.restore(state)?;
+        self.columns.restore(state)?;
         self.prev_action.restore(state)?;
         let items: Vec<(f32, bool)> = state.value()?;
         if items.len() != self.first.len() {

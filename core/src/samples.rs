@@ -1,6 +1,6 @@
 //! The `[T, B]` batch that goes from a sampler to an algorithm.
 
-use crate::{Array, Column, End, EnvSpec, Episode, Error, Inputs, Result, Values};
+use crate::{Array, Column, Columns, ColumnsRef, End, EnvSpec, Episode, Error, Inputs, Result, Values};
 
 /// `T` steps of `B` environments. Step `t` of environment `b` is item `t·B + b` of every array.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,11 +21,14 @@ pub struct Samples {
     pub columns: Vec<Array>,
     /// The games that were finished during this batch.
     pub episodes: Vec<Episode>,
+    /// The values that the environments gave during this batch, for each of [`EnvSpec::metrics`].
+    pub metrics: Vec<(&'static str, Vec<f32>)>,
     envs: usize,
     column_names: Vec<&'static str>,
     /// The items that were truncated, and the last observation of each.
     truncated: Vec<usize>,
     last_observations: Array,
+    last_columns: Columns,
 }
 
 /// One step of one environment.
@@ -42,10 +45,16 @@ pub struct Transition<'a> {
     pub end: Option<End>,
     /// What followed: after a truncation, the real last observation. After a termination it means nothing.
     pub next_observation: Values<'a>,
+    /// What the environment gave beside the observation: its further parts, and any action mask.
+    pub columns: ColumnsRef<'a>,
+    /// What it gave beside the next observation.
+    pub next_columns: ColumnsRef<'a>,
+    /// What the policy recorded beside the action.
+    pub recorded: ColumnsRef<'a>,
 }
 
 impl<'a> Transition<'a> {
-    /// Its parts come in the order in which they happened.
+    /// A step with no columns. The arguments come in the order in which they happened.
     pub fn new(
         observation: Values<'a>,
         action: Values<'a>,
@@ -53,7 +62,8 @@ impl<'a> Transition<'a> {
         end: Option<End>,
         next_observation: Values<'a>,
     ) -> Self {
-        Self { observation, action, reward, end, next_observation }
+        let none = ColumnsRef::default();
+        Self { observation, action, reward, end, next_observation, columns: none, next_columns: none, recorded: none }
     }
 }
 
@@ -69,10 +79,12 @@ impl Samples {
             idle: vec![false; len],
             columns: columns.iter().map(|column| column.zeros(len)).collect(),
             episodes: Vec::new(),
+            metrics: spec.metrics.iter().map(|&name| (name, Vec::new())).collect(),
             envs,
             column_names: columns.iter().map(|column| column.name).collect(),
             truncated: Vec::new(),
             last_observations: spec.observation.zeros(0),
+            last_columns: Columns::new(&spec.columns(), 0),
         }
     }
 
@@ -99,9 +111,9 @@ impl Samples {
 
     /// The step at item `t·B + b`.
     pub fn transition(&self, item: usize) -> Transition<'_> {
-        let next_observation = match self.truncated.binary_search(&item) {
-            Ok(index) => self.last_observations.item(index),
-            Err(_) => self.inputs.observation.item(item + self.envs),
+        let (next_observation, next_columns) = match self.truncated.binary_search(&item) {
+            Ok(index) => (self.last_observations.item(index), self.last_columns.item(index)),
+            Err(_) => (self.inputs.observation.item(item + self.envs), self.inputs.columns.item(item + self.envs)),
         };
         Transition {
             observation: self.inputs.observation.item(item),
@@ -109,13 +121,18 @@ impl Samples {
             reward: self.reward[item],
             end: self.end[item],
             next_observation,
+            columns: self.inputs.columns.item(item),
+            next_columns,
+            recorded: ColumnsRef::new(&self.column_names, &self.columns, item..item + 1),
         }
     }
 
-    /// Forgets the finished games and truncations, so that the memory can take the next batch.
+    /// Forgets the finished episodes, the metrics and the truncations, so that the memory can take the next batch.
     pub fn clear(&mut self) {
         self.episodes.clear();
+        self.metrics.iter_mut().for_each(|(_, values)| values.clear());
         self.truncated.clear();
+        self.last_columns.resize(0);
         self.last_observations.resize(0);
     }
 
@@ -124,6 +141,13 @@ impl Samples {
         let index = self.truncated.len();
         self.truncated.push(item);
         self.last_observations.resize(index + 1);
+        self.last_columns.resize(index + 1);
         self.last_observations.item_mut(index).copy_from(observation)
+    }
+
+    /// Keeps what the environment gave beside the observation that was last [kept](Self::keep_last_observation).
+    pub fn keep_last_columns(&mut self, columns: ColumnsRef<'_>) -> Result<()> {
+        let no_observation = || Error::Invalid("a last observation must be kept before its columns".into());
+        self.last_columns.copy_from(self.truncated.len().checked_sub(1).ok_or_else(no_observation)?, columns)
     }
 }

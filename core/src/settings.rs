@@ -23,14 +23,24 @@ use crate::{Error, Result};
 /// ```
 #[macro_export]
 macro_rules! settings {
+    ($(#[$struct_attribute:meta])* $visibility:vis struct $($rest:tt)*) => {
+        $crate::settings! {
+            @deriving [#[derive(::serde::Serialize, ::serde::Deserialize)]]
+            $(#[$struct_attribute])*
+            $visibility struct $($rest)*
+        }
+    };
+    // The crate `rlburn` names its own re-export of serde.
     (
+        @deriving [$(#[$serde_attribute:meta])*]
         $(#[$struct_attribute:meta])*
         $visibility:vis struct $name:ident {
             $($(#[$field_attribute:meta])* $field:ident: $type:ty = $default:expr,)*
         }
     ) => {
         $(#[$struct_attribute])*
-        #[derive(Clone, Debug, PartialEq, ::serde::Serialize, ::serde::Deserialize)]
+        #[derive(Clone, Debug, PartialEq)]
+        $(#[$serde_attribute])*
         #[serde(default, deny_unknown_fields)]
         #[non_exhaustive]
         $visibility struct $name {

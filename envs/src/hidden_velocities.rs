@@ -1,7 +1,8 @@
 //! Hiding part of what an environment shows.
 
 use rlburn_core::{
-    Env, EnvSpec, Error, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+    ColumnWriter, Env, EnvSpec, Error, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values,
+    ValuesMut,
 };
 
 use crate::Entry;
@@ -53,6 +54,10 @@ impl<E: Env> Env for HiddenVelocities<E> {
     fn step(&mut self, action: Values<'_>, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<Step> {
         let step = self.inner.step(action, rng, ValuesMut::new(&mut self.whole))?;
         observation.write(&self.pick(&self.whole)).map(|()| step)
+    }
+
+    fn write_columns(&self, columns: &mut ColumnWriter) -> Result<()> {
+        self.inner.write_columns(columns)
     }
 
     fn picture(&self) -> Option<Picture> {

@@ -1,7 +1,9 @@
 //! Cutting episodes off after a number of steps.
 
 use rlburn_core::settings::within;
-use rlburn_core::{Env, EnvSpec, Picture, Result, Rng, StateReader, StateWriter, Stateful, Step, Values, ValuesMut};
+use rlburn_core::{
+    ColumnWriter, Env, EnvSpec, Picture, Result, Rng, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+};
 
 /// Truncates each game of the inner environment at its `step_limit`-th step.
 #[derive(Clone, Debug)]
@@ -40,6 +42,10 @@ impl<E: Env> Env for TimeLimit<E> {
         let step = self.inner.step(action, rng, observation)?;
         self.steps += 1;
         Ok(step.truncated_if(self.steps >= self.step_limit))
+    }
+
+    fn write_columns(&self, columns: &mut ColumnWriter) -> Result<()> {
+        self.inner.write_columns(columns)
     }
 
     fn picture(&self) -> Option<Picture> {

@@ -5,7 +5,7 @@ use rlburn_core::{Error, Result, Seed, Space, settings};
 
 use crate::{ConvShape, ConvStack, Device, Init, Initializer, Nonlinearity, Precision};
 
-const MOST_LAYERS: usize = 64;
+const MAX_LAYERS: usize = 64;
 
 /// The settings that a file of weights has only where they are not the default. A reader that lacks one of them can
 /// then open every file that it would play rightly.
@@ -155,8 +155,8 @@ impl ModelConfig {
 }
 
 fn check_list(name: &str, list: &[usize], least: usize, most: usize) -> Result<()> {
-    if list.len() > MOST_LAYERS {
-        return Err(Error::setting(name, format!("may have up to {MOST_LAYERS} entries, but has {}", list.len())));
+    if list.len() > MAX_LAYERS {
+        return Err(Error::setting(name, format!("may have up to {MAX_LAYERS} entries, but has {}", list.len())));
     }
     list.iter().try_for_each(|&size| within(name, size, least..=most))
 }

@@ -1,13 +1,12 @@
 //! The torso of a network that sees images.
 
-use rlburn_core::{Error, Result, StateReader, StateWriter, Values};
+use rlburn_core::{Error, Result};
 use rlburn_kernels::{ConvOptions, conv, conv_pixels};
 
 use crate::burn::module::{Module, Param};
 use crate::layer_norm::LayerNorm;
 use crate::layout::OwnLayout;
-use crate::network::counting_activations;
-use crate::{Activation, Initializer, Network, Nonlinearity, Pixels, Scaling, StateDict, Tensor, burn};
+use crate::{Activation, Initializer, Nonlinearity, Pixels, Scaling, StateDict, Tensor, burn};
 
 /// A centred pixel is this many times as large as a plain one, because most are then 0.
 const CENTRED_GAIN: f32 = 4.0;
@@ -138,43 +137,5 @@ impl ConvStack {
             *bias -= (f64::from(centre) / f64::from(self.pixel_divisor)
                 * filter.iter().copied().map(f64::from).sum::<f64>()) as f32;
         }
-    }
-}
-
-/// By itself, it has the keys that it has in rlpyt's DQN.
-impl Network for ConvStack {
-    fn key(&self, path: &str) -> String {
-        format!("conv.{}", path.split('.').map(counting_activations).collect::<Vec<_>>().join("."))
-    }
-
-    /// If the input is centred, centres it on the median pixel. In a game, that is the background.
-    fn calibrate(&mut self, observations: Values<'_>) {
-        let pixels = observations.as_bytes();
-        if let (Some(centre), false) = (&mut self.centre, pixels.is_empty() || self.frozen) {
-            *centre = *pixels.to_vec().select_nth_unstable(pixels.len() / 2).1;
-        }
-    }
-
-    fn convolutions_mut(&mut self) -> Vec<&mut ConvStack> {
-        vec![self]
-    }
-
-    fn export(&self) -> StateDict {
-        let mut tensors = StateDict::of(self);
-        self.fold_centre(&mut tensors);
-        tensors
-    }
-
-    /// Such weights are for plain pixels, so the input is no longer centred.
-    fn import(&mut self, tensors: &StateDict) -> Result<()> {
-        tensors.load_into(self).map(|()| self.centre = None)
-    }
-
-    fn save_constants(&self, state: &mut StateWriter) -> Result<()> {
-        state.value(&self.centre)
-    }
-
-    fn restore_constants(&mut self, state: &mut StateReader) -> Result<()> {
-        state.value().map(|centre| self.centre = centre)
     }
 }

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use rlburn_core::settings::Table;
-use rlburn_core::{Error, Result, Seed, Space};
+use rlburn_core::{EnvSpec, Error, Result, Seed, Space};
 
 use crate::burn::module::{Module, ModuleDisplay};
 use crate::head::Head;
-use crate::{ConvStack, Device, ModelConfig, Network, Observation, Precision, StateDict, Tensor, burn};
+use crate::network::counting_activations;
+use crate::observation::side_by_side;
+use crate::torso::stage::TorsoStage;
+use crate::{ConvStack, Device, ModelBuilder, ModelConfig, Network, Observation, Precision, StateDict, Tensor, burn};
 
 /// A network with no memory and no noise. Agents that have several networks are made of these.
 pub trait FeedForward: Network + ModuleDisplay {
@@ -46,14 +49,25 @@ impl Role {
 }
 
 impl ModelConfig {
-    /// What draws the networks of an agent that has several. It checks the settings each time.
+    /// [`ModelBuilder::for_roles`] with the standard torso, for an observation that has no further parts.
     pub fn builder(&self, observation: &Space, device: &Device) -> impl Fn(Role, Seed) -> Result<PlainModel> {
+        let model = ModelBuilder::new(self.clone());
+        let spec = EnvSpec::new("the environment", observation.clone(), Space::Discrete { count: 1 });
+        move |role, seed| model.for_roles(&spec, device)(role, seed)
+    }
+}
+
+impl ModelBuilder {
+    /// What initialises the networks of an agent that has several, for environments like `spec`. It checks the
+    /// settings each time.
+    pub fn for_roles(&self, spec: &EnvSpec, device: &Device) -> impl Fn(Role, Seed) -> Result<PlainModel> {
+        let config = &self.config;
         move |role, seed| {
             let only_for_dqn = [
-                ("model.categorical", self.categorical),
-                ("model.noisy", self.noisy),
-                ("model.recurrent", self.recurrent),
-                ("model.normalize_conv_out", self.normalize_conv_out),
+                ("model.categorical", config.categorical),
+                ("model.noisy", config.noisy),
+                ("model.recurrent", config.recurrent),
+                ("model.normalize_conv_out", config.normalize_conv_out),
             ];
             if let Some((name, _)) = only_for_dqn.into_iter().find(|(_, is_set)| *is_set) {
                 let users = match name {
@@ -63,23 +77,18 @@ impl ModelConfig {
                 };
                 return Err(Error::setting(name, format!("must be false for this algorithm: it is for {users}")));
             }
-            let initializer = &mut self.initializer(observation, seed, device)?;
-            let conv = self.init_conv(observation, initializer)?;
-            let inputs = conv.as_ref().map_or(Observation::width(observation), ConvStack::width) + role.extra_inputs;
-            let shape = self.clone().dueling(self.dueling && role.values_choices);
-            Ok(PlainModel {
-                conv,
-                head: Head::new(&shape, inputs, [role.outputs, 1], initializer)?,
-                config: self.clone().into(),
-            })
+            let (stage, mut initializer) = self.start(spec, seed, device)?;
+            let shape = config.clone().dueling(config.dueling && role.values_choices);
+            let head = Head::new(&shape, stage.width() + role.extra_inputs, [role.outputs, 1], &mut initializer)?;
+            Ok(PlainModel { stage, head, config: config.clone().into() })
         }
     }
 }
 
-/// Convolutions if it sees images, and then dense layers. Built by [`ModelConfig::builder`].
+/// A torso, and then dense layers. Built by [`ModelBuilder::for_roles`].
 #[derive(Module, Debug)]
 pub struct PlainModel {
-    conv: Option<ConvStack>,
+    stage: TorsoStage,
     head: Head,
     #[module(skip)]
     config: Arc<ModelConfig>,
@@ -87,24 +96,22 @@ pub struct PlainModel {
 
 impl FeedForward for PlainModel {
     fn forward(&self, observation: &Observation, extra: Option<Tensor<2>>) -> Tensor<2> {
-        let features = match (&self.conv, observation) {
-            (Some(conv), Observation::Pixels(pixels)) => conv.forward(pixels),
-            _ => observation.vectors(),
-        };
-        let inputs = extra.into_iter().fold(features, |features, extra| Tensor::cat(vec![features, extra], 1));
-        self.head.forward(inputs, &mut None)
+        let features = self.stage.forward(observation).all;
+        self.head.forward(side_by_side([features].into_iter().chain(extra)), &mut None)
     }
 }
 
 /// Its keys are those of rlpyt's DQN: `conv.conv.0.weight`, `head.model.0.weight`, ….
 impl Network for PlainModel {
     fn key(&self, path: &str) -> String {
-        let parts = path.split('.').filter(|part| !["Plain", "Dueling"].contains(part));
-        parts.map(crate::network::counting_activations).collect::<Vec<_>>().join(".")
+        TorsoStage::key(path, |path| {
+            let parts = path.split('.').filter(|part| !["Plain", "Dueling"].contains(part));
+            parts.map(counting_activations).collect::<Vec<_>>().join(".")
+        })
     }
 
     fn settings(&self) -> Table {
-        self.config.as_exported()
+        self.stage.settings(&self.config)
     }
 
     fn precision(&self) -> Option<Precision> {
@@ -112,16 +119,14 @@ impl Network for PlainModel {
     }
 
     fn convolutions_mut(&mut self) -> Vec<&mut ConvStack> {
-        self.conv.iter_mut().collect()
+        self.stage.conv.iter_mut().collect()
     }
 
     fn export(&self) -> StateDict {
-        let mut tensors = StateDict::of(self);
-        self.conv.iter().for_each(|conv| conv.fold_centre(&mut tensors));
-        tensors
+        self.stage.exported(StateDict::of(self))
     }
 
     fn import(&mut self, tensors: &StateDict) -> Result<()> {
-        tensors.load_into(self).map(|()| self.conv.iter_mut().for_each(|conv| conv.centre = None))
+        tensors.load_into(self).map(|()| self.stage.stop_centring())
     }
 }

@@ -16,6 +16,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod builder;
 mod burn_layers;
 mod config;
 mod conv_stack;
@@ -41,7 +42,9 @@ mod q_model;
 mod q_network;
 mod state_dict;
 mod support;
+mod torso;
 
+pub use builder::ModelBuilder;
 pub use config::ModelConfig;
 pub use conv_stack::{ConvShape, ConvStack};
 pub use distributions::{Categorical, Gaussian, Noise, one_hot};
@@ -66,6 +69,7 @@ pub use rlburn_kernels::{
 };
 pub use state_dict::{Entry, StateDict};
 pub use support::Support;
+pub use torso::Torso;
 
 /// The device with this name: `cpu` (burn's Flex backend), `ndarray`, `cuda` or `cuda:N`. There is no fallback.
 pub fn device(name: &str) -> rlburn_core::Result<Device> {

@@ -1,8 +1,10 @@
 //! Scaling values by their running mean and spread.
 
+use rlburn_core::{EnvSpec, Error, Result, Samples, Space};
+
 use crate::burn::module::{Module, Param};
 use crate::layout::OwnLayout;
-use crate::{Device, Network, Tensor, burn, tensor};
+use crate::{Device, Network, Observation, Tensor, burn, tensor};
 
 /// The spread of a number that is uniform from 0 to 1, which a torso's output is given.
 const SPREAD: f32 = 0.29;
@@ -24,6 +26,49 @@ impl Normalizer {
             |(value, len)| Param::from_tensor(tensor(&vec![value; len], [len], &device.clone().without_autodiff()));
         let [mean, var, count] = [(0.0, width), (1.0, width), (0.0, 1)].map(filled);
         Self { layout: OwnLayout, mean, var, count }
+    }
+
+    /// One for each element of each continuous part of the observations of environments like `spec`.
+    #[doc(hidden)]
+    pub fn for_observations(spec: &EnvSpec, device: &Device) -> Result<Self> {
+        let spaces = [&spec.observation].into_iter().chain(spec.parts.iter().map(|(_, space)| space));
+        match spaces.filter(|space| is_continuous(space)).map(Space::elements).sum() {
+            0 => {
+                let problem = format!("needs vectors, but the observations are {}", spec.describe_observation());
+                Err(Error::setting("agent.normalize_observations", problem))
+            }
+            width => Ok(Self::new(width, device)),
+        }
+    }
+
+    /// The continuous parts of each observation that was acted on in `samples`, side by side.
+    #[doc(hidden)]
+    pub fn observed_values(spec: &EnvSpec, samples: &Samples) -> Result<Vec<f32>> {
+        let mut values = Vec::new();
+        for step in (0..samples.steps()).filter(|&item| !samples.idle[item]).map(|item| samples.transition(item)) {
+            if is_continuous(&spec.observation) {
+                values.extend_from_slice(step.observation.as_slice()?);
+            }
+            for (name, _) in spec.parts.iter().filter(|(_, space)| is_continuous(space)) {
+                values.extend_from_slice(step.columns.require(name)?.as_slice()?);
+            }
+        }
+        Ok(values)
+    }
+
+    /// Merges in rows of such values.
+    #[doc(hidden)]
+    pub fn note_values(&mut self, values: &[f32]) {
+        let [width] = self.mean.dims();
+        if !values.is_empty() {
+            self.note(tensor(values, [values.len() / width, width], &self.mean.device()));
+        }
+    }
+
+    /// The observations, with their continuous parts [standardised](Self::standardise).
+    #[doc(hidden)]
+    pub fn normalize(&self, observation: &Observation) -> Observation {
+        observation.map_continuous(|vectors| self.standardise(vectors))
     }
 
     /// `clamp((x − mean) / √(var + 10⁻⁸), −10, 10)`
@@ -55,6 +100,10 @@ impl Normalizer {
 }
 
 impl Network for Normalizer {}
+
+fn is_continuous(space: &Space) -> bool {
+    matches!(space, Space::Continuous { .. })
+}
 
 #[cfg(test)]
 mod tests {

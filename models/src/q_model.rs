@@ -1,4 +1,4 @@
-//! The Q-network: convolutions if it sees images, an LSTM if it is recurrent, and a head.
+//! The Q-network: a torso, an LSTM if it is recurrent, and a head.
 
 use std::sync::Arc;
 
@@ -8,40 +8,48 @@ use rlburn_core::{EnvSpec, Error, Result, Seed, Space};
 use crate::burn::module::Module;
 use crate::head::Head;
 use crate::network::counting_activations;
+use crate::torso::stage::{Features, TorsoStage};
 use crate::{
-    ConvStack, Device, History, Lstm, Mlp, ModelConfig, Network, Normalizer, Observation, Precision, QInput, QNetwork,
-    QOutput, StateDict, Support, Tensor, burn,
+    ConvStack, Device, History, Lstm, Mlp, ModelBuilder, ModelConfig, Network, Precision, QInput, QNetwork, QOutput,
+    StateDict, Support, Tensor, burn,
 };
 
 impl ModelConfig {
-    /// Checks the settings, and draws a network for environments like `spec`.
+    /// Checks the settings, and initialises a Q-network with the standard torso, for environments like `spec`.
+    pub fn init_q(&self, spec: &EnvSpec, seed: Seed, device: &Device) -> Result<QModel> {
+        ModelBuilder::new(self.clone()).init_q(spec, seed, device)
+    }
+}
+
+impl ModelBuilder {
+    /// Checks the settings, and initialises a Q-network for environments like `spec`.
     pub fn init_q(&self, spec: &EnvSpec, seed: Seed, device: &Device) -> Result<QModel> {
         let Space::Discrete { count: actions } = spec.action else {
             let problem = format!("a Q-network needs discrete actions, but {} takes {}", spec.id, spec.action);
             return Err(Error::Invalid(problem));
         };
-        let initializer = &mut self.initializer(&spec.observation, seed, device)?;
-        let support = self.categorical.then(|| Support::new(self.atoms, self.v_min, self.v_max)).transpose()?;
-        let conv = self.init_conv(&spec.observation, initializer)?;
-        let conv_rms = self.normalize_conv_out.then(|| Normalizer::new(1, device));
-        let mut width = conv.as_ref().map_or(Observation::width(&spec.observation), ConvStack::width);
-        let (mut fc, mut lstm) = (None, None);
-        if self.recurrent {
-            fc = Some(Mlp::new(width, &[self.fc_size], initializer)?);
-            lstm = Some(Lstm::new(self.fc_size + actions + 1, self.lstm_size, initializer)?);
-            width = self.lstm_size;
+        let config = &self.config;
+        let support = config.categorical.then(|| Support::new(config.atoms, config.v_min, config.v_max)).transpose()?;
+        let (stage, mut initializer) = self.start(spec, seed, device)?;
+
+        let mut width = stage.width();
+        let mut fc = None;
+        let mut lstm = None;
+        if config.recurrent {
+            fc = Some(Mlp::new(width, &[config.fc_size], &mut initializer)?);
+            lstm = Some(Lstm::new(config.fc_size + actions + 1, config.lstm_size, &mut initializer)?);
+            width = config.lstm_size;
         }
-        initializer.noise_scale = self.noisy.then_some(self.noise_scale as f32);
-        let head = Head::new(self, width, [actions, support.map_or(1, |support| support.atoms)], initializer)?;
-        Ok(QModel { conv, conv_rms, fc, lstm, head, actions, support, config: self.clone().into() })
+        initializer.noise_scale = config.noisy.then_some(config.noise_scale as f32);
+        let head = Head::new(config, width, [actions, support.map_or(1, |support| support.atoms)], &mut initializer)?;
+        Ok(QModel { stage, fc, lstm, head, actions, support, config: config.clone().into() })
     }
 }
 
 /// rlpyt's Atari DQN, categorical DQN and R2D1 models, and their like for vectors. Built by [`ModelConfig::init_q`].
 #[derive(Module, Debug)]
 pub struct QModel {
-    conv: Option<ConvStack>,
-    conv_rms: Option<Normalizer>,
+    stage: TorsoStage,
     /// The dense layer before the LSTM.
     fc: Option<Mlp>,
     lstm: Option<Lstm>,
@@ -65,7 +73,8 @@ impl QModel {
 
     /// The name of the parameter at `path` in rlpyt or, if `as_ul`, in rlpyt/ul, which calls a plain head `q_mlp`.
     fn rlpyt_key(&self, path: &str, as_ul: bool) -> String {
-        let (sees_images, is_recurrent) = (self.conv.is_some(), self.lstm.is_some());
+        let sees_images = self.stage.conv.is_some();
+        let is_recurrent = self.lstm.is_some();
         let rename = |(depth, part): (usize, &str)| match (depth, part) {
             (0, "conv") if is_recurrent => Some("conv.conv".into()),
             (0, "fc") if sees_images => Some("conv.head".into()),
@@ -76,18 +85,13 @@ impl QModel {
             (1, "Plain" | "Dueling") => None,
             _ => Some(counting_activations(part)),
         };
-        path.split('.').enumerate().filter_map(rename).collect::<Vec<String>>().join(".")
+        TorsoStage::key(path, |path| path.split('.').enumerate().filter_map(rename).collect::<Vec<String>>().join("."))
     }
 }
 
 impl QNetwork for QModel {
     fn forward(&self, input: QInput<'_>) -> QOutput {
-        let latent = self.conv.as_ref().map(|conv| match input.observation {
-            Observation::Pixels(pixels) => conv.forward(pixels),
-            other => other.vectors(),
-        });
-        let features = latent.clone().unwrap_or_else(|| input.observation.vectors());
-        let features = self.conv_rms.iter().fold(features, |features, normalizer| normalizer.scale_latents(features));
+        let Features { all: features, latent } = self.stage.forward(input.observation);
         let (features, state) = match &self.lstm {
             Some(lstm) => {
                 let (features, state) = self.remember(lstm, features, input.history);
@@ -112,7 +116,7 @@ impl QNetwork for QModel {
     }
 
     fn latent_shape(&self) -> Option<Vec<usize>> {
-        self.conv.as_ref().map(|conv| conv.output_shape().to_vec())
+        self.stage.conv.as_ref().map(|conv| conv.output_shape().to_vec())
     }
 
     fn has_frozen_torso(&self) -> bool {
@@ -120,7 +124,7 @@ impl QNetwork for QModel {
     }
 
     fn note_latents(&mut self, latents: Tensor<2>) {
-        self.conv_rms.iter_mut().for_each(|normalizer| normalizer.note(latents.clone()));
+        self.stage.conv_rms.iter_mut().for_each(|normalizer| normalizer.note(latents.clone()));
     }
 }
 
@@ -132,7 +136,7 @@ impl Network for QModel {
     }
 
     fn settings(&self) -> Table {
-        self.config.as_exported()
+        self.stage.settings(&self.config)
     }
 
     fn precision(&self) -> Option<Precision> {
@@ -140,19 +144,17 @@ impl Network for QModel {
     }
 
     fn convolutions_mut(&mut self) -> Vec<&mut ConvStack> {
-        self.conv.iter_mut().collect()
+        self.stage.conv.iter_mut().collect()
     }
 
     fn export(&self) -> StateDict {
-        let mut tensors = StateDict::of(self);
-        self.conv.iter().for_each(|conv| conv.fold_centre(&mut tensors));
-        tensors
+        self.stage.exported(StateDict::of(self))
     }
 
     fn import(&mut self, tensors: &StateDict) -> Result<()> {
         let as_ul = tensors.entries.iter().any(|entry| entry.key.starts_with("q_mlp."));
         tensors.load_by(self, |network, path| network.rlpyt_key(path, as_ul))?;
-        self.conv.iter_mut().for_each(|conv| conv.centre = None);
+        self.stage.stop_centring();
         Ok(())
     }
 }

@@ -1,8 +1,10 @@
 //! Networks that value each discrete action: what they are shown, and what they give.
 
 use rlburn_core::{Result, Seed, Values};
+use rlburn_kernels::dense;
 
-use crate::{Device, Network, Observation, Support, Tensor, tensor};
+use crate::burn::tensor::activation::log_softmax;
+use crate::{Activation, Device, Network, Observation, Support, Tensor, tensor};
 
 /// A network that values each discrete action. Only `forward` has no default.
 pub trait QNetwork: Network {
@@ -115,5 +117,17 @@ pub struct QOutput {
 impl From<Tensor<2>> for QOutput {
     fn from(q: Tensor<2>) -> Self {
         Self { q, log_probabilities: None, state: None, latent: None }
+    }
+}
+
+impl Support {
+    /// `p = softmax(logits)` and `Q = Σ z p`, for `logits` `[N, A × atoms]`.
+    pub fn output(self, logits: Tensor<2>) -> QOutput {
+        let ([rows, width], returns) = (logits.dims(), self.returns(&logits.device().without_autodiff()));
+        let actions = width / self.atoms;
+        let log_probabilities = log_softmax(logits.reshape([rows * actions, self.atoms]), 1);
+        let q = dense(log_probabilities.clone().exp(), returns.reshape([self.atoms, 1]), None, Activation::Identity);
+        let log_probabilities = Some(log_probabilities.reshape([rows, actions, self.atoms]));
+        QOutput { log_probabilities, ..q.reshape([rows, actions]).into() }
     }
 }

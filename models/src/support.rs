@@ -2,10 +2,8 @@
 
 use rlburn_core::settings::within;
 use rlburn_core::{Error, Result};
-use rlburn_kernels::dense;
 
-use crate::burn::tensor::activation::log_softmax;
-use crate::{Activation, Device, QOutput, Tensor, tensor};
+use crate::{Device, Tensor, tensor};
 
 /// `atoms` evenly spaced returns, from `min` to `max`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,15 +38,5 @@ impl Support {
     pub fn returns(self, device: &Device) -> Tensor<2> {
         let returns: Vec<f32> = (0..self.atoms).map(|atom| self.min + atom as f32 * self.gap()).collect();
         tensor(&returns, [1, self.atoms], device)
-    }
-
-    /// `p = softmax(logits)` and `Q = Σ z p`, for `logits` `[N, A × atoms]`.
-    pub fn output(self, logits: Tensor<2>) -> QOutput {
-        let ([rows, width], returns) = (logits.dims(), self.returns(&logits.device().without_autodiff()));
-        let actions = width / self.atoms;
-        let log_probabilities = log_softmax(logits.reshape([rows * actions, self.atoms]), 1);
-        let q = dense(log_probabilities.clone().exp(), returns.reshape([self.atoms, 1]), None, Activation::Identity);
-        let log_probabilities = Some(log_probabilities.reshape([rows, actions, self.atoms]));
-        QOutput { log_probabilities, ..q.reshape([rows, actions]).into() }
     }
 }

@@ -1,6 +1,6 @@
 //! What replay hands to a loss.
 
-use rlburn_core::{Array, EnvSpec};
+use rlburn_core::{Array, Columns, EnvSpec};
 
 use crate::SampleId;
 
@@ -22,6 +22,11 @@ pub struct Batch {
     pub weight: Vec<f32>,
     /// `[N]`: which samples these are.
     pub ids: Vec<SampleId>,
+    /// `[N, ...]` each: the further parts of the observation, any action mask, and what replay
+    /// [keeps](crate::Replay::keeping) of the policy's columns.
+    pub columns: Columns,
+    /// `[N, ...]` each: the same beside the next observation.
+    pub next_columns: Columns,
 }
 
 impl Batch {
@@ -35,6 +40,8 @@ impl Batch {
             next_observation: spec.observation.zeros(len),
             weight: vec![1.0; len],
             ids: vec![SampleId::default(); len],
+            columns: Columns::new(&spec.columns(), len),
+            next_columns: Columns::new(&spec.columns(), len),
         }
     }
 
@@ -44,5 +51,7 @@ impl Batch {
             .for_each(|array| array.resize(len));
         [&mut self.reward, &mut self.discount, &mut self.weight].into_iter().for_each(|list| list.resize(len, 0.0));
         self.ids.resize(len, SampleId::default());
+        self.columns.resize(len);
+        self.next_columns.resize(len);
     }
 }

@@ -3,10 +3,16 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use rlburn_core::{EnvSpec, Error, Result, Samples, Seed, StateReader, StateWriter, Stateful, Transition, Values};
+use rlburn_core::{
+    Array, Column, Columns, End, EnvSpec, Error, Result, Samples, Seed, StateReader, StateWriter, Stateful, Transition,
+    Values,
+};
 
-use crate::lane::{Lane, check_envs, check_transition};
+use crate::lane::{Lane, check_envs};
+use crate::layout::{self, Entry, Layout};
 use crate::picker::Picker;
+use crate::restoring::require;
+use crate::waiting::WaitingV1;
 use crate::{Batch, ReplayConfig, Returns, SampleId};
 
 /// Observations of fewer bytes are copied faster than they can be handed to another thread.
@@ -19,9 +25,12 @@ impl ReplayConfig {
     /// Checks the settings, and makes an empty buffer for `envs` environments. It takes memory as it fills.
     pub fn init(&self, spec: &EnvSpec, envs: usize, returns: Returns, seed: Seed) -> Result<Replay> {
         let capacity = self.capacity(spec, envs, returns, returns.n_step)?;
+        let layout = Layout::of(spec);
         Ok(Replay {
-            spec: spec.clone(),
-            lanes: (0..envs).map(|_| Lane::new(spec, capacity, returns, self.compress)).collect(),
+            lanes: (0..envs).map(|_| Lane::new(&layout, capacity, returns, self.compress)).collect(),
+            layout,
+            is_compressed: self.compress,
+            waiting: vec![None; envs],
             picker: Picker::new(self, envs, capacity, seed),
             batch: Batch::new(spec, 0),
             spans: Vec::new(),
@@ -30,9 +39,14 @@ impl ReplayConfig {
 }
 
 /// The latest transitions of several environments, built by [`ReplayConfig::init`].
+///
+/// It keeps all that an environment shows: the main observation, its further parts, and any action mask.
 pub struct Replay {
-    spec: EnvSpec,
+    layout: Layout,
+    is_compressed: bool,
     lanes: Vec<Lane>,
+    /// If columns of the policy's are kept, each environment's last step, until the policy has seen what followed it.
+    waiting: Vec<Option<WaitingV1>>,
     picker: Picker,
     /// The latest batch, and the steps of each of its samples.
     batch: Batch,
@@ -40,11 +54,85 @@ pub struct Replay {
 }
 
 impl Replay {
+    /// Has an empty replay also keep one of the policy's columns, which a [`Batch`] then has for now and for next.
+    ///
+    /// A step is then stored only once the policy has taken the following one. The policy never sees an episode's last
+    /// observation, so there the next value repeats the last that it recorded.
+    pub fn keeping(self, column: Column) -> Result<Self> {
+        if self.layout.observed_columns().iter().any(|own| own.name == column.name) || column.bytes() == 0 {
+            return Err(Error::Invalid(format!(
+                "replay cannot keep `{}`: it is empty, or its name is taken",
+                column.name
+            )));
+        }
+        self.with_layout(|layout| layout.recorded.push(column))
+    }
+
+    /// As `keeping`, in place of the main observation, which a batch then lacks.
+    #[doc(hidden)]
+    pub fn keeping_as_observation(self, column: Column) -> Result<Self> {
+        self.keeping(column)?.with_layout(|layout| layout.keeps_main_observation = false)
+    }
+
+    /// Has an empty replay keep these columns of the policy's in place of the action, which is then blank in a batch.
+    /// They are only among a batch's `columns`, so no step waits for the next.
+    #[doc(hidden)]
+    pub fn keeping_as_action(self, columns: Vec<Column>) -> Result<Self> {
+        self.with_layout(|layout| layout.action_columns = columns)
+    }
+
+    fn with_layout(mut self, change: impl FnOnce(&mut Layout)) -> Result<Self> {
+        if !self.is_empty() || self.waiting.iter().any(Option::is_some) {
+            return Err(Error::Invalid("replay must be told what to keep before its first step".into()));
+        }
+        change(&mut self.layout);
+        for lane in &mut self.lanes {
+            *lane = Lane::new(&self.layout, lane.capacity() as usize, lane.returns, self.is_compressed);
+        }
+        let observed = self.layout.observed_columns();
+        self.batch.columns = Columns::new(&[&observed[..], &self.layout.action_columns].concat(), 0);
+        self.batch.next_columns = Columns::new(&observed, 0);
+        if !self.layout.keeps_main_observation {
+            self.batch.observation = Array::zeros(self.layout.spec.observation.dtype(), &[0], 0);
+            self.batch.next_observation = self.batch.observation.clone();
+        }
+        Ok(self)
+    }
+
+    /// The columns of the policy's that it [keeps](Self::keeping).
+    #[doc(hidden)]
+    pub fn kept_columns(&self) -> &[Column] {
+        &self.layout.recorded
+    }
+
     /// Adds every step of a sampler's batch.
     pub fn append(&mut self, samples: &Samples) -> Result<()> {
+        self.append_with(samples, |_| Ok(None))
+    }
+
+    /// As `append`. For a step that was truncated, `record_last` may give what the policy would have recorded next.
+    #[doc(hidden)]
+    pub fn append_with(
+        &mut self,
+        samples: &Samples,
+        mut record_last: impl FnMut(Transition<'_>) -> Result<Option<Columns>>,
+    ) -> Result<()> {
         check_envs(self.lanes.len(), samples)?;
-        let mut items = (0..samples.steps()).filter(|&item| !samples.idle[item]);
-        items.try_for_each(|item| self.push(item % samples.envs(), samples.transition(item)))
+        for item in (0..samples.steps()).filter(|&item| !samples.idle[item]) {
+            let env = item % samples.envs();
+            let transition = samples.transition(item);
+            // An episode that started afresh without ending has lost what followed its last step.
+            self.waiting[env].take_if(|_| samples.inputs.first[item]);
+            let last = if transition.end == Some(End::Truncated) { record_last(transition)? } else { None };
+            let mut entry = self.layout.entry(transition)?;
+            if let Some(last) = &last {
+                for (place, column) in self.layout.recorded_places().zip(&self.layout.recorded) {
+                    entry.next[place] = layout::item(column, last.view())?.into();
+                }
+            }
+            self.push_entry(env, entry)?;
+        }
+        Ok(())
     }
 
     /// Adds the next step of environment number `env`.
@@ -52,12 +140,28 @@ impl Replay {
     /// A step that does not start from the previous step's `next_observation` starts a new episode, and the previous
     /// one counts as truncated.
     pub fn push(&mut self, env: usize, transition: Transition<'_>) -> Result<()> {
-        check_transition(&self.spec, transition)?;
+        let entry = self.layout.entry(transition)?;
         let envs = self.lanes.len();
-        let unknown = || Error::Invalid(format!("replay has {envs} environments, so none with the number {env}"));
-        let lane = self.lanes.get_mut(env).ok_or_else(unknown)?;
-        lane.push(transition)?;
-        self.picker.advance(env, lane.drawable());
+        if env >= envs {
+            return Err(Error::Invalid(format!("replay has {envs} environments, so none with the number {env}")));
+        }
+        self.push_entry(env, entry)
+    }
+
+    fn push_entry(&mut self, env: usize, entry: Entry<'_>) -> Result<()> {
+        if let Some(previous) = self.waiting[env].take() {
+            self.store(env, &previous.complete(&entry, &self.layout))?;
+        }
+        if entry.end.is_some() || self.layout.recorded.is_empty() {
+            return self.store(env, &entry);
+        }
+        self.waiting[env] = Some(WaitingV1::new(entry));
+        Ok(())
+    }
+
+    fn store(&mut self, env: usize, entry: &Entry<'_>) -> Result<()> {
+        self.lanes[env].push(entry)?;
+        self.picker.advance(env, self.lanes[env].drawable());
         Ok(())
     }
 
@@ -126,10 +230,11 @@ impl Replay {
     fn gather(&mut self) -> Result<&Batch> {
         let batch = &mut self.batch;
         self.spans.clear();
-        for (index, &SampleId { lane, number: step }) in batch.ids.iter().enumerate() {
+        for index in 0..batch.ids.len() {
+            let SampleId { lane, number: step } = batch.ids[index];
             let found = self.lanes[lane].return_from(step);
             (batch.reward[index], batch.discount[index]) = (found.reward, found.discount);
-            batch.action.item_mut(index).into_bytes().copy_from_slice(self.lanes[lane].action(step));
+            write_action(&self.layout, self.lanes[lane].action(step), index, batch);
             self.spans.push(step..step + found.steps as u64);
         }
         self.gather_observations()?;
@@ -137,17 +242,23 @@ impl Replay {
     }
 
     fn gather_observations(&mut self) -> Result<()> {
-        let size = self.spec.observation.bytes();
-        let Batch { observation, next_observation, ids, .. } = &mut self.batch;
-        let (before, after) = (observation.values_mut().into_bytes(), next_observation.values_mut().into_bytes());
-        let observe = |(index, (before, after)): (usize, (&mut [u8], &mut [u8]))| {
-            self.lanes[ids[index].lane].observe(self.spans[index].clone(), before, after)
-        };
-        if size < PARALLEL_FROM_BYTES {
-            before.chunks_mut(size).zip(after.chunks_mut(size)).enumerate().try_for_each(observe)
-        } else {
-            before.par_chunks_mut(size).zip(after.par_chunks_mut(size)).enumerate().try_for_each(observe)
+        let Batch { observation, next_observation, columns, next_columns, ids, .. } = &mut self.batch;
+        let main = self.layout.keeps_main_observation.then_some((observation, next_observation));
+        let observed = main.into_iter().chain(columns.arrays_mut().iter_mut().zip(next_columns.arrays_mut()));
+        for (place, (before, after)) in observed.enumerate() {
+            let before = before.values_mut().into_bytes();
+            let after = after.values_mut().into_bytes();
+            let size = (before.len() / ids.len().max(1)).max(1);
+            let observe = |(index, (before, after)): (usize, (&mut [u8], &mut [u8]))| {
+                self.lanes[ids[index].lane].observe(place, self.spans[index].clone(), before, after)
+            };
+            if size < PARALLEL_FROM_BYTES {
+                before.chunks_mut(size).zip(after.chunks_mut(size)).enumerate().try_for_each(observe)?;
+            } else {
+                before.par_chunks_mut(size).zip(after.par_chunks_mut(size)).enumerate().try_for_each(observe)?;
+            }
         }
+        Ok(())
     }
 
     /// Sets the priorities of samples that were drawn earlier, as far as they are still held. One that is negative or
@@ -157,17 +268,35 @@ impl Replay {
     }
 }
 
+/// Copies a stored action, or the columns that stand in its place, to one sample of `batch`.
+fn write_action(layout: &Layout, stored: &[u8], index: usize, batch: &mut Batch) {
+    let columns = batch.columns.arrays_mut();
+    let observed = columns.len() - layout.action_columns.len();
+    match &mut columns[observed..] {
+        [] => layout::scatter(stored, index, [&mut batch.action]),
+        in_its_place => layout::scatter(stored, index, in_its_place),
+    }
+}
+
+/// Version 1 has no waiting steps.
 impl Stateful for Replay {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
-        state.section("replay", 1)?;
+        state.section("replay", 2)?;
         self.picker.save(state)?;
-        self.lanes.iter().try_for_each(|lane| lane.save(state))
+        self.lanes.iter().try_for_each(|lane| lane.save(state))?;
+        state.value(&self.waiting)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
-        state.section("replay", 1)?;
+        let version = state.section("replay", 2)?;
         self.picker.restore(state)?;
-        self.lanes.iter_mut().try_for_each(|lane| lane.restore(state))?;
+        for lane in &mut self.lanes {
+            lane.restore(state)?;
+            lane.check_restored(&self.layout)?;
+        }
+        self.waiting = if version > 1 { state.value()? } else { vec![None; self.lanes.len()] };
+        let all_fit = self.waiting.iter().flatten().all(|step| step.fits(&self.layout));
+        require(all_fit && self.waiting.len() == self.lanes.len(), "waiting steps and environments")?;
         self.picker.check_restored(self.lanes.iter().map(Lane::drawable))
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use rlburn_core::{Error, Result, Space, StateReader, StateWriter, Stateful};
+use rlburn_core::{Error, Result, StateReader, StateWriter, Stateful};
 use serde::{Deserialize, Serialize};
 
+use crate::layout::Stack;
 use crate::restoring::{MAX_COUNT, require};
 
 /// Memory is taken and given back in pages of about this many bytes, before compression.
@@ -35,10 +36,8 @@ struct Page {
 }
 
 impl FrameLog {
-    pub(crate) fn new(space: &Space, compressed: bool) -> Self {
-        let stack = if let Space::Image { frames, .. } = space { *frames } else { 1 };
-        let observation_bytes = space.bytes();
-        let frame_bytes = observation_bytes / stack;
+    pub(crate) fn new(stack: Stack, compressed: bool) -> Self {
+        let frame_bytes = stack.bytes / stack.frames;
         Self {
             frame_bytes,
             frames_per_page: (PAGE_BYTES / frame_bytes).max(1) as u64,
@@ -46,7 +45,7 @@ impl FrameLog {
             pages: VecDeque::new(),
             dropped_pages: 0,
             len: 0,
-            newest: vec![0; observation_bytes],
+            newest: vec![0; stack.bytes],
         }
     }
 

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use rlburn_core::{End, EnvSpec, Error, Result, Samples, Space, StateReader, StateWriter, Stateful, Transition};
+use rlburn_core::{End, Error, Result, Samples, StateReader, StateWriter, Stateful};
 use serde::{Deserialize, Serialize};
 
+use crate::column_log::{ColumnLog, SpanV1};
 use crate::frames::FrameLog;
+use crate::layout::{Entry, Layout};
 use crate::restoring::{MAX_COUNT, require};
 use crate::returns::{Return, Returns};
 
@@ -29,23 +31,26 @@ pub(crate) struct Lane {
     records: Vec<RecordV1>,
     actions: Vec<u8>,
     action_bytes: usize,
-    action_space: Space,
+    /// Of the first observed array.
     frames: FrameLog,
+    /// The other observed arrays.
+    columns: Vec<ColumnLog>,
     pushed: u64,
     /// The number of the first step of the episode that is still going on.
     episode_start: u64,
 }
 
 impl Lane {
-    pub(crate) fn new(spec: &EnvSpec, capacity: usize, returns: Returns, compressed: bool) -> Self {
+    pub(crate) fn new(layout: &Layout, capacity: usize, returns: Returns, compressed: bool) -> Self {
+        let stacks = layout.stacks();
         Self {
             capacity,
             returns,
             records: Vec::new(),
             actions: Vec::new(),
-            action_bytes: spec.action.bytes(),
-            action_space: spec.action.clone(),
-            frames: FrameLog::new(&spec.observation, compressed),
+            action_bytes: layout.action_bytes(),
+            frames: FrameLog::new(stacks[0], compressed),
+            columns: stacks[1..].iter().map(|&stack| ColumnLog::new(stack, compressed)).collect(),
             pushed: 0,
             episode_start: 0,
         }
@@ -70,41 +75,41 @@ impl Lane {
         (step % self.capacity as u64) as usize
     }
 
-    pub(crate) fn push(&mut self, transition: Transition<'_>) -> Result<()> {
-        let Transition { reward, end, .. } = transition;
-        let observation = self.frames.push(transition.observation.as_bytes())?;
-        self.cut_episode_unless_at(observation);
-        let next_observation = match end {
-            Some(End::Terminated) => observation,
-            _ => self.frames.push(transition.next_observation.as_bytes())?,
+    pub(crate) fn push(&mut self, entry: &Entry<'_>) -> Result<()> {
+        let slot = self.slot(self.pushed);
+        let previous = (self.episode_start < self.pushed).then(|| self.slot(self.pushed - 1));
+        let store = |frames: &mut FrameLog, place: usize| -> Result<SpanV1> {
+            let now = frames.push(&entry.now[place])?;
+            let next = if entry.end == Some(End::Terminated) { now } else { frames.push(&entry.next[place])? };
+            Ok(SpanV1 { now, next })
         };
 
-        let record = RecordV1 { observation, next_observation, reward, end };
-        let slot = self.slot(self.pushed);
-        if slot == self.records.len() {
-            self.records.push(record);
-            self.actions.extend_from_slice(transition.action.as_bytes());
-        } else {
-            self.records[slot] = record;
-            self.actions[slot * self.action_bytes..][..self.action_bytes].copy_from_slice(transition.action.as_bytes());
+        let first = store(&mut self.frames, 0)?;
+        let mut has_gap = previous.is_some_and(|previous| self.records[previous].next_observation != first.now);
+        for (column, place) in self.columns.iter_mut().zip(1..) {
+            let span = store(&mut column.frames, place)?;
+            has_gap |= previous.is_some_and(|previous| column.spans[previous].next != span.now);
+            write_to_ring(&mut column.spans, slot, &[span]);
         }
+        // No return may cross a gap, such as an environment that started afresh when a run was resumed.
+        if let Some(previous) = previous.filter(|_| has_gap) {
+            self.records[previous].end = Some(End::Truncated);
+            self.episode_start = self.pushed;
+        }
+
+        let Entry { reward, end, .. } = *entry;
+        let record = RecordV1 { observation: first.now, next_observation: first.next, reward, end };
+        write_to_ring(&mut self.records, slot, &[record]);
+        write_to_ring(&mut self.actions, slot, &entry.action);
         self.pushed += 1;
         if end.is_some() {
             self.episode_start = self.pushed;
         }
-        self.frames.drop_before(self.records[self.slot(self.drawable().start)].observation);
-        Ok(())
-    }
 
-    /// No return may cross a gap, such as an environment that started afresh when a run was resumed.
-    fn cut_episode_unless_at(&mut self, observation: u64) {
-        if self.episode_start < self.pushed {
-            let last = self.slot(self.pushed - 1);
-            if self.records[last].next_observation != observation {
-                self.records[last].end = Some(End::Truncated);
-                self.episode_start = self.pushed;
-            }
-        }
+        let oldest = self.slot(self.held().start);
+        self.frames.drop_before(self.records[oldest].observation);
+        self.columns.iter_mut().for_each(|column| column.frames.drop_before(column.spans[oldest].now));
+        Ok(())
     }
 
     /// The return from a drawable step on.
@@ -126,17 +131,32 @@ impl Lane {
         self.records[self.slot(step)].end.is_some()
     }
 
-    /// Writes what was seen before each of a run of steps, and after the last.
-    pub(crate) fn observe_each(&self, steps: Range<u64>, observations: &mut [&mut [u8]]) -> Result<()> {
-        let last = self.records[self.slot(steps.end - 1)].next_observation;
-        let numbers = steps.map(|step| self.records[self.slot(step)].observation).chain([last]);
-        self.frames.read_each(numbers.zip(observations.iter_mut().map(|observation| &mut **observation)))
+    /// The frames of the observed array at this `place`.
+    fn frames(&self, place: usize) -> &FrameLog {
+        place.checked_sub(1).map_or(&self.frames, |column| &self.columns[column].frames)
     }
 
-    /// Writes what was seen before and after a run of steps.
-    pub(crate) fn observe(&self, steps: Range<u64>, before: &mut [u8], after: &mut [u8]) -> Result<()> {
-        let (first, last) = (&self.records[self.slot(steps.start)], &self.records[self.slot(steps.end - 1)]);
-        self.frames.read_each([(first.observation, before), (last.next_observation, after)])
+    /// Where a step's items are among those frames.
+    fn span(&self, place: usize, step: u64) -> SpanV1 {
+        let slot = self.slot(step);
+        match place.checked_sub(1) {
+            Some(column) => self.columns[column].spans[slot],
+            None => SpanV1 { now: self.records[slot].observation, next: self.records[slot].next_observation },
+        }
+    }
+
+    /// Writes the observed array at this `place` as it was before each of a run of steps, and after the last.
+    pub(crate) fn observe_each(&self, place: usize, steps: Range<u64>, items: &mut [&mut [u8]]) -> Result<()> {
+        let last = self.span(place, steps.end - 1).next;
+        let numbers = steps.map(|step| self.span(place, step).now).chain([last]);
+        self.frames(place).read_each(numbers.zip(items.iter_mut().map(|item| &mut **item)))
+    }
+
+    /// Writes the observed array at this `place` as it was before and after a run of steps.
+    pub(crate) fn observe(&self, place: usize, steps: Range<u64>, before: &mut [u8], after: &mut [u8]) -> Result<()> {
+        let first = self.span(place, steps.start).now;
+        let last = self.span(place, steps.end - 1).next;
+        self.frames(place).read_each([(first, before), (last, after)])
     }
 
     /// How many of the next `steps` steps will take new memory, rather than an older step's.
@@ -148,7 +168,12 @@ impl Lane {
     pub(crate) fn bytes_per_step(&self, typical: &[u8]) -> u64 {
         let bytes = match self.len() {
             held @ TELLING_STEPS.. => self.bytes() / held,
-            _ => size_of::<RecordV1>() + self.action_bytes + self.frames.bytes_per_frame(typical),
+            _ => {
+                size_of::<RecordV1>()
+                    + self.action_bytes
+                    + self.frames.bytes_per_frame(typical)
+                    + self.columns.iter().map(ColumnLog::bytes_per_step).sum::<usize>()
+            }
         };
         bytes as u64
     }
@@ -158,7 +183,8 @@ impl Lane {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        size_of_val(&self.records[..]) + self.actions.len() + self.frames.bytes()
+        let columns: usize = self.columns.iter().map(ColumnLog::bytes).sum();
+        size_of_val(&self.records[..]) + self.actions.len() + self.frames.bytes() + columns
     }
 }
 
@@ -169,18 +195,12 @@ pub(crate) fn check_envs(lanes: usize, samples: &Samples) -> Result<()> {
     Err(Error::Invalid(format!("replay was built for {lanes} environments, but was given {}", samples.envs())))
 }
 
-pub(crate) fn check_transition(spec: &EnvSpec, transition: Transition<'_>) -> Result<()> {
-    for (what, values, space) in [
-        ("observation", transition.observation, &spec.observation),
-        ("next observation", transition.next_observation, &spec.observation),
-        ("action", transition.action, &spec.action),
-    ] {
-        let (dtype, len) = (values.dtype(), values.as_bytes().len() / values.dtype().size());
-        if (dtype, len) != (space.dtype(), space.elements()) {
-            return Err(Error::Invalid(format!("replay keeps {space}, but the {what} has {len} {dtype:?} values")));
-        }
+/// Puts `entry` in a slot of a ring that grows until it is full.
+pub(crate) fn write_to_ring<T: Copy>(ring: &mut Vec<T>, slot: usize, entry: &[T]) {
+    match ring.get_mut(slot * entry.len()..(slot + 1) * entry.len()) {
+        Some(old) => old.copy_from_slice(entry),
+        None => ring.extend_from_slice(entry),
     }
-    Ok(())
 }
 
 #[derive(Serialize, Deserialize)]
@@ -190,21 +210,22 @@ struct LaneV1 {
 }
 
 impl Lane {
-    fn check_restored(&self) -> Result<()> {
+    pub(crate) fn check_restored(&self, layout: &Layout) -> Result<()> {
         let is_counted = self.pushed < MAX_COUNT && self.len() as u64 == self.pushed.min(self.capacity());
         require(is_counted && self.episode_start <= self.pushed, "counts of steps")?;
         require(self.actions.len() == self.len() * self.action_bytes, "steps and actions")?;
-        if let Space::Discrete { count } = self.action_space {
-            let (actions, _) = self.actions.as_chunks();
-            require(actions.iter().all(|&bytes| u64::from_ne_bytes(bytes) < count as u64), "actions and their space")?;
+        require(layout.has_actions(&self.actions), "actions and their space")?;
+        require(self.columns.iter().all(|column| column.spans.len() == self.len()), "steps and columns")?;
+        for place in 0..=self.columns.len() {
+            let numbers = self.held().map(|step| self.span(place, step)).flat_map(|span| [span.now, span.next]);
+            let is_held = numbers.clone().all(|number| self.frames(place).held().contains(&number));
+            require(is_held && numbers.is_sorted(), "steps and frames")?;
         }
-        let records = self.held().map(|step| self.records[self.slot(step)]);
-        let numbers = records.flat_map(|record| [record.observation, record.next_observation]);
-        let is_held = numbers.clone().all(|number| self.frames.held().contains(&number));
-        require(is_held && numbers.is_sorted(), "steps and frames")
+        Ok(())
     }
 }
 
+/// Call `check_restored` after `restore`.
 impl Stateful for Lane {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.settings(&self.returns)?;
@@ -212,7 +233,8 @@ impl Stateful for Lane {
         state.value(&LaneV1 { pushed: self.pushed, episode_start: self.episode_start })?;
         state.list(&self.records)?;
         state.bytes(&self.actions)?;
-        self.frames.save(state)
+        self.frames.save(state)?;
+        self.columns.iter().try_for_each(|column| column.save(state))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
@@ -221,6 +243,6 @@ impl Stateful for Lane {
         LaneV1 { pushed: self.pushed, episode_start: self.episode_start } = state.value()?;
         (self.records, self.actions) = (state.list()?, state.bytes()?);
         self.frames.restore(state)?;
-        self.check_restored()
+        self.columns.iter_mut().try_for_each(|column| column.restore(state))
     }
 }

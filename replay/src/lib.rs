@@ -21,16 +21,19 @@
 
 mod batch;
 mod buffer;
+mod column_log;
 mod config;
 mod frames;
 mod graph;
 mod lane;
+mod layout;
 mod logged;
 mod picker;
 mod restoring;
 mod returns;
 mod sequences;
 mod sum_tree;
+mod waiting;
 
 pub use batch::Batch;
 pub use buffer::Replay;

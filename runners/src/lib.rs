@@ -28,11 +28,13 @@
 mod checkpoint;
 mod console;
 mod folder;
+mod journal;
 mod logger;
 mod memory;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod pipeline;
+mod run_log;
 mod runner;
 mod stop;
 mod tally;
@@ -46,6 +48,7 @@ pub use logger::{Logger, Progress, Row};
 pub use memory::MemoryEstimate;
 #[cfg(feature = "mpi")]
 pub use mpi::Mpi;
-pub use runner::{Outcome, RunConfig, Runner};
+pub use run_log::RunLog;
+pub use runner::{Flow, Outcome, RunConfig, Runner};
 pub use stop::Stop;
 pub use whole_file::write_whole;

@@ -42,9 +42,15 @@ impl MemoryEstimate {
         Ok(Self {
             replay: replay.saturating_mul(ranks_here),
             networks: (network_bytes(agent, rows as u64)? + batches).saturating_mul(ranks_here),
-            free: free().map(|(bytes, _)| bytes),
+            free: Self::free_now(),
             ranks_here,
         })
+    }
+
+    /// What the machine or this process's cgroup has free now, on a system that says.
+    #[doc(hidden)]
+    pub fn free_now() -> Option<u64> {
+        free().map(|(bytes, _)| bytes)
     }
 
     /// Refuses a run that does not fit.
@@ -117,7 +123,7 @@ fn network_bytes(agent: &impl Agent, rows: u64) -> Result<u64> {
     // The backward pass takes half as much again, and at least as much as one network's.
     let passes = (3 * all / (2 * acting).max(1)).clamp(2, 24);
     let activations = activations_per_row(&weights, &agent.spec().observation) * size_of::<f32>() as u64;
-    Ok(4 * all + rows * (passes * activations + 2 * agent.spec().observation.bytes() as u64))
+    Ok(4 * all + rows * (passes * activations + 2 * agent.spec().observation_bytes() as u64))
 }
 
 /// The outputs of every dense layer and convolution, for one observation.

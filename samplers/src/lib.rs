@@ -22,11 +22,14 @@ mod group;
 mod preview;
 mod random_policy;
 mod sampler;
+mod separate;
 mod slot;
+mod stepper;
+mod vector;
 
-pub use evaluator::{EvalConfig, Evaluator, Move};
+pub use evaluator::{EvalConfig, Evaluation, Evaluator, Move};
 pub use random_policy::RandomPolicy;
 pub use sampler::{BatchSampler, Sampler, SamplerConfig};
 
 /// The most environments in one sampler or evaluator.
-const MOST_ENVS: usize = 4096;
+const MAX_ENVS: usize = 4096;

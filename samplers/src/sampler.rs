@@ -3,15 +3,18 @@
 use rlburn_core::settings::within;
 use rlburn_core::{
     End, Env, EnvSpec, Error, Inputs, Policy, PolicyOutput, Result, Samples, Seed, StateReader, StateWriter, Stateful,
-    settings,
+    VecEnv, settings,
 };
 
 use crate::group::Group;
 use crate::slot::Rules;
-use crate::{MOST_ENVS, preview};
+use crate::{MAX_ENVS, preview, separate};
 
 /// The most that the observations of one batch may take.
-const MOST_BATCH_BYTES: u64 = 1 << 32;
+const MAX_BATCH_BYTES: u64 = 1 << 32;
+
+/// What errors call its environments, and the name of their random streams.
+const ROLE: &str = "environment";
 
 /// A source of experience.
 pub trait Sampler: Stateful + Send {
@@ -62,32 +65,49 @@ impl SamplerConfig {
         make_env: impl Fn(usize) -> Result<E> + Sync,
         seed: Seed,
     ) -> Result<BatchSampler> {
-        within("sampler.envs", self.envs, 1..=MOST_ENVS)?;
+        self.check()?;
+        let mut envs = separate::build(0..self.envs, &make_env, self.workers, ROLE)?;
+        let half = if self.alternating { self.envs / 2 } else { self.envs };
+        let back = envs.split_off(half);
+        let halves = [(0, envs), (half, back)].into_iter().filter(|(_, envs)| !envs.is_empty());
+        self.start(halves.map(|(first, envs)| Group::of_envs(envs, first, self.workers, self.rules(), seed)).collect())
+    }
+
+    /// As `init`, for the environments of one vector environment, whose number takes the place of `envs`.
+    pub fn init_vector(&self, env: impl VecEnv + 'static, seed: Seed) -> Result<BatchSampler> {
+        for (name, is_set) in [("sampler.alternating", self.alternating), ("sampler.wait_reset", self.wait_reset)] {
+            if is_set {
+                return Err(Error::setting(name, "must be false for a vector environment, which steps as one"));
+            }
+        }
+        let config = self.clone().envs(env.envs());
+        config.check()?;
+        config.start(vec![Group::of_vector(env, self.rules(), seed)?])
+    }
+
+    fn check(&self) -> Result<()> {
+        within("sampler.envs", self.envs, 1..=MAX_ENVS)?;
         if self.alternating && self.envs == 1 {
-            return Err(Error::setting(
-                "sampler.alternating",
-                "needs at least 2 environments, but `sampler.envs` is 1",
-            ));
+            let problem = "needs at least 2 environments, but `sampler.envs` is 1";
+            return Err(Error::setting("sampler.alternating", problem));
         }
         within("sampler.horizon", self.horizon, 1..=(1 << 20) / self.envs)?;
-        within("sampler.workers", self.workers, 0..=MOST_ENVS)?;
+        within("sampler.workers", self.workers, 0..=MAX_ENVS)?;
         within("sampler.decorrelation_steps", self.decorrelation_steps, 0..=100_000)?;
-        within("sampler.logged_discount", self.logged_discount, 0.0..=1.0)?;
+        within("sampler.logged_discount", self.logged_discount, 0.0..=1.0)
+    }
 
-        let rules = Rules { role: "environment", discount: self.logged_discount, step_limit: u64::MAX };
-        let half = if self.alternating { self.envs / 2 } else { self.envs };
-        let mut groups = Vec::new();
-        for envs in [0..half, half..self.envs].into_iter().filter(|envs| !envs.is_empty()) {
-            groups.push(Group::new(envs, &make_env, self.workers, rules, seed)?);
-        }
-        let spec = groups[0].spec.clone();
-        let bytes = self.horizon * self.envs * spec.observation.bytes();
-        if bytes as u64 > MOST_BATCH_BYTES {
+    fn rules(&self) -> Rules {
+        Rules { role: ROLE, discount: self.logged_discount, step_limit: u64::MAX }
+    }
+
+    fn start(&self, mut groups: Vec<Group>) -> Result<BatchSampler> {
+        let bytes = self.horizon * self.envs * groups[0].spec.observation_bytes();
+        if bytes as u64 > MAX_BATCH_BYTES {
             let problem = format!("makes a batch of {bytes} bytes with {} environments", self.envs);
-            return Err(Error::setting("sampler.horizon", format!("{problem}, but the limit is {MOST_BATCH_BYTES}")));
+            return Err(Error::setting("sampler.horizon", format!("{problem}, but the limit is {MAX_BATCH_BYTES}")));
         }
         for group in &mut groups {
-            group.check_spaces(&spec)?;
             group.reset()?;
             if self.decorrelation_steps > 0 {
                 group.decorrelate(self.decorrelation_steps)?;
@@ -211,8 +231,8 @@ impl Filling<'_> {
     fn record(&mut self, group: &mut Group, row: usize) -> Result<()> {
         let samples = &mut *self.samples;
         for (item, slot) in (row * samples.envs() + group.envs.start..).zip(&mut group.slots) {
-            samples.idle[item] = slot.idle;
-            if slot.idle {
+            samples.idle[item] = slot.idle || slot.was_resetting;
+            if samples.idle[item] {
                 (samples.reward[item], samples.end[item]) = (0.0, Some(End::Terminated));
                 let arrays = samples.columns.iter_mut().chain([&mut samples.inputs.observation, &mut samples.action]);
                 arrays.for_each(|array| array.item_mut(item).into_bytes().fill(0));
@@ -221,8 +241,10 @@ impl Filling<'_> {
             slot.idle = self.wait_reset && slot.step.end.is_some();
             (samples.reward[item], samples.end[item]) = (slot.step.reward, slot.step.end);
             samples.episodes.extend(slot.finished);
+            samples.metrics.iter_mut().zip(&slot.metrics).for_each(|((_, values), value)| values.extend(*value));
             if slot.step.end == Some(End::Truncated) {
                 samples.keep_last_observation(item, slot.last_observation.values())?;
+                samples.keep_last_columns(slot.last_columns.view())?;
             }
         }
         Ok(())

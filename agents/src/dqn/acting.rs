@@ -3,7 +3,8 @@
 use rlburn_core::{Column, Dtype, Policy, PolicyInput, PolicyOutput, Result};
 use rlburn_models::{AnyTensor, History, QInput, QNetwork, tensor, values_together};
 
-use crate::{ActionSet, DqnAgent, Mode};
+use super::pass;
+use crate::{ActionSet, Agent, DqnAgent, Mode};
 
 /// What a [`DqnAgent`] does in `N` environments, and why. As a policy, it records the fields that it has as columns.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +44,8 @@ impl RecurrentStates {
 impl<N: QNetwork> DqnAgent<N> {
     /// Picks ε-greedy actions. This is [`Policy::step`] with its results returned.
     pub fn choose(&mut self, input: PolicyInput<'_>) -> Result<Choice> {
-        let (observation, size) = (self.observe(input.observation)?, self.online.state_size());
+        let observation = self.observe_with(input.observation, input.columns)?;
+        let size = self.network().state_size();
         let mode = self.mode.for_input(&input);
         let state = (size > 0).then(|| self.states.of(mode, &input, size).to_vec());
         let history = state.as_ref().map(|state| {
@@ -54,10 +56,11 @@ impl<N: QNetwork> DqnAgent<N> {
                 tensor(state, [input.envs.len(), size], &self.device),
             )
         });
-        let (history, mut pass) = (history.transpose()?, QInput::from(&observation));
-        pass.history = history.as_ref();
-        pass.noise = self.noise_in(mode, "step", input.steps);
-        let output = self.online.forward(pass);
+        let history = history.transpose()?;
+        let mut shown = QInput::from(&observation);
+        shown.history = history.as_ref();
+        shown.noise = self.noise_in(mode, "step", input.steps);
+        let output = pass(self.network(), self.networks.normalizer.as_ref(), shown);
         let [q, p, next_state, latent] = read([
             Some(AnyTensor::new(output.q)),
             output.log_probabilities.map(|log_probabilities| AnyTensor::new(log_probabilities.exp())),
@@ -83,15 +86,15 @@ impl<N: QNetwork> Policy for DqnAgent<N> {
     fn columns(&self) -> Vec<Column> {
         let shapes = [
             ("q", Some(vec![self.actions])),
-            ("p", self.online.support().map(|support| vec![self.actions, support.atoms])),
-            ("state", Some(vec![self.online.state_size()]).filter(|shape| shape[0] > 0)),
-            ("latent", self.online.latent_shape().filter(|_| self.stores_latent)),
+            ("p", self.network().support().map(|support| vec![self.actions, support.atoms])),
+            ("state", Some(vec![self.network().state_size()]).filter(|shape| shape[0] > 0)),
+            ("latent", self.network().latent_shape().filter(|_| self.stores_latent)),
         ];
         shapes.into_iter().filter_map(|(name, shape)| Some(Column::new(name, Dtype::F32, &shape?))).collect()
     }
 
     fn remembers(&self) -> Option<&'static str> {
-        (self.online.state_size() > 0).then_some("a recurrent state")
+        (self.network().state_size() > 0).then_some("a recurrent state")
     }
 
     fn step(&mut self, input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()> {

@@ -5,13 +5,15 @@ mod acting;
 pub use acting::Choice;
 use acting::RecurrentStates;
 use rlburn_core::settings::to_table;
-use rlburn_core::{EnvSpec, Error, Result, Seed, StateReader, StateWriter, Stateful, Values};
+use rlburn_core::{Columns, ColumnsRef, EnvSpec, Error, Result, Seed, StateReader, StateWriter, Stateful, Values};
+use rlburn_models::burn::module::Module;
 use rlburn_models::{
-    Device, Learnable, Observation, QInput, QNetwork, QOutput, Tensor, Weights, WeightsFile, soft_update,
+    Device, Learnable, Normalizer, Observation, QInput, QNetwork, QOutput, Tensor, Weights, WeightsFile, soft_update,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionSet, Agent, EpsilonGreedy, EpsilonGreedyConfig, Mode, OffPolicyAgent};
+use crate::parts::UNNAMED;
+use crate::{ActionSet, Agent, EpsilonGreedy, EpsilonGreedyConfig, Mode, OffPolicyAgent, Parts, Update};
 
 const KIND: &str = "dqn";
 
@@ -19,15 +21,18 @@ const KIND: &str = "dqn";
 ///
 /// A noisy network draws new noise for each step of sampling, and for each of the three kinds of pass in each update.
 /// In evaluation it has none.
+///
+/// Every pass normalises its observations if the agent does, and gives illegal actions a Q of −10¹². So a loss that takes
+/// a maximum or a softmax obeys an action mask.
 #[derive(Debug)]
 pub struct DqnAgent<N> {
-    online: Learnable<N>,
-    target: N,
+    networks: QNetworks<N>,
     exploration: EpsilonGreedy,
     states: RecurrentStates,
     noise: Seed,
-    /// The updates so far, which the noise of the next is drawn by.
+    /// The calls of `finish_update` so far, which the next noise follows from.
     updates: u64,
+    current_update: Update,
     /// Of the last pass with gradients.
     trained_latents: Option<Tensor<2>>,
     stores_latent: bool,
@@ -37,36 +42,70 @@ pub struct DqnAgent<N> {
     device: Device,
 }
 
+#[derive(Clone, Debug)]
+struct QNetworks<N> {
+    online: Learnable<N>,
+    target: N,
+    normalizer: Option<Normalizer>,
+}
+
+impl<N: QNetwork> QNetworks<N> {
+    /// The target starts as an exact copy.
+    fn new(network: N, normalizer: Option<Normalizer>, seed: Seed) -> Self {
+        let online = Learnable::seeded(network, seed);
+        Self { target: N::clone(&online), online, normalizer }
+    }
+
+    fn parts(&mut self) -> Parts<'_> {
+        let parts = Parts::default().acting(UNNAMED, self.online.network_mut()).learning(&mut self.target);
+        parts.with_normalizer(&mut self.normalizer)
+    }
+}
+
+/// One pass of `network`, on normalised observations, with the Q of illegal actions masked.
+fn pass(network: &impl QNetwork, normalizer: Option<&Normalizer>, input: QInput<'_>) -> QOutput {
+    let normalized = normalizer.map(|normalizer| normalizer.normalize(input.observation));
+    let mut input = input;
+    input.observation = normalized.as_ref().unwrap_or(input.observation);
+    let mut output = network.forward(input);
+    output.q = input.observation.mask(output.q);
+    output
+}
+
 impl<N: QNetwork> DqnAgent<N> {
     /// An agent for environments like `spec`, on the network's device. The target starts as an exact copy.
     pub fn new(network: N, exploration: &EpsilonGreedyConfig, spec: &EnvSpec, seed: Seed) -> Result<Self> {
         let actions = ActionSet::count(spec, "DQN")?;
-        let device = network.devices().pop().ok_or_else(|| Error::Invalid("the network has no parameters".into()))?;
-        let agent = Self::assemble(network, exploration.init(seed)?, spec, actions, device.without_autodiff(), seed);
-        match agent.online(&agent.observe(spec.observation.zeros(1).values())?).q.dims() {
-            [1, outputs] if outputs == actions => Ok(agent),
-            shape => {
-                Err(Error::Invalid(format!("for one observation the network gives {shape:?}, not [1, {actions}]")))
-            }
+        let mut networks = QNetworks::new(network, None, seed);
+        let device = networks.parts().device()?;
+        let blank = Observation::of(
+            spec,
+            spec.observation.zeros(1).values(),
+            Columns::new(&spec.columns(), 1).view(),
+            &device,
+        )?;
+        let shape = networks.online.forward((&blank).into()).q.dims();
+        if shape != [1, actions] {
+            return Err(Error::Invalid(format!("for one observation the network gives {shape:?}, not [1, {actions}]")));
         }
+        Ok(Self::assemble(networks, exploration.init(seed)?, spec, actions, device, seed))
     }
 
     fn assemble(
-        network: N,
+        networks: QNetworks<N>,
         exploration: EpsilonGreedy,
         spec: &EnvSpec,
         actions: usize,
         device: Device,
         seed: Seed,
     ) -> Self {
-        let online = Learnable::seeded(network, seed);
         Self {
-            target: N::clone(&online),
-            online,
+            networks,
             exploration,
             states: RecurrentStates::default(),
             noise: seed.derive("noise"),
             updates: 0,
+            current_update: Update::first(seed),
             trained_latents: None,
             stores_latent: false,
             mode: Mode::Sample,
@@ -78,38 +117,49 @@ impl<N: QNetwork> DqnAgent<N> {
 
     /// Has each step also record what the torso made of the observation, as the column `latent`.
     pub fn storing_latent(self) -> Result<Self> {
-        match self.online.latent_shape() {
+        match self.network().latent_shape() {
             Some(_) => Ok(Self { stores_latent: true, ..self }),
             None => Err(Error::setting("agent.store_latent", "needs a network with convolutions")),
         }
     }
 
-    /// The online network.
-    pub fn network(&self) -> &N {
-        &self.online
+    /// Has each element of each continuous part of an observation standardised, by all observations so far.
+    pub fn normalizing_observations(mut self) -> Result<Self> {
+        self.networks.normalizer = Some(Normalizer::for_observations(&self.spec, &self.device)?);
+        Ok(self)
     }
 
-    /// Copies observations to the agent's device.
+    /// The online network.
+    pub fn network(&self) -> &N {
+        &self.networks.online
+    }
+
+    /// The update that is being made: its number, the clock, and random streams.
+    pub fn current_update(&self) -> Update {
+        self.current_update
+    }
+
+    /// [`Agent::observe_with`], for an environment that has no columns.
     pub fn observe(&self, observations: Values<'_>) -> Result<Observation> {
-        Observation::new(&self.spec.observation, observations, &self.device)
+        self.observe_with(observations, ColumnsRef::default())
     }
 
     /// The online network, with gradients.
     pub fn forward<'a>(&mut self, input: impl Into<QInput<'a>>) -> QOutput {
         let input = self.with_noise(input.into(), "forward");
-        let output = self.online.tracked().forward(input);
+        let output = pass(self.networks.online.tracked(), self.networks.normalizer.as_ref(), input);
         self.trained_latents = output.latent.clone().map(Tensor::without_autodiff);
         output
     }
 
     /// The online network, without gradients.
     pub fn online<'a>(&self, input: impl Into<QInput<'a>>) -> QOutput {
-        self.online.forward(self.with_noise(input.into(), "online"))
+        pass(self.network(), self.networks.normalizer.as_ref(), self.with_noise(input.into(), "online"))
     }
 
     /// The target network.
     pub fn target<'a>(&self, input: impl Into<QInput<'a>>) -> QOutput {
-        self.target.forward(self.with_noise(input.into(), "target"))
+        pass(&self.networks.target, self.networks.normalizer.as_ref(), self.with_noise(input.into(), "target"))
     }
 
     fn with_noise<'a>(&self, mut input: QInput<'a>, pass: &str) -> QInput<'a> {
@@ -119,6 +169,15 @@ impl<N: QNetwork> DqnAgent<N> {
 
     fn noise_in(&self, mode: Mode, pass: &str, count: u64) -> Option<Seed> {
         (!mode.is_evaluation()).then(|| self.noise.derive(pass).nth(count as usize))
+    }
+
+    /// Makes a change to a copy of the networks, and keeps it if it succeeds.
+    fn load(&mut self, change: impl FnOnce(Parts<'_>) -> Result<()>) -> Result<()> {
+        let mut networks = self.networks.clone();
+        change(networks.parts())?;
+        self.networks = networks;
+        self.update_target(1.0);
+        Ok(())
     }
 }
 
@@ -133,9 +192,7 @@ impl<N: QNetwork> Agent for DqnAgent<N> {
 
     fn to_device(&mut self, device: &Device) {
         self.device = device.clone().without_autodiff();
-        for network in [self.online.network_mut(), &mut self.target] {
-            *network = network.clone().fork(&self.device);
-        }
+        self.networks.parts().move_to(&self.device);
     }
 
     fn set_mode(&mut self, mode: Mode) {
@@ -143,33 +200,42 @@ impl<N: QNetwork> Agent for DqnAgent<N> {
     }
 
     fn acting_copy(&self, seed: Seed) -> Self {
-        let (network, exploration) = (N::clone(&self.online), self.exploration.reseeded(seed));
-        let copy = Self::assemble(network, exploration, &self.spec, self.actions, self.device.clone(), seed);
+        let networks = QNetworks::new(self.network().clone(), self.networks.normalizer.clone(), seed);
+        let exploration = self.exploration.reseeded(seed);
+        let copy = Self::assemble(networks, exploration, &self.spec, self.actions, self.device.clone(), seed);
         Self { stores_latent: self.stores_latent, ..copy }
     }
 
     fn refresh(&mut self, original: &Self) {
-        *self.online.network_mut() = N::clone(&original.online).fork(&self.device);
+        *self.networks.online.network_mut() = original.network().clone().fork(&self.device);
+        self.networks.normalizer = original.networks.normalizer.clone().fork(&self.device);
     }
 
     fn calibrate(&mut self, observations: Values<'_>) {
-        self.online.network_mut().calibrate(observations);
-        self.target.calibrate(observations);
+        self.networks.parts().calibrate(observations);
+    }
+
+    fn normalizer_mut(&mut self) -> Option<&mut Normalizer> {
+        self.networks.normalizer.as_mut()
+    }
+
+    fn begin_update(&mut self, number: u64, steps: u64) {
+        self.current_update.number = number;
+        self.current_update.steps = steps;
     }
 
     fn weights(&self) -> Weights {
-        let settings = [to_table(self.exploration.config()), self.online.settings()];
-        Weights::new(KIND, settings, self.online.export(), &self.spec)
+        self.networks.clone().parts().weights(KIND, to_table(self.exploration.config()), &self.spec)
     }
 
     /// The file may also be one of rlpyt's.
     fn load_all(&mut self, file: &WeightsFile) -> Result<()> {
         file.check_fits(KIND, &self.spec)?;
-        file.load_all(self.online.network_mut()).map(|()| self.update_target(1.0))
+        self.load(|parts| parts.load_all(file))
     }
 
     fn load_conv(&mut self, file: &WeightsFile, prefix: Option<&str>) -> Result<()> {
-        file.load_conv(prefix, self.online.network_mut()).map(|()| self.update_target(1.0))
+        self.load(|parts| parts.load_conv(file, prefix))
     }
 }
 
@@ -177,17 +243,17 @@ impl<N: QNetwork> OffPolicyAgent for DqnAgent<N> {
     type Network = N;
 
     fn online_mut(&mut self) -> &mut Learnable<N> {
-        &mut self.online
+        &mut self.networks.online
     }
 
     fn update_target(&mut self, tau: f64) {
-        soft_update(&mut self.target, &self.online, tau);
+        soft_update(&mut self.networks.target, &self.networks.online, tau);
     }
 
     fn finish_update(&mut self) {
         self.updates += 1;
         if let Some(latents) = self.trained_latents.take() {
-            self.online.network_mut().note_latents(latents);
+            self.networks.online.network_mut().note_latents(latents);
         }
     }
 }
@@ -203,8 +269,7 @@ struct DqnAgentV1 {
 impl<N: QNetwork> Stateful for DqnAgent<N> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("dqn_agent", 1)?;
-        self.online.save_state(state)?;
-        self.target.save_state(state)?;
+        self.networks.clone().parts().save(state)?;
         state.value(&DqnAgentV1 {
             noise: self.noise,
             updates: self.updates,
@@ -215,8 +280,7 @@ impl<N: QNetwork> Stateful for DqnAgent<N> {
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("dqn_agent", 1)?;
-        self.online.network_mut().restore_state(state)?;
-        self.target.restore_state(state)?;
+        self.networks.parts().restore(state)?;
         let stored: DqnAgentV1 = state.value()?;
         self.noise = stored.noise;
         self.updates = stored.updates;

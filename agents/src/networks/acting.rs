@@ -1,11 +1,10 @@
 //! From what a sampler shows to what networks are shown, and from what they pick to actions.
 
-use rand::RngExt;
 use rlburn_core::{Column, Error, Policy, PolicyInput, PolicyOutput, Result, Rng, Space, ValuesMut};
 use rlburn_models::{AnyTensor, Observation, Tensor, values_together};
 use serde::{Deserialize, Serialize};
 
-use crate::{NetworkAgent, Networks};
+use crate::{Agent, NetworkAgent, Networks};
 
 /// One step of `N` environments, as [`Networks::act`] sees it.
 #[non_exhaustive]
@@ -72,10 +71,11 @@ impl<N: Networks> Policy for NetworkAgent<N> {
     }
 
     fn step(&mut self, input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()> {
-        let observation = self.observe(input.observation)?;
+        let observation = self.observe_with(input.observation, input.columns)?;
         let mode = self.mode.for_input(&input);
         let is_evaluation = mode.is_evaluation();
-        let (all, seed) = (&mut self.seats[usize::from(is_evaluation)], self.seed.nth(is_evaluation.into()));
+        let all = &mut self.seats[usize::from(is_evaluation)];
+        let seed = self.seed.nth(is_evaluation.into());
         all.extend(
             (all.len()..input.envs.end).map(|env| Seat { rng: seed.nth(env).rng(), memory: Default::default() }),
         );
@@ -97,22 +97,22 @@ impl<N: Networks> Policy for NetworkAgent<N> {
         }
         output.columns.into_iter().zip(columns).try_for_each(|(column, values)| column.write(&values))?;
         let picks = action.chunks(self.actions.width()).zip(output.action.split(seats.len()));
-        for ((env, seat), (picked, action)) in input.envs.clone().zip(seats).zip(picks) {
-            let epsilon = self.exploration.epsilon_at(mode, input.steps, env, input.total_envs);
-            match seat.rng.random::<f64>() < epsilon {
-                true => self.spec.action.sample(&mut seat.rng, action)?,
-                false => write_action(&self.spec.action, picked, action)?,
-            }
+        for (index, (seat, (picked, mut action))) in seats.iter_mut().zip(picks).enumerate() {
+            write_action(&self.spec.action, picked, action.reborrow())?;
+            self.exploration.explore(mode, &input, index, &self.spec.action, &mut seat.rng, action)?;
         }
         Ok(())
     }
 }
 
 fn write_action(space: &Space, picked: &[f32], action: ValuesMut<'_>) -> Result<()> {
-    let Space::Continuous { low, high } = space else { return action.write(&[picked[0] as i64]) };
+    let Space::Continuous { low, high } = space else {
+        action.into_slice::<i64>()?.iter_mut().zip(picked).for_each(|(choice, index)| *choice = *index as i64);
+        return Ok(());
+    };
     for (index, element) in action.into_slice::<f32>()?.iter_mut().enumerate() {
-        let share = (picked[index].clamp(-1.0, 1.0) + 1.0) / 2.0;
-        *element = (1.0 - share) * low[index] + share * high[index];
+        let fraction = (picked[index].clamp(-1.0, 1.0) + 1.0) / 2.0;
+        *element = (1.0 - fraction) * low[index] + fraction * high[index];
     }
     Ok(())
 }

@@ -1,17 +1,15 @@
 //! An agent that is made of several networks. What such agents share is written once, here.
 
 mod acting;
-mod parts;
 
 pub use acting::{Acts, Seat, Turn};
-pub use parts::Parts;
 use rlburn_core::settings::{Table, to_table};
-use rlburn_core::{Column, EnvSpec, Result, Rng, Seed, StateReader, StateWriter, Stateful, Values};
-use rlburn_models::{Device, Learnable, Network, Observation, StateDict, Weights, WeightsFile};
+use rlburn_core::{Column, ColumnsRef, EnvSpec, Result, Rng, Seed, StateReader, StateWriter, Stateful, Values};
+use rlburn_models::{Device, Learnable, Network, Normalizer, Observation, Weights, WeightsFile};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionSet, Agent, EpsilonGreedyConfig, Mode, OffPolicyAgent};
+use crate::{ActionSet, Agent, EpsilonGreedyConfig, Mode, OffPolicyAgent, Parts, Update};
 
 /// The networks of one kind of agent, and how it acts with them. [`NetworkAgent`] makes an [`Agent`] of them.
 ///
@@ -35,7 +33,7 @@ pub trait Networks: Clone + Send + 'static {
     /// What [`act`](Self::act) records beside each action. All are of f32.
     fn columns(&self) -> Vec<Column>;
 
-    /// Picks an action for each environment.
+    /// Picks an action for each environment. To pick only legal ones, [mask](Observation::mask) its values or logits.
     fn act(&self, turn: Turn<'_, Self::Memory>) -> Acts;
 
     /// `[N, A]`: the chance that each discrete action had, when `act` gave `acts`. Off-policy evaluation needs it.
@@ -45,14 +43,20 @@ pub trait Networks: Clone + Send + 'static {
 
     /// Brings the other networks in line with those that act, or with their convolutions, which have just been loaded.
     fn follow_loaded(&mut self) {}
+
+    /// The statistics of the observations, if these networks normalise what they are given themselves.
+    #[doc(hidden)]
+    fn own_normalizer(&mut self) -> Option<&mut Normalizer> {
+        None
+    }
 }
 
 /// Networks among which one is trained on replay, and has a target.
 pub trait OffPolicyNetworks: Networks {
-    /// The type of that one.
+    /// The type of the network that is trained on replay.
     type Critic: Network;
 
-    /// That one.
+    /// The network that is trained on replay.
     fn critic_mut(&mut self) -> &mut Learnable<Self::Critic>;
 
     /// As [`OffPolicyAgent::update_target`].
@@ -61,16 +65,18 @@ pub trait OffPolicyNetworks: Networks {
 
 /// [`Networks`], with modes, random streams, checkpoints and files of weights.
 ///
-/// With the chance ε, it replaces what they picked by a uniformly random action. It scales continuous actions to the
+/// With the chance ε, it replaces what they picked by a uniformly random, legal action. It scales continuous actions to the
 /// environment's bounds.
 pub struct NetworkAgent<N: Networks> {
     networks: N,
+    normalizer: Option<Normalizer>,
     exploration: EpsilonGreedyConfig,
     /// For sampling and for evaluation, one for each environment that has been seen.
     seats: [Vec<Seat<N::Memory>>; 2],
     seed: Seed,
     /// The updates so far, which the noise of the next is drawn by.
     updates: u64,
+    current_update: Update,
     mode: Mode,
     spec: EnvSpec,
     actions: ActionSet,
@@ -81,7 +87,8 @@ impl<N: Networks> NetworkAgent<N> {
     /// An agent for environments like `spec`, on the networks' device.
     pub fn new(mut networks: N, exploration: &EpsilonGreedyConfig, spec: &EnvSpec, seed: Seed) -> Result<Self> {
         exploration.check()?;
-        let (device, actions) = (networks.parts().device()?, ActionSet::of(spec)?);
+        let device = networks.parts().device()?;
+        let actions = ActionSet::of(spec)?;
         Ok(Self::assemble(networks, exploration, spec, actions, device, seed))
     }
 
@@ -93,9 +100,28 @@ impl<N: Networks> NetworkAgent<N> {
         device: Device,
         seed: Seed,
     ) -> Self {
-        let (exploration, spec, seed) = (exploration.clone(), spec.clone(), seed.derive("agent"));
-        let (seats, mode) = (Default::default(), Mode::Sample);
-        Self { networks, exploration, seats, seed, updates: 0, mode, spec, actions, device }
+        Self {
+            networks,
+            normalizer: None,
+            exploration: exploration.clone(),
+            seats: Default::default(),
+            seed: seed.derive("agent"),
+            updates: 0,
+            current_update: Update::first(seed),
+            mode: Mode::Sample,
+            spec: spec.clone(),
+            actions,
+            device,
+        }
+    }
+
+    /// Has each element of each continuous part of an observation standardised, by all observations so far. That is done
+    /// by [`Agent::observe_with`], through which the sampler's steps and the built-in minibatches come.
+    pub fn normalizing_observations(mut self) -> Result<Self> {
+        if self.normalizer_mut().is_none() {
+            self.normalizer = Some(Normalizer::for_observations(&self.spec, &self.device)?);
+        }
+        Ok(self)
     }
 
     /// Its networks.
@@ -113,12 +139,18 @@ impl<N: Networks> NetworkAgent<N> {
         self.actions
     }
 
-    /// Copies observations to the agent's device.
+    /// [`Agent::observe_with`], for an environment that has no columns.
     pub fn observe(&self, observations: Values<'_>) -> Result<Observation> {
-        Observation::new(&self.spec.observation, observations, &self.device)
+        self.observe_with(observations, ColumnsRef::default())
     }
 
-    /// A random stream for one `purpose` within the present update.
+    /// The update that is being made: its number, the clock, and random streams.
+    pub fn current_update(&self) -> Update {
+        self.current_update
+    }
+
+    /// A random stream for one `purpose`, which changes with each [`finish_update`](OffPolicyAgent::finish_update).
+    #[doc(hidden)]
     pub fn update_rng(&self, purpose: &str) -> Rng {
         self.seed.derive(purpose).nth(self.updates as usize).rng()
     }
@@ -126,9 +158,11 @@ impl<N: Networks> NetworkAgent<N> {
     /// Makes a change to a copy of the networks, and keeps it if it succeeds.
     fn load(&mut self, change: impl FnOnce(Parts<'_>) -> Result<()>) -> Result<()> {
         let mut networks = self.networks.clone();
-        change(networks.parts())?;
+        let mut normalizer = self.normalizer.clone();
+        change(networks.parts().with_normalizer(&mut normalizer))?;
         networks.follow_loaded();
         self.networks = networks;
+        self.normalizer = normalizer;
         Ok(())
     }
 
@@ -153,7 +187,7 @@ impl<N: Networks> Agent for NetworkAgent<N> {
 
     fn to_device(&mut self, device: &Device) {
         self.device = device.clone().without_autodiff();
-        self.networks.parts().all().for_each(|network| network.move_to(&self.device));
+        self.networks.parts().with_normalizer(&mut self.normalizer).move_to(&self.device);
     }
 
     fn set_mode(&mut self, mode: Mode) {
@@ -161,31 +195,51 @@ impl<N: Networks> Agent for NetworkAgent<N> {
     }
 
     fn acting_copy(&self, seed: Seed) -> Self {
-        Self::assemble(self.networks.clone(), &self.exploration, &self.spec, self.actions, self.device.clone(), seed)
+        let copy = Self::assemble(
+            self.networks.clone(),
+            &self.exploration,
+            &self.spec,
+            self.actions,
+            self.device.clone(),
+            seed,
+        );
+        Self { normalizer: self.normalizer.clone(), ..copy }
     }
 
     fn refresh(&mut self, original: &Self) {
         self.networks = original.networks.clone();
+        self.normalizer = original.normalizer.clone();
         if self.device != original.device {
             self.to_device(&self.device.clone());
         }
     }
 
     fn calibrate(&mut self, observations: Values<'_>) {
-        self.networks.parts().all().for_each(|network| network.calibrate(observations));
+        self.networks.parts().calibrate(observations);
+    }
+
+    fn observe_with(&self, observations: Values<'_>, columns: ColumnsRef<'_>) -> Result<Observation> {
+        let observation = Observation::of(&self.spec, observations, columns, &self.device)?;
+        Ok(self.normalizer.as_ref().map(|normalizer| normalizer.normalize(&observation)).unwrap_or(observation))
+    }
+
+    fn normalizer_mut(&mut self) -> Option<&mut Normalizer> {
+        self.normalizer.as_mut().or_else(|| self.networks.own_normalizer())
+    }
+
+    fn begin_update(&mut self, number: u64, steps: u64) {
+        self.current_update.number = number;
+        self.current_update.steps = steps;
     }
 
     fn weights(&self) -> Weights {
-        let mut networks = self.networks.clone();
-        let acting: Vec<_> = networks.parts().those_that_act().collect();
-        let model = acting.first().map(|(_, network)| network.settings()).unwrap_or_default();
-        let tensors = StateDict::join(acting.iter().map(|(name, network)| (name, network.export())));
-        Weights::new(N::KIND, [self.settings(), model], tensors, &self.spec)
+        let mut normalizer = self.normalizer.clone();
+        self.networks.clone().parts().with_normalizer(&mut normalizer).weights(N::KIND, self.settings(), &self.spec)
     }
 
     fn load_all(&mut self, file: &WeightsFile) -> Result<()> {
         file.check_fits(N::KIND, &self.spec)?;
-        self.load(|parts| parts.import(file).map_err(|error| file.refusal(error)))
+        self.load(|parts| parts.load_all(file))
     }
 
     fn load_conv(&mut self, file: &WeightsFile, prefix: Option<&str>) -> Result<()> {
@@ -221,7 +275,7 @@ impl<N: Networks> Stateful for NetworkAgent<N> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section(N::KIND, 1)?;
         state.settings(&self.settings())?;
-        self.networks.clone().parts().all().try_for_each(|network| network.save_state(state))?;
+        self.networks.clone().parts().with_normalizer(&mut self.normalizer.clone()).save(state)?;
         let seats = self.seats.each_ref().map(|seats| seats.iter().map(|own| (own.rng.clone(), &own.memory)).collect());
         state.value(&NetworkAgentV1 { seed: self.seed, updates: self.updates, seats })
     }
@@ -229,7 +283,7 @@ impl<N: Networks> Stateful for NetworkAgent<N> {
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section(N::KIND, 1)?;
         state.settings("agent", &self.settings())?;
-        self.networks.parts().all().try_for_each(|network| network.restore_state(state))?;
+        self.networks.parts().with_normalizer(&mut self.normalizer).restore(state)?;
         let stored: NetworkAgentV1<N::Memory> = state.value()?;
         self.seed = stored.seed;
         self.updates = stored.updates;

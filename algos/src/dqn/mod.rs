@@ -8,6 +8,7 @@ use rlburn_core::settings::{Table, positive, to_table};
 use rlburn_core::{Error, Result, settings};
 use rlburn_models::{QNetwork, Tensor};
 
+use crate::equations::bootstrap_value;
 use crate::{Loss, Losses, Minibatch, huber};
 
 settings! {
@@ -51,21 +52,14 @@ impl<N: QNetwork> Loss<DqnAgent<N>> for Dqn {
 
     fn losses(&self, agent: &mut DqnAgent<N>, batch: &Minibatch) -> Losses {
         let next_online_q = self.config.double.then(|| agent.online(&batch.next_observation).q);
-        let (next, now) = (agent.target(&batch.next_observation), agent.forward(&batch.observation));
+        let next = agent.target(&batch.next_observation);
+        let now = agent.forward(&batch.observation);
         if let (Some(support), Some(online), Some(target)) =
             (agent.network().support(), now.log_probabilities, next.log_probabilities)
         {
             return categorical::losses(support, [online, target], next_online_q.unwrap_or(next.q).argmax(1), batch);
         }
         huber(td_error(now.q, bootstrap_value(next.q, next_online_q), batch), self.config.huber_delta as f32)
-    }
-}
-
-/// `Q̄(s′, a*)`, where `a*` is the best action by the online Q if that is given, and else by `Q̄` itself: `[N, 1]`.
-pub(crate) fn bootstrap_value(target_q: Tensor<2>, online_q: Option<Tensor<2>>) -> Tensor<2> {
-    match online_q {
-        Some(online_q) => target_q.gather(1, online_q.argmax(1)),
-        None => target_q.max_dim(1),
     }
 }
 

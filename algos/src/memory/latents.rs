@@ -2,29 +2,24 @@
 
 use rlburn_agents::{Agent, DqnAgent};
 use rlburn_core::{
-    End, EnvSpec, Error, Policy, Result, Samples, Seed, Space, StateReader, StateWriter, Stateful, Transition, Values,
+    Column, Columns, EnvSpec, Error, Policy, Result, Samples, Seed, StateReader, StateWriter, Stateful, Transition,
+    Values,
 };
-use rlburn_models::{Observation, QNetwork, values};
+use rlburn_models::{Observation, QNetwork, tensor, values};
 use rlburn_replay::{Replay, ReplayConfig, Returns, SampleId};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::check_is_feed_forward;
 use crate::{Draw, Memory, Minibatch};
 
+const LATENT: &str = "latent";
+
 /// A [`Replay`] of latents, for an agent that [stores them](DqnAgent::storing_latent) and whose torso is frozen.
 pub struct LatentReplay {
     replay: Replay,
-    /// With latents as its observations.
+    column: Column,
     spec: EnvSpec,
-    /// Each environment's last step, until the agent has seen what followed it.
-    waiting: Vec<Option<WaitingV1>>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct WaitingV1 {
-    latent: Vec<f32>,
-    action: [i64; 1],
-    reward: f32,
+    envs: usize,
 }
 
 impl LatentReplay {
@@ -36,25 +31,21 @@ impl LatentReplay {
         returns: Returns,
         seed: Seed,
     ) -> Result<Self> {
-        let mut spec = agent.spec().clone();
-        spec.observation = latent_space(agent)?;
-        let replay = config.init(&spec, envs, returns, seed)?;
-        Ok(Self { replay, spec, waiting: vec![None; envs] })
+        let column = latent_column(agent)?;
+        let replay = config.init(agent.spec(), envs, returns, seed)?.keeping_as_observation(column.clone())?;
+        Ok(Self { replay, column, spec: agent.spec().clone(), envs })
     }
 
-    /// The replay that holds the latents.
+    /// The replay that holds the latents, as the column `latent`.
     pub fn replay(&self) -> &Replay {
         &self.replay
     }
 }
 
-fn latent_space<N: QNetwork>(agent: &DqnAgent<N>) -> Result<Space> {
-    match agent.columns().iter().find(|column| column.name == "latent") {
-        Some(column) if agent.network().has_frozen_torso() => {
-            Ok(Space::symmetric(&vec![f32::INFINITY; column.shape.iter().product()]))
-        }
-        _ => Err(Error::Invalid("a replay of latents needs `agent.store_latent` and `model.stop_conv_grad`".into())),
-    }
+fn latent_column<N: QNetwork>(agent: &DqnAgent<N>) -> Result<Column> {
+    let column = agent.columns().into_iter().find(|column| column.name == LATENT);
+    let missing = || Error::Invalid("a replay of latents needs `agent.store_latent` and `model.stop_conv_grad`".into());
+    column.filter(|_| agent.network().has_frozen_torso()).ok_or_else(missing)
 }
 
 impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
@@ -62,7 +53,7 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
 
     fn check(&self, agent: &DqnAgent<N>) -> Result<()> {
         check_is_feed_forward(agent)?;
-        latent_space(agent).map(drop)
+        latent_column(agent).map(drop)
     }
 
     /// No latent has been made yet, so they count as though they did not compress.
@@ -75,36 +66,12 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
     }
 
     fn append(&mut self, agent: &DqnAgent<N>, samples: &Samples) -> Result<()> {
-        let column = samples.column("latent").filter(|_| samples.envs() == self.waiting.len());
-        let latents =
-            column.ok_or_else(|| Error::Invalid("these samples are not those of this replay's agent".into()))?;
-        for item in (0..samples.steps()).filter(|&item| !samples.idle[item]) {
-            let (env, mut step) = (item % samples.envs(), samples.transition(item));
-            step.observation = latents.item(item);
-            // An episode that started afresh without ending has lost what followed its last step.
-            if let Some(last) = self.waiting[env].take().filter(|_| !samples.inputs.first[item]) {
-                let (observation, action) = (Values::new(&last.latent), Values::new(&last.action));
-                self.replay.push(env, Transition::new(observation, action, last.reward, None, step.observation))?;
-            }
-            match step.end {
-                None => {
-                    let (latent, action) = (step.observation.as_slice()?.to_vec(), [step.action.as_slice()?[0]]);
-                    self.waiting[env] = Some(WaitingV1 { latent, action, reward: step.reward });
-                }
-                Some(End::Terminated) => {
-                    step.next_observation = step.observation;
-                    self.replay.push(env, step)?;
-                }
-                // The agent never acted on a truncated episode's last observation.
-                Some(End::Truncated) => {
-                    let last =
-                        agent.online(&agent.observe(step.next_observation)?).latent.map(values).unwrap_or_default();
-                    step.next_observation = Values::new(&last);
-                    self.replay.push(env, step)?;
-                }
-            }
-        }
-        Ok(())
+        // The agent never acted on a truncated episode's last observation.
+        self.replay.append_with(samples, |step| {
+            let last = agent.observe_with(step.next_observation, step.next_columns)?;
+            let latent = agent.online(&last).latent.map(values).unwrap_or_default();
+            one_item(&self.column, &latent).map(Some)
+        })
     }
 
     fn can_draw(&self) -> bool {
@@ -112,13 +79,17 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
     }
 
     fn draw(&mut self, agent: &mut DqnAgent<N>, len: usize, steps: u64, _: bool) -> Result<Draw<Minibatch>> {
-        let (is_prioritized, batch) = (self.replay.is_prioritized(), self.replay.sample(len, steps)?);
-        let mut minibatch = Minibatch::new(batch, &self.spec, agent.device())?;
-        for observation in [&mut minibatch.observation, &mut minibatch.next_observation] {
-            *observation = Observation::Latent(observation.vectors());
-        }
-        let draw = Draw::new(minibatch);
-        Ok(draw.weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
+        let is_prioritized = self.replay.is_prioritized();
+        let batch = self.replay.sample(len, steps)?;
+        let device = agent.device();
+        let observe = |columns: &Columns| {
+            let latents = columns.view().require(LATENT)?.as_slice()?;
+            let main = Observation::Latent(tensor(latents, [len, latents.len() / len], device));
+            main.with_columns(&self.spec, columns.view(), device)
+        };
+        let observations = [observe(&batch.columns)?, observe(&batch.next_columns)?];
+        let minibatch = Minibatch::around(observations, batch, &self.spec, device)?;
+        Ok(Draw::new(minibatch).weighted_if(is_prioritized, &batch.weight, &batch.ids, device))
     }
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
@@ -130,25 +101,47 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
     }
 }
 
+fn one_item(column: &Column, latent: &[f32]) -> Result<Columns> {
+    let mut item = Columns::new(std::slice::from_ref(column), 1);
+    item.arrays_mut()[0].values_mut().write(latent)?;
+    Ok(item)
+}
+
+/// An environment's last step, which version 1 stored after the replay rather than in it.
+#[derive(Deserialize)]
+struct WaitingV1 {
+    latent: Vec<f32>,
+    action: [i64; 1],
+    reward: f32,
+}
+
+impl LatentReplay {
+    fn restore_waiting_v1(&mut self, waiting: Vec<Option<WaitingV1>>) -> Result<()> {
+        if waiting.len() != self.envs {
+            return Err(Error::State("replay's waiting steps are not those of its environments".into()));
+        }
+        for (env, step) in waiting.iter().enumerate() {
+            let Some(WaitingV1 { latent, action, reward }) = step else { continue };
+            self.spec.action.check_members(Values::new(action))?;
+            let recorded = one_item(&self.column, latent)?;
+            let unkept = Values::new::<u8>(&[]);
+            let mut transition = Transition::new(unkept, Values::new(action), *reward, None, unkept);
+            transition.recorded = recorded.view();
+            self.replay.push(env, transition)?;
+        }
+        Ok(())
+    }
+}
+
 impl Stateful for LatentReplay {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
-        state.section("latent_replay", 1)?;
-        self.replay.save(state)?;
-        state.value(&self.waiting)
+        state.section("latent_replay", 2)?;
+        self.replay.save(state)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
-        state.section("latent_replay", 1)?;
+        let version = state.section("latent_replay", 2)?;
         self.replay.restore(state)?;
-        let waiting: Vec<Option<WaitingV1>> = state.value()?;
-        let is_an_action = |step: &WaitingV1| match self.spec.action {
-            Space::Discrete { count } => Values::new(&step.action).choice(count).is_ok(),
-            _ => false,
-        };
-        if waiting.len() != self.waiting.len() || !waiting.iter().flatten().all(is_an_action) {
-            return Err(Error::State("replay's waiting steps are not those of its environments".into()));
-        }
-        self.waiting = waiting;
-        Ok(())
+        if version == 1 { self.restore_waiting_v1(state.value()?) } else { Ok(()) }
     }
 }

@@ -32,10 +32,16 @@ pub trait Memory<A>: Stateful + Send {
     /// Adds a sampler's batch.
     fn append(&mut self, agent: &A, samples: &Samples) -> Result<()>;
 
+    /// The columns of the agent's that its minibatches have.
+    fn columns(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+
     /// Whether `draw` has something to draw.
     fn can_draw(&self) -> bool;
 
     /// Draws `len` samples after `steps` steps. If they `are_first`, the agent calibrates itself on them.
+    /// Observations reach the device through [`Agent::observe_with`](rlburn_agents::Agent::observe_with).
     fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Draw<Self::Minibatch>>;
 
     /// Sets the priorities of samples that were drawn with weights.

@@ -1,18 +1,19 @@
 //! Minibatches of single transitions.
 
-use rlburn_agents::OffPolicyAgent;
-use rlburn_core::{EnvSpec, Result, Samples, Space, Values};
+use rlburn_agents::{Agent, OffPolicyAgent};
+use rlburn_core::{Columns, Dtype, EnvSpec, Result, Samples, Space, Values};
 use rlburn_models::{Device, Observation, Tensor, tensor};
 use rlburn_replay::{Batch, Replay, SampleId};
 
 use super::check_is_feed_forward;
+use crate::equations::td_target;
 use crate::{Draw, Memory};
 
 /// `N` samples from replay, on a device. The target of each is `reward + discount · value(next_observation)`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Minibatch {
-    /// `[N, ...]`
+    /// `[N, ...]`, with any further parts and action mask.
     pub observation: Observation,
     /// `[N, 1]` indices or, for continuous actions, `[N, D]` numbers that run from −1 to 1 between their bounds.
     pub action: Tensor<2>,
@@ -22,19 +23,65 @@ pub struct Minibatch {
     pub discount: Tensor<2>,
     /// `[N, ...]`
     pub next_observation: Observation,
+    /// What replay kept of the policy's columns.
+    columns: Vec<(&'static str, Tensor<2>)>,
+    next_columns: Vec<(&'static str, Tensor<2>)>,
 }
 
 impl Minibatch {
-    /// Copies a batch from environments like `spec` to the device.
+    /// Copies a batch to the device of `agent`, which [observes](Agent::observe_with) it.
+    pub fn for_agent(batch: &Batch, agent: &impl Agent) -> Result<Self> {
+        let now = agent.observe_with(batch.observation.values(), batch.columns.view())?;
+        let next = agent.observe_with(batch.next_observation.values(), batch.next_columns.view())?;
+        Self::around([now, next], batch, agent.spec(), agent.device())?.with_columns(
+            batch,
+            agent.spec(),
+            agent.device(),
+        )
+    }
+
+    /// Copies a batch from environments like `spec` to the device. [`for_agent`](Self::for_agent) also suits agents that
+    /// normalise their observations.
     pub fn new(batch: &Batch, spec: &EnvSpec, device: &Device) -> Result<Self> {
-        let (column, space) = ([batch.reward.len(), 1], &spec.observation);
+        let now = Observation::of(spec, batch.observation.values(), batch.columns.view(), device)?;
+        let next = Observation::of(spec, batch.next_observation.values(), batch.next_columns.view(), device)?;
+        Self::around([now, next], batch, spec, device)?.with_columns(batch, spec, device)
+    }
+
+    /// Observations that are on the device already, and the rest of `batch` but for the policy's columns.
+    pub(super) fn around(
+        [observation, next_observation]: [Observation; 2],
+        batch: &Batch,
+        spec: &EnvSpec,
+        device: &Device,
+    ) -> Result<Self> {
+        let shape = [batch.reward.len(), 1];
         Ok(Self {
-            observation: Observation::new(space, batch.observation.values(), device)?,
+            observation,
             action: action_tensor(batch.action.values(), &spec.action, device)?,
-            reward: tensor(&batch.reward, column, device),
-            discount: tensor(&batch.discount, column, device),
-            next_observation: Observation::new(space, batch.next_observation.values(), device)?,
+            reward: tensor(&batch.reward, shape, device),
+            discount: tensor(&batch.discount, shape, device),
+            next_observation,
+            columns: Vec::new(),
+            next_columns: Vec::new(),
         })
+    }
+
+    fn with_columns(self, batch: &Batch, spec: &EnvSpec, device: &Device) -> Result<Self> {
+        let columns = recorded(&batch.columns, spec, batch.reward.len(), device)?;
+        let next_columns = recorded(&batch.next_columns, spec, batch.reward.len(), device)?;
+        Ok(Self { columns, next_columns, ..self })
+    }
+
+    /// `[N, width]`: what the agent recorded under `name` as it acted, if the loss has [asked](crate::Loss::columns) for it.
+    pub fn column(&self, name: &str) -> Option<Tensor<2>> {
+        self.columns.iter().find(|(own, _)| *own == name).map(|(_, values)| values.clone())
+    }
+
+    /// `[N, width]`: what the agent recorded under `name` at the next observation. It never sees an episode's last, so there
+    /// this repeats the last value that it recorded.
+    pub fn next_column(&self, name: &str) -> Option<Tensor<2>> {
+        self.next_columns.iter().find(|(own, _)| *own == name).map(|(_, values)| values.clone())
     }
 
     /// From the values of all discrete actions, `[N, A]`, to that of the one taken: `[N, 1]`.
@@ -44,8 +91,22 @@ impl Minibatch {
 
     /// `reward + discount · next_value`: `[N, 1]`.
     pub fn target(&self, next_value: Tensor<2>) -> Tensor<2> {
-        next_value * self.discount.clone() + self.reward.clone()
+        td_target(self.reward.clone(), self.discount.clone(), next_value)
     }
+}
+
+/// The policy's columns among those of a batch from environments like `spec`, as floats.
+fn recorded(columns: &Columns, spec: &EnvSpec, rows: usize, device: &Device) -> Result<Vec<(&'static str, Tensor<2>)>> {
+    let is_recorded = |name: &str| spec.columns().iter().all(|column| column.name != name);
+    let upload = |(name, values): (&'static str, Values<'_>)| {
+        let floats: Vec<f32> = match values.dtype() {
+            Dtype::I64 => values.as_slice::<i64>()?.iter().map(|&index| index as f32).collect(),
+            Dtype::U8 => values.as_bytes().iter().copied().map(f32::from).collect(),
+            _ => values.as_slice()?.to_vec(),
+        };
+        Ok((name, tensor(&floats, [rows, floats.len() / rows], device)))
+    };
+    columns.view().iter().filter(|(name, _)| is_recorded(name)).map(upload).collect()
 }
 
 /// `[N, width]`: members of `space`, as a [`Minibatch`] has them.
@@ -82,6 +143,10 @@ impl<A: OffPolicyAgent> Memory<A> for Replay {
         self.append(samples)
     }
 
+    fn columns(&self) -> Vec<&'static str> {
+        self.kept_columns().iter().map(|column| column.name).collect()
+    }
+
     fn can_draw(&self) -> bool {
         self.can_sample()
     }
@@ -91,7 +156,7 @@ impl<A: OffPolicyAgent> Memory<A> for Replay {
         if are_first {
             agent.calibrate(batch.observation.values());
         }
-        let draw = Draw::new(Minibatch::new(batch, agent.spec(), agent.device())?);
+        let draw = Draw::new(Minibatch::for_agent(batch, agent)?);
         Ok(draw.weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
     }
 

@@ -2,7 +2,7 @@
 
 mod policy_gradient;
 mod pqn;
-mod returns;
+
 mod rollout;
 
 use std::ops::Range;
@@ -17,6 +17,7 @@ use rlburn_models::{Learnable, Network, Observation, Tensor, values};
 pub use rollout::Rollout;
 use serde::{Deserialize, Serialize};
 
+use crate::equations::lambda_returns;
 use crate::memory::check_is_feed_forward;
 use crate::{Algorithm, Descent, Optimizer};
 
@@ -25,7 +26,7 @@ pub trait RolloutLoss<A>: Send {
     /// The type of the network that it trains.
     type Network: Network;
 
-    /// That network.
+    /// The network that it trains.
     fn network<'a>(&self, agent: &'a mut A) -> &'a mut Learnable<Self::Network>;
 
     /// The value of each step's observation, from what the agent recorded: `[T, B]`.
@@ -34,7 +35,9 @@ pub trait RolloutLoss<A>: Send {
     /// The value of observations that the agent has not acted on: `[N, 1]`.
     fn values(&self, agent: &A, observation: &Observation) -> Tensor<2>;
 
-    /// Runs the network on some of the batch's steps: `[1]`. It may log figures through `descent`.
+    /// Runs the network on some of the batch's steps: `[1]`. It may log metrics through `descent`.
+    ///
+    /// The agent's `current_update()` gives this update's number, the clock of schedules, and random streams.
     fn loss(&self, agent: &mut A, rollout: &Rollout<'_>, descent: &mut Descent) -> Result<Tensor<1>>;
 
     /// A part of the network, and which of its parameters that is, for an optimizer of that name to step if there is
@@ -121,7 +124,8 @@ impl<L> OnPolicy<L> {
         let last_row = samples.steps() - samples.envs();
         let unseen = (0..samples.steps()).filter(|&item| item >= last_row || samples.end[item] == Some(End::Truncated));
         let unseen: Vec<usize> = unseen.collect();
-        let observations = unseen.iter().map(|&item| samples.transition(item).next_observation);
+        let observations =
+            unseen.iter().map(|&item| samples.transition(item)).map(|step| (step.next_observation, step.next_columns));
         let found = values(self.loss.values(agent, &rollout::gather(agent, observations)?));
         unseen.into_iter().zip(found).for_each(|(item, value)| next_values[item] = value);
         Ok(next_values)
@@ -162,7 +166,8 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
             self.descent.calibrate_alike(agent, samples)?;
         }
         let values = self.loss.recorded_values(samples)?;
-        let returns = returns::lambda_returns(samples, &self.next_values(agent, samples, &values)?, discount, lambda);
+        let next_values = self.next_values(agent, samples, &values)?;
+        let returns = lambda_returns(&samples.reward, &samples.end, &next_values, samples.envs(), discount, lambda);
         let mut items: Vec<usize> = (0..samples.steps()).filter(|&item| !samples.idle[item]).collect();
         // No share is empty, however many rows are idle, and all ranks make as many updates.
         let minibatches = ranks.gather(items.len())?.into_iter().fold(minibatches, usize::min);
@@ -171,15 +176,18 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
             let edge = |index: usize| index * items.len() / minibatches;
             for share in (0..minibatches).map(|index| &items[edge(index)..edge(index + 1)]) {
                 let rollout = Rollout::new(agent, samples, share, [&values, &returns])?;
-                let (loss, apart) =
-                    (self.loss.loss(agent, &rollout, &mut self.descent)?, self.loss.separable_part(agent));
+                agent.begin_update(self.updates, self.descent.steps);
+                let loss = self.loss.loss(agent, &rollout, &mut self.descent)?;
+                let apart = self.loss.separable_part(agent);
                 self.descent.step_main(self.loss.network(agent), loss, apart)?;
                 self.updates += 1;
                 self.samples_trained_on += (share.len() * ranks.count()) as u64;
                 self.descent.readings.read_if_due()?;
             }
         }
-        self.loss.finish_batch(agent, samples, &ranks)
+        self.loss.finish_batch(agent, samples, &ranks)?;
+        // Only now does the scale of observations change, so that a batch is learned from as it was acted on.
+        agent.update_normalizer(samples, &ranks)
     }
 
     fn settle(&mut self, agent: &mut A) -> Result<()> {

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use rlburn_agents::{ActorCritic, Agent as _, NetworkAgent};
+use rlburn_agents::{ActorCritic, NetworkAgent};
 use rlburn_core::settings::{Table, to_table, within};
-use rlburn_core::{Metrics, Ranks, Result, Samples, Schedule, Summary, settings};
-use rlburn_models::{FeedForward, Learnable, Observation, PolicyNetwork, Tensor, tensor, values};
+use rlburn_core::{Metrics, Result, Samples, Schedule, Summary, settings};
+use rlburn_models::{FeedForward, Learnable, Observation, PolicyNetwork, Tensor, tensor};
 
+use crate::equations::clipped_surrogate;
 use crate::{Descent, Rollout, RolloutLoss, standstill};
 
 type Agent<N> = NetworkAgent<ActorCritic<N>>;
@@ -48,14 +49,6 @@ impl PolicyGradient {
     }
 }
 
-/// `min(ρ A, clip(ρ) A)`
-fn clipped_gains(ratio: Tensor<2>, advantage: Tensor<2>, clip: f32) -> Tensor<2> {
-    let unclipped = ratio.clone().without_autodiff();
-    let clipped_gain = unclipped.clone().clamp(1.0 - clip, 1.0 + clip) * advantage.clone();
-    let is_clipped = clipped_gain.clone().lower(unclipped * advantage.clone());
-    (ratio * advantage).mask_where(is_clipped, clipped_gain)
-}
-
 /// One sample has no spread, and is left as it is.
 fn standardised(advantages: &[f32]) -> Vec<f32> {
     let Summary { mean, std, .. } = Summary::of(advantages.iter().copied().map(f64::from));
@@ -84,7 +77,8 @@ impl<N: FeedForward> RolloutLoss<Agent<N>> for PolicyGradient {
             false => rollout.advantages.clone(),
         };
         let advantage = tensor(&advantages, [advantages.len(), 1], &rollout.returns.device());
-        let (actions, action) = (agent.actions(), rollout.column("choice")?);
+        let actions = agent.actions();
+        let action = rollout.column("choice")?;
         let (policy, value) = agent.networks_mut().tracked(&rollout.observation);
         let (log_probability, entropy) = actions.evaluate(policy, action.clone());
         let gains = match &self.config.ratio_clip {
@@ -93,15 +87,17 @@ impl<N: FeedForward> RolloutLoss<Agent<N>> for PolicyGradient {
                 let clip = clip.at(descent.steps()) as f32;
                 let log_ratio =
                     log_probability - actions.evaluate(rollout.column(actions.policy_column().name)?, action).0;
-                let (constant, ratio) = (log_ratio.clone().without_autodiff(), log_ratio.exp());
+                let constant = log_ratio.clone().without_autodiff();
+                let ratio = log_ratio.exp();
                 let change = ratio.clone().without_autodiff() - 1.0;
                 descent.log("approx_kl", (change.clone() - constant).mean());
                 descent.log("clip_fraction", change.abs().greater_elem(clip).float().mean());
-                clipped_gains(ratio, advantage, clip)
+                clipped_surrogate(ratio, advantage, clip)
             }
         };
-        let (policy_loss, entropy, value_loss) =
-            (-gains.mean(), entropy.mean(), (value - rollout.returns.clone()).square().mean());
+        let policy_loss = -gains.mean();
+        let entropy = entropy.mean();
+        let value_loss = (value - rollout.returns.clone()).square().mean();
         descent.log("policy_loss", policy_loss.clone());
         descent.log("value_loss", value_loss.clone());
         descent.log("entropy", entropy.clone());
@@ -110,20 +106,6 @@ impl<N: FeedForward> RolloutLoss<Agent<N>> for PolicyGradient {
 
     fn separable_part(&self, agent: &Agent<N>) -> Option<(&'static str, Range<usize>)> {
         agent.networks().learned.parameters_of(1).map(|parameters| ("critic", parameters))
-    }
-
-    /// Only now does the scale of observations change, so that a batch is learned from as it was acted on.
-    fn finish_batch(&self, agent: &mut Agent<N>, samples: &Samples, ranks: &Ranks) -> Result<()> {
-        if agent.networks().normalizer.is_some() {
-            let seen = (0..samples.steps())
-                .filter(|&item| !samples.idle[item])
-                .map(|item| samples.inputs.observation.item(item));
-            let seen = super::rollout::gather(agent, Vec::from_iter(seen).into_iter())?.vectors();
-            let ([_, width], all) = (seen.dims(), ranks.gather(values(seen))?.concat());
-            let seen = tensor(&all, [all.len() / width, width], agent.device());
-            agent.networks_mut().normalizer.iter_mut().for_each(|normalizer| normalizer.note(seen.clone()));
-        }
-        Ok(())
     }
 
     fn plan(&self, steps: Range<u64>, metrics: &mut Metrics) {
@@ -149,7 +131,7 @@ mod tests {
     use rlburn_models::values;
 
     use super::*;
-    use crate::on_paper::{assert_near, gradient, row};
+    use crate::on_paper::{gradient, row};
 
     /// Adding the entropy to the loss would drive the policy away from uniform.
     #[test]
@@ -160,17 +142,6 @@ mod tests {
             loss.total(-(log_probability * 0.0).mean(), entropy.mean(), row(&[0.0]).mean()).unsqueeze()
         }));
         assert!(slopes[0] > 0.0 && slopes[1] < 0.0, "{slopes:?}");
-    }
-
-    /// Clipping whatever the advantage's sign would stop the second and third from being put right.
-    #[test]
-    fn a_ratio_is_clipped_only_where_it_has_already_gained() {
-        let (ratios, advantages) = ([1.5, 1.5, 0.5, 0.5, 1.0], [2.0, -2.0, 2.0, -2.0, 2.0]);
-        assert_near(clipped_gains(row(&ratios), row(&advantages), 0.2), &[2.4, -3.0, 1.0, -1.6, 2.0]);
-        assert_near(
-            gradient(&ratios, |ratio| clipped_gains(ratio, row(&advantages), 0.2)),
-            &[0.0, -2.0, 2.0, 0.0, 2.0],
-        );
     }
 
     #[test]

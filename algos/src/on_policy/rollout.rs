@@ -1,7 +1,7 @@
 //! Minibatches of the steps that were just taken.
 
 use rlburn_agents::Agent;
-use rlburn_core::{Result, Samples, Values};
+use rlburn_core::{Columns, ColumnsRef, Result, Samples, Values};
 use rlburn_models::{Observation, Tensor, tensor};
 
 use crate::memory::transitions::action_tensor;
@@ -10,7 +10,7 @@ use crate::memory::transitions::action_tensor;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Rollout<'a> {
-    /// `[N, ...]`
+    /// `[N, ...]`, with any further parts and action mask.
     pub observation: Observation,
     /// `[N, width]`, as in [`Minibatch`](crate::Minibatch).
     pub action: Tensor<2>,
@@ -35,7 +35,10 @@ impl<'a> Rollout<'a> {
             .enumerate()
             .try_for_each(|(index, &item)| action.item_mut(index).copy_from(samples.action.item(item)))?;
         Ok(Self {
-            observation: gather(agent, items.iter().map(|&item| samples.inputs.observation.item(item)))?,
+            observation: gather(
+                agent,
+                items.iter().map(|&item| (samples.inputs.observation.item(item), samples.inputs.columns.item(item))),
+            )?,
             action: action_tensor(action.values(), &agent.spec().action, agent.device())?,
             returns: tensor(&Vec::from_iter(items.iter().map(|&item| returns[item])), [items.len(), 1], agent.device()),
             advantages: items.iter().map(|&item| returns[item] - values[item]).collect(),
@@ -53,9 +56,16 @@ impl<'a> Rollout<'a> {
     }
 }
 
-/// Copies single observations to the agent's device, as one batch.
-pub(super) fn gather<'a>(agent: &impl Agent, each: impl ExactSizeIterator<Item = Values<'a>>) -> Result<Observation> {
-    let mut all = agent.spec().observation.zeros(each.len());
-    each.enumerate().try_for_each(|(index, observation)| all.item_mut(index).copy_from(observation))?;
-    Observation::new(&agent.spec().observation, all.values(), agent.device())
+/// Copies single observations and their columns to the agent's device, as one batch.
+pub(super) fn gather<'a>(
+    agent: &impl Agent,
+    each: impl ExactSizeIterator<Item = (Values<'a>, ColumnsRef<'a>)>,
+) -> Result<Observation> {
+    let mut observations = agent.spec().observation.zeros(each.len());
+    let mut all_columns = Columns::new(&agent.spec().columns(), each.len());
+    for (index, (observation, columns)) in each.enumerate() {
+        observations.item_mut(index).copy_from(observation)?;
+        all_columns.copy_from(index, columns)?;
+    }
+    agent.observe_with(observations.values(), all_columns.view())
 }

@@ -16,7 +16,7 @@ use crate::{Adam, AdamConfig, Optimizer};
 /// The clock of the learning rate's schedule runs from 0 to this in each call of `train`.
 const TICKS: u64 = 1 << 20;
 
-const MOST_PASSES: usize = 10_000_000;
+const MAX_PASSES: usize = 10_000_000;
 
 settings! {
     /// How the Q of a fixed policy is fitted to logged steps.
@@ -69,7 +69,7 @@ impl FqeConfig {
         seed: Seed,
     ) -> Result<Fqe<'a, N>> {
         within("fqe.discount", self.discount, 0.0..=1.0)?;
-        within("fqe.passes", self.passes.unwrap_or(0), 0..=MOST_PASSES)?;
+        within("fqe.passes", self.passes.unwrap_or(0), 0..=MAX_PASSES)?;
         within("fqe.minibatch_size", self.minibatch_size.unwrap_or(1), 1..)?;
         positive("fqe.learning_rate", self.learning_rate, 10.0)?;
         positive("fqe.max_gradient_norm", self.max_gradient_norm, f64::INFINITY)?;
@@ -178,7 +178,7 @@ impl<N: FeedForward> Fqe<'_, N> {
 
     /// The passes that `train` makes over `data`, unless it stops early.
     pub fn passes(&self, data: &Dataset) -> usize {
-        let enough = || ((10.0 * self.horizon(data) / self.config.polyak).round() as usize).clamp(200, MOST_PASSES);
+        let enough = || ((10.0 * self.horizon(data) / self.config.polyak).round() as usize).clamp(200, MAX_PASSES);
         self.config.passes.unwrap_or_else(enough)
     }
 

@@ -8,7 +8,6 @@ mod estimators;
 mod fqe;
 mod policy;
 mod units;
-mod warnings;
 
 use std::ops::Range;
 

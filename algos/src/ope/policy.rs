@@ -32,6 +32,10 @@ impl<'a> TargetPolicy<'a> {
     /// A policy whose steps [give their probabilities](PolicyOutput::probabilities), and which has no memory. An agent
     /// is judged in evaluation mode.
     pub fn of_policy(spec: &EnvSpec, policy: &'a mut dyn Policy) -> Result<Self> {
+        if !spec.columns().is_empty() {
+            let problem = format!("it is shown {}, and logs have only the first", spec.describe_observation());
+            return Err(Error::Invalid(format!("this policy cannot be judged from logs: {problem}")));
+        }
         if let Some(memory) = policy.remembers() {
             return Err(Error::Invalid(format!(
                 "this policy cannot be judged from logs: its actions depend on {memory}, which no observation shows, so \

@@ -1,11 +1,14 @@
 //! Replay that keeps the option of each step, and also hands out the newest steps.
 
 use rlburn_agents::{ActionSet, Agent, NetworkAgent, Options};
-use rlburn_core::{EnvSpec, Error, Result, Samples, Seed, Space, StateReader, StateWriter, Stateful, Values};
+use rlburn_core::{Error, Policy, Result, Samples, Seed, StateReader, StateWriter, Stateful};
 use rlburn_models::{FeedForward, Tensor};
 use rlburn_replay::{Batch, Replay, ReplayConfig, Returns, SampleId};
 
 use crate::{Draw, Memory, Minibatch};
+
+pub(super) const OPTION: &str = "option";
+const RAW_ACTION: &str = "raw_action";
 
 /// `N` transitions, and the option that picked the action of each.
 #[derive(Clone, Debug)]
@@ -18,13 +21,17 @@ pub struct OptionSteps {
 }
 
 impl OptionSteps {
-    /// `spec` is that of the replay.
-    fn new<N: FeedForward>(batch: &Batch, spec: &EnvSpec, agent: &NetworkAgent<Options<N>>) -> Result<Self> {
-        check_choices(batch.action.values().as_slice()?, agent)?;
-        let both = Minibatch::new(batch, spec, agent.device())?;
-        let (option, action) =
-            (both.action.clone().narrow(1, 0, 1), both.action.clone().narrow(1, 1, spec.action.elements() - 1));
-        Ok(Self { transitions: Minibatch { action, ..both }, option })
+    fn new<N: FeedForward>(batch: &Batch, agent: &NetworkAgent<Options<N>>) -> Result<Self> {
+        check_indices(batch, OPTION, agent.networks().count())?;
+        if let ActionSet::Discrete(count) = agent.actions() {
+            check_indices(batch, RAW_ACTION, count)?;
+        }
+        let mut transitions = Minibatch::for_agent(batch, agent)?;
+        let (Some(option), Some(action)) = (transitions.column(OPTION), transitions.column(RAW_ACTION)) else {
+            return Err(Error::Invalid("this batch is not from a replay of options".into()));
+        };
+        transitions.action = action;
+        Ok(Self { transitions, option })
     }
 
     /// From `[N, P]` to `[N, 1]`.
@@ -38,14 +45,10 @@ impl OptionSteps {
     }
 }
 
-/// Replay keeps indices as floats, so it cannot refuse a checkpoint in which they are out of range.
-fn check_choices<N: FeedForward>(choices: &[f32], agent: &NetworkAgent<Options<N>>) -> Result<()> {
-    let is_below = |index: f32, count: usize| (0.0..count as f32).contains(&index);
-    let is_known = |choice: &[f32]| match agent.actions() {
-        ActionSet::Discrete(count) if !is_below(choice[1], count) => false,
-        _ => is_below(choice[0], agent.networks().count()),
-    };
-    match choices.chunks(1 + agent.actions().width()).all(is_known) {
+/// Replay does not know which columns are indices, so it cannot refuse a checkpoint in which they are out of range.
+fn check_indices(batch: &Batch, column: &str, count: usize) -> Result<()> {
+    let indices = batch.columns.view().require(column)?.as_slice::<f32>()?;
+    match indices.iter().all(|index| (0.0..count as f32).contains(index)) {
         true => Ok(()),
         false => Err(Error::State("replay has an option or an action that the agent has not".into())),
     }
@@ -61,11 +64,10 @@ pub struct OptionBatch {
     pub newest: Option<OptionSteps>,
 }
 
-/// A [`Replay`] whose actions are an agent's column `choice`: the option, and then the action.
+/// A [`Replay`] that keeps an agent's columns `option` and `raw_action`.
 pub struct OptionReplay {
     replay: Replay,
-    /// With those as its actions.
-    spec: EnvSpec,
+
     /// The steps of each environment since the last draw. It is empty until the first.
     unseen: Vec<usize>,
     envs: usize,
@@ -80,9 +82,10 @@ impl OptionReplay {
         returns: Returns,
         seed: Seed,
     ) -> Result<Self> {
-        let mut spec = agent.spec().clone();
-        spec.action = Space::symmetric(&vec![f32::INFINITY; 1 + agent.actions().width()]);
-        Ok(Self { replay: config.init(&spec, envs, returns, seed)?, spec, unseen: Vec::new(), envs })
+        let mut kept = agent.columns();
+        kept.retain(|column| [OPTION, RAW_ACTION].contains(&column.name));
+        let replay = config.init(agent.spec(), envs, returns, seed)?.keeping_as_action(kept)?;
+        Ok(Self { replay, unseen: Vec::new(), envs })
     }
 }
 
@@ -98,12 +101,11 @@ impl<N: FeedForward> Memory<NetworkAgent<Options<N>>> for OptionReplay {
     }
 
     fn append(&mut self, _: &NetworkAgent<Options<N>>, samples: &Samples) -> Result<()> {
-        let choices = samples.floats("choice")?.chunks(self.spec.action.elements());
-        for (item, choice) in choices.enumerate().filter(|&(item, _)| !samples.idle[item]) {
-            let mut step = samples.transition(item);
-            step.action = Values::new(choice);
-            self.replay.push(item % samples.envs(), step)?;
-            self.unseen.get_mut(item % samples.envs()).into_iter().for_each(|unseen| *unseen += 1);
+        self.replay.append(samples)?;
+        for item in (0..samples.steps()).filter(|&item| !samples.idle[item]) {
+            if let Some(unseen) = self.unseen.get_mut(item % samples.envs()) {
+                *unseen += 1;
+            }
         }
         Ok(())
     }
@@ -120,13 +122,13 @@ impl<N: FeedForward> Memory<NetworkAgent<Options<N>>> for OptionReplay {
         are_first: bool,
     ) -> Result<Draw<OptionBatch>> {
         let unseen = std::mem::replace(&mut self.unseen, vec![0; self.envs]);
-        let newest = || OptionSteps::new(self.replay.latest(&unseen)?, &self.spec, agent);
+        let newest = || OptionSteps::new(self.replay.latest(&unseen)?, agent);
         let newest = unseen.iter().any(|&steps| steps > 0).then(newest).transpose()?;
         let (is_prioritized, batch) = (self.replay.is_prioritized(), self.replay.sample(len, steps)?);
         if are_first {
             agent.calibrate(batch.observation.values());
         }
-        let minibatch = OptionBatch { replayed: OptionSteps::new(batch, &self.spec, agent)?, newest };
+        let minibatch = OptionBatch { replayed: OptionSteps::new(batch, agent)?, newest };
         Ok(Draw::new(minibatch).weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
     }
 

@@ -9,7 +9,7 @@ use rlburn_core::{Error, Metrics, Result, Samples, settings};
 use rlburn_models::burn::tensor::activation::sigmoid;
 use rlburn_models::{Categorical, FeedForward, Tensor};
 
-use crate::dqn::bootstrap_value;
+use crate::equations::bootstrap_value;
 use crate::{Descent, Loss, Losses, squared};
 
 type OptionAgent<N> = NetworkAgent<Options<N>>;
@@ -147,18 +147,17 @@ impl<N: FeedForward> Loss<OptionAgent<N>, OptionBatch> for OptionCritic {
 
     /// Logs whether each option was in force at each step, and how many steps each lasted once it has ended.
     fn observe(&self, samples: &Samples, metrics: &mut Metrics) -> Result<()> {
-        let (choices, tenures) = (samples.floats("choice")?, samples.floats("tenure")?);
+        let options = samples.floats(memory::OPTION)?;
+        let option_steps = samples.floats("option_steps")?;
+        let ended_steps = samples.floats("ended_option_steps")?;
         let names: Vec<_> = (0..self.options).map(option_figures).collect();
         for item in (0..samples.steps()).filter(|&item| !samples.idle[item]) {
-            let (option, tenure) = (choices[item * choices.len() / samples.steps()], &tenures[3 * item..][..3]);
-            for (index, [share, duration]) in names.iter().enumerate() {
-                metrics.record(share, [f32::from(index == option as usize)]);
-                let ends_now = samples.end[item].map(|_| [option, tenure[0]]);
-                let ended = ends_now.into_iter().chain([[tenure[1], tenure[2]]]);
-                metrics.record(
-                    duration,
-                    ended.filter(|[own, steps]| *own as usize == index && *steps > 0.0).map(|[_, steps]| steps),
-                );
+            for (option, [in_force, duration]) in names.iter().enumerate() {
+                let is_in_force = option == options[item] as usize;
+                metrics.record(in_force, [f32::from(is_in_force)]);
+                let ends_with_episode = is_in_force && samples.end[item].is_some();
+                metrics.record(duration, ends_with_episode.then_some(option_steps[item]));
+                metrics.record(duration, Some(ended_steps[item * self.options + option]).filter(|steps| *steps > 0.0));
             }
         }
         Ok(())

@@ -35,7 +35,7 @@ impl R2d1Replay {
             }
         };
         let scored_steps = (loss.config.input_priorities && replay.is_prioritized()).then_some(steps);
-        Ok(Self { replay, loss: loss.clone(), scored_steps })
+        Ok(Self { replay: replay.keeping("state", "q"), loss: loss.clone(), scored_steps })
     }
 }
 
@@ -47,7 +47,7 @@ impl R2d1 {
             tensor(&Vec::from_iter(steps.iter().map(field)), [steps.len(), 1], &Device::flex())
         };
         let [reward, discount] = [column(|step| step.reward), column(|step| step.discount)];
-        let delta = self.rescaling.target(reward, discount, column(|step| step.next_value)) - column(|step| step.q);
+        let delta = self.target(reward, discount, column(|step| step.next_value)) - column(|step| step.q);
         values(self.over_sequences(delta, column(|_| 1.0)).priorities)[0]
     }
 }

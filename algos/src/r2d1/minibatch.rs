@@ -57,7 +57,12 @@ impl Sequences {
             let (prev_action, prev_reward) =
                 (batch.prev_action.items(items.clone()), &batch.prev_reward[items.clone()]);
             Ok(Stretch {
-                observation: Observation::new(&spec.observation, batch.observation.items(items), device)?,
+                observation: Observation::of(
+                    spec,
+                    batch.observation.items(items.clone()),
+                    batch.columns.items(items),
+                    device,
+                )?,
                 history: History::new(prev_action, prev_reward, Observation::width(&spec.action), state.clone())?,
             })
         };

@@ -2,17 +2,15 @@
 
 mod memory;
 mod minibatch;
-mod rescaling;
 
 pub use memory::R2d1Replay;
 pub use minibatch::{Sequences, Stretch};
-use rescaling::Rescaling;
 use rlburn_agents::DqnAgent;
 use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Error, Result, settings};
 use rlburn_models::{QInput, QNetwork, QOutput, Tensor};
 
-use crate::dqn::bootstrap_value;
+use crate::equations::{bootstrap_value, rescaled_td_target};
 use crate::{Loss, Losses, huber};
 
 settings! {
@@ -40,7 +38,7 @@ impl R2d1Config {
         positive("algo.huber_delta", self.huber_delta, f64::INFINITY)?;
         within("algo.rescaling_epsilon", self.rescaling_epsilon, 0.0..=1.0)?;
         within("algo.priority_eta", self.priority_eta, 0.0..=1.0)?;
-        Ok(R2d1 { config: self.clone(), rescaling: Rescaling(self.rescaling_epsilon as f32) })
+        Ok(R2d1 { config: self.clone() })
     }
 }
 
@@ -49,7 +47,6 @@ impl R2d1Config {
 #[derive(Clone, Debug)]
 pub struct R2d1 {
     config: R2d1Config,
-    rescaling: Rescaling,
 }
 
 impl<N: QNetwork> Loss<DqnAgent<N>, Sequences> for R2d1 {
@@ -81,13 +78,17 @@ impl<N: QNetwork> Loss<DqnAgent<N>, Sequences> for R2d1 {
         let target_q = Tensor::cat(vec![target_q, batch.lookahead.run(target_state, target).0], 0);
 
         let next_value = bootstrap_value(target_q, online_q).select(0, batch.bootstrap_item.clone());
-        let delta = self.rescaling.target(batch.reward.clone(), batch.discount.clone(), next_value)
+        let delta = self.target(batch.reward.clone(), batch.discount.clone(), next_value)
             - q.gather(1, batch.action.clone().int());
         self.over_sequences(delta.reshape(batch.valid.dims()), batch.valid.clone())
     }
 }
 
 impl R2d1 {
+    fn target(&self, reward: Tensor<2>, discount: Tensor<2>, next_value: Tensor<2>) -> Tensor<2> {
+        rescaled_td_target(reward, discount, next_value, self.config.rescaling_epsilon as f32)
+    }
+
     /// The loss and the priority of each sequence, from `delta` and `valid` `[T, N]`.
     fn over_sequences(&self, delta: Tensor<2>, valid: Tensor<2>) -> Losses {
         let Losses { losses, errors, .. } = huber(delta * valid.clone(), self.config.huber_delta as f32);

@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 
 use super::{Answer, bench, describe_machine};
 use crate::arguments::{Check, Common};
-use crate::presets;
 use crate::recipe::Recipe;
-use crate::say;
 use crate::settings::Settings;
+use crate::{presets, say};
 
 /// Sums in another order differ by far less.
 const OUTPUT_TOLERANCE: f64 = 1e-4;

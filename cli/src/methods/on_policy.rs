@@ -11,7 +11,7 @@ use super::{Compose, Optimizers};
 use crate::agents::{self, Defaults};
 use crate::settings::Settings;
 
-const MOST_WORKERS: usize = 256;
+const MAX_WORKERS: usize = 256;
 
 fn adam(learning_rate: Schedule, max_gradient_norm: f64) -> AdamConfig {
     AdamConfig::default().learning_rate(learning_rate).epsilon(1e-8).max_gradient_norm(max_gradient_norm)
@@ -66,7 +66,7 @@ pub(super) fn a3c(settings: &mut Settings) -> Result<Compose> {
         sampler.workers = rayon::current_num_threads();
         settings.resolve("sampler", "workers", sampler.workers as i64);
     }
-    within("sampler.workers", sampler.workers, 1..=MOST_WORKERS)?;
+    within("sampler.workers", sampler.workers, 1..=MAX_WORKERS)?;
     let build = agents::actor_critic(settings, ModelConfig::default().hidden_sizes(vec![128, 128]))?;
     let loss =
         settings.take("algo", PolicyGradientConfig::default().entropy_coefficient(0.05).value_coefficient(2.0))?;

@@ -11,7 +11,7 @@ use super::{Action, Countdown, EDGE, Game, Mover};
 use crate::planes::Planes;
 
 const FULL_OXYGEN: i32 = 200;
-const MOST_DIVERS: i32 = 6;
+const MAX_DIVERS: i32 = 6;
 const RELOAD_STEPS: u32 = 5;
 const STEPS_BETWEEN_DIVERS: u32 = 30;
 const DIVER_PAUSE: u32 = 5;
@@ -77,7 +77,7 @@ impl Seaquest {
 
     fn rescue(&mut self) {
         let met = self.divers.extract_if(.., |(diver, _)| diver.place == self.player.place);
-        self.divers_aboard += met.take((MOST_DIVERS - self.divers_aboard) as usize).count() as i32;
+        self.divers_aboard += met.take((MAX_DIVERS - self.divers_aboard) as usize).count() as i32;
     }
 
     fn is_struck(&self) -> bool {
@@ -109,8 +109,8 @@ impl Seaquest {
         }
         let (aboard, oxygen) = (self.divers_aboard, std::mem::replace(&mut self.oxygen, FULL_OXYGEN));
         (self.divers_aboard, self.level) =
-            (if aboard == MOST_DIVERS { 0 } else { (aboard - 1).max(0) }, self.level.saturating_add(1));
-        (aboard > 0).then_some(if aboard == MOST_DIVERS { 10 * oxygen / FULL_OXYGEN } else { 0 })
+            (if aboard == MAX_DIVERS { 0 } else { (aboard - 1).max(0) }, self.level.saturating_add(1));
+        (aboard > 0).then_some(if aboard == MAX_DIVERS { 10 * oxygen / FULL_OXYGEN } else { 0 })
     }
 }
 

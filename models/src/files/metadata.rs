@@ -6,6 +6,7 @@ use crc32c::crc32c_append;
 use rlburn_core::settings::Table;
 use serde::{Deserialize, Serialize};
 
+use super::spaces::SpacesV2;
 use super::weights::{EnvDescription, FORMAT_VERSION, Weights};
 use crate::{Entry, StateDict};
 
@@ -15,7 +16,7 @@ const KEY: &str = "rlburn";
 /// A text with a checksum starts with this, and goes on with 8 hex digits, `",` and the fields that they cover.
 const CHECKSUM_FIELD: &str = r#"{"crc32c":""#;
 
-/// Format 1. Users have files with these fields, so other fields need another struct and another version.
+/// Format 1, and format 2 if it has `spaces`. Users have files with these fields, so other fields need another version.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct MetadataV1 {
     format_version: u64,
@@ -24,6 +25,8 @@ struct MetadataV1 {
     model: Table,
     agent: Table,
     env: EnvV1,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    spaces: Option<SpacesV2>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -48,10 +51,11 @@ impl MetadataV1 {
             actions,
             action_names,
             action_bounds,
-            ..
+            spaces,
         } = weights.env.clone();
         Self {
-            format_version: FORMAT_VERSION,
+            spaces,
+            format_version: weights.env.format_version(),
             kind: weights.kind.clone(),
             steps: weights.steps,
             model: weights.model.clone(),
@@ -61,7 +65,7 @@ impl MetadataV1 {
     }
 
     fn into_weights(self) -> Weights {
-        let Self { kind, steps, model, agent, env, .. } = self;
+        let Self { kind, steps, model, agent, env, spaces, .. } = self;
         let EnvV1 { id, settings, observation_shape, observation_choices, actions, action_names, action_bounds } = env;
         let env = EnvDescription {
             id,
@@ -71,8 +75,9 @@ impl MetadataV1 {
             actions,
             action_names,
             action_bounds,
+            spaces,
         };
-        Weights { format_version: FORMAT_VERSION, kind, steps, model, agent, env, tensors: StateDict::default() }
+        Weights { format_version: env.format_version(), kind, steps, model, agent, env, tensors: StateDict::default() }
     }
 }
 

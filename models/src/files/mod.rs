@@ -5,8 +5,10 @@ mod metadata;
 mod recognition;
 mod selection;
 mod sequential;
+mod spaces;
 mod tensors;
 mod weights;
+mod writing;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -100,6 +102,15 @@ impl WeightsFile {
     pub fn tensors_for(&self, prefix: &str, module: &impl Network) -> StateDict {
         let tensors = self.tensors.under(&(self.root() + prefix));
         if self.recorded.as_ref().is_some_and(|own| !own.has_checksum) { tensors.upgraded(module) } else { tensors }
+    }
+
+    /// The file without those of [`network`](Self::network)'s tensors whose keys start with `prefix`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without(mut self, prefix: &str) -> Self {
+        let prefix = self.root() + prefix;
+        self.tensors.entries.retain(|entry| !entry.key.starts_with(&prefix));
+        self
     }
 
     /// The one Q-network or encoder among its tensors.

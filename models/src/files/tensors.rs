@@ -12,7 +12,7 @@ use crate::burn::tensor::{bf16, f16};
 use crate::{Entry, StateDict};
 
 /// The largest file that is read, and the most that its tensors may take once they are f32.
-const MOST_BYTES: u64 = 2 << 30;
+const MAX_BYTES: u64 = 2 << 30;
 
 /// What a file holds.
 #[derive(Default)]
@@ -58,8 +58,8 @@ pub(super) fn read(path: &Path) -> Result<Contents, String> {
 }
 
 fn check_size(bytes: u64) -> Result<(), String> {
-    if bytes > MOST_BYTES {
-        Err(format!("it takes {bytes} bytes, and weights may take up to {MOST_BYTES}"))
+    if bytes > MAX_BYTES {
+        Err(format!("it takes {bytes} bytes, and weights may take up to {MAX_BYTES}"))
     } else {
         Ok(())
     }

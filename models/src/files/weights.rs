@@ -4,14 +4,13 @@ use std::path::Path;
 
 use rlburn_core::settings::Table;
 use rlburn_core::{EnvSpec, Error, Result, Space};
-use safetensors::Dtype;
-use safetensors::tensor::TensorView;
 use serde::{Deserialize, Serialize};
 
-use super::metadata;
-use crate::{Entry, ModelConfig, Observation, StateDict, WeightsFile};
+use super::spaces::SpacesV2;
+use crate::{ModelConfig, Observation, StateDict, WeightsFile};
 
-pub(super) const FORMAT_VERSION: u64 = 1;
+/// The newest format. A file has version 1 unless it needs [`SpacesV2`].
+pub(super) const FORMAT_VERSION: u64 = 2;
 
 /// All that acting needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,17 +51,39 @@ pub struct EnvDescription {
     /// The least and the greatest value of each element of a continuous action.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub action_bounds: Option<[Vec<f32>; 2]>,
+    /// What the fields above cannot say, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) spaces: Option<SpacesV2>,
 }
 
 impl EnvDescription {
+    /// The spec that its weights were built for, as far as they depend on it.
+    #[doc(hidden)]
+    pub fn spec(&self) -> EnvSpec {
+        let mut spec = EnvSpec::new(&self.id, self.observation(), self.action());
+        spec.action_names.clone_from(&self.action_names);
+        match &self.spaces {
+            Some(spaces) => spaces.declare_columns(spec),
+            None => spec,
+        }
+    }
+
+    pub(super) fn format_version(&self) -> u64 {
+        if self.spaces.is_some() { 2 } else { 1 }
+    }
+
     /// Its actions.
     pub fn action(&self) -> Space {
-        let discrete = Space::Discrete { count: self.actions };
+        let discrete =
+            self.spaces.as_ref().and_then(SpacesV2::action).unwrap_or(Space::Discrete { count: self.actions });
         self.action_bounds.clone().map_or(discrete, |[low, high]| Space::Continuous { low, high })
     }
 
     /// A space whose members have the shape and the type of its observations.
     pub fn observation(&self) -> Space {
+        if let Some(spaces) = &self.spaces {
+            return spaces.observation();
+        }
         match (self.observation_choices, &self.observation_shape[..]) {
             (Some(count), _) => Space::Discrete { count },
             (None, &[frames, height, width]) => Space::Image { frames, channels: 1, height, width },
@@ -86,9 +107,10 @@ impl Weights {
                 Space::Continuous { low, high } => Some([low.clone(), high.clone()]),
                 _ => None,
             },
+            spaces: SpacesV2::of(spec),
         };
         let model = ModelConfig::stored_settings(model);
-        Self { format_version: FORMAT_VERSION, kind: kind.into(), steps: 0, model, agent, env, tensors }
+        Self { format_version: env.format_version(), kind: kind.into(), steps: 0, model, agent, env, tensors }
     }
 
     /// Refuses an environment that shows other observations, or whose actions mean something else.
@@ -103,6 +125,10 @@ impl Weights {
         if *shape != spec.observation.shape() {
             return refuse("observations of shape", format!("{shape:?}"), format!("{:?}", spec.observation.shape()));
         }
+        let trained = self.env.spec();
+        if !SpacesV2::shows_all_of(spec, &trained) {
+            return refuse("observations of", trained.describe_observation(), spec.describe_observation());
+        }
         if *names != spec.action_names {
             return refuse("the actions", format!("{names:?}"), format!("{:?}", spec.action_names));
         }
@@ -110,19 +136,6 @@ impl Weights {
             return refuse("the actions", format!("{:?}", self.env.action()), format!("{:?}", spec.action));
         }
         Ok(())
-    }
-
-    /// The bytes of a safetensors file, with a checksum. Equal weights give equal bytes.
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let failed =
-            |cause: &dyn std::fmt::Display| Error::Failed(format!("the weights could not be written: {cause}"));
-        let metadata = metadata::write(self).map_err(|cause| failed(&cause))?;
-        let mut views = Vec::new();
-        for Entry { key, shape, values } in &self.tensors.entries {
-            let view = TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values));
-            views.push((key, view.map_err(|cause| failed(&cause))?));
-        }
-        safetensors::serialize(views, Some(metadata)).map_err(|cause| failed(&cause))
     }
 
     /// Reads a file that rlburn wrote. [`WeightsFile`] reads those of other programs too, and

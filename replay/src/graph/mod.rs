@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use solved::{EdgeIdV1, Graph};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::lane::{check_envs, check_transition};
+use crate::lane::check_envs;
+use crate::layout::{self, Layout};
 use crate::restoring::require;
 use crate::{Batch, ReplayConfig, Returns};
 
@@ -53,7 +54,7 @@ impl ReplayConfig {
         };
         Ok(GraphReplay {
             config: self.clone(),
-            spec: spec.clone(),
+            layout: Layout::of(spec),
             returns,
             least_backups,
             graph: Graph::new(self.size),
@@ -77,7 +78,7 @@ impl ReplayConfig {
 /// Observations are told apart by a 128-bit hash of their bytes. The least recently used one is evicted, with its moves.
 pub struct GraphReplay {
     config: ReplayConfig,
-    spec: EnvSpec,
+    layout: Layout,
     returns: Returns,
     least_backups: usize,
     graph: Graph,
@@ -102,12 +103,12 @@ impl GraphReplay {
 
     /// Adds the next step of environment number `env`. If that ends an episode, its states are backed up, last to first.
     pub fn push(&mut self, env: usize, transition: Transition<'_>) -> Result<()> {
-        check_transition(&self.spec, transition)?;
+        let entry = self.layout.entry(transition)?;
         within("the environment's number", env, 0..self.episodes.len())?;
         let action = transition.action.choice(self.totals.len())? as u32;
-        let (hash, source) = self.visit(transition.observation);
+        let (hash, source) = self.visit(&entry.now.concat());
         let states_before = self.graph.len();
-        let target = (transition.end != Some(End::Terminated)).then(|| self.visit(transition.next_observation).1);
+        let target = (transition.end != Some(End::Terminated)).then(|| self.visit(&entry.next.concat()).1);
         self.pushes = [self.pushes[0] + 1, self.pushes[1] + u64::from(self.graph.len() == states_before)];
         let edge = self.graph.count(source, action, target, transition.reward);
         push_bounded(&mut self.latest, (edge, transition.reward), self.config.size);
@@ -119,8 +120,9 @@ impl GraphReplay {
         Ok(())
     }
 
-    fn visit(&mut self, observation: Values<'_>) -> (u128, solved::Slot) {
-        let (bytes, compress) = (observation.as_bytes(), self.config.compress);
+    /// A state's `bytes` are those of its main observation, and then of its columns.
+    fn visit(&mut self, bytes: &[u8]) -> (u128, solved::Slot) {
+        let compress = self.config.compress;
         let hash = xxh3_128(bytes);
         (hash, self.graph.visit(hash, || stored(bytes, compress)))
     }
@@ -156,6 +158,7 @@ impl GraphReplay {
         q.clear();
         is_seen.clear();
         is_informed.clear();
+        let mut state = vec![0; self.layout.spec.observation_bytes()];
         while is_informed.len() < len {
             // The newest step is always held, and a step whose edge was evicted is drawn again.
             let (index, (id, reward)) = (is_informed.len(), self.latest[self.rng.random_range(0..self.latest.len())]);
@@ -166,11 +169,13 @@ impl GraphReplay {
             transitions.action.item_mut(index).write(&[i64::from(edge.action)])?;
             transitions.reward[index] = reward;
             transitions.discount[index] = edge.target.map_or(0.0, |_| self.returns.discount as f32);
-            for (node, array) in [
-                (edge.source, &mut transitions.observation),
-                (edge.target.unwrap_or(edge.source), &mut transitions.next_observation),
+            let next = edge.target.unwrap_or(edge.source);
+            for (node, observation, columns) in [
+                (edge.source, &mut transitions.observation, &mut transitions.columns),
+                (next, &mut transitions.next_observation, &mut transitions.next_columns),
             ] {
-                restore(self.graph.observation(node), self.config.compress, array.item_mut(index).into_bytes())?;
+                restore(self.graph.observation(node), self.config.compress, &mut state)?;
+                layout::scatter(&state, index, [observation].into_iter().chain(columns.arrays_mut()));
             }
         }
         Ok(&self.batch)
@@ -202,10 +207,11 @@ impl GraphReplay {
     }
 
     fn bytes_per_state(&self, typical: Values<'_>) -> u64 {
-        let (size, bytes) = (self.spec.observation.bytes(), typical.as_bytes());
+        let (size, bytes) = (self.layout.spec.observation.bytes(), typical.as_bytes());
         let total: usize = bytes.chunks(size).map(|own| stored(own, self.config.compress).len()).sum();
         let observation = total.checked_div(bytes.len() / size).unwrap_or(size);
-        (observation + Graph::bytes_per_node() + size_of::<(EdgeIdV1, f32)>()) as u64
+        let columns = self.layout.spec.observation_bytes() - size;
+        (observation + columns + Graph::bytes_per_node() + size_of::<(EdgeIdV1, f32)>()) as u64
     }
 }
 
@@ -258,7 +264,7 @@ impl Stateful for GraphReplay {
         self.latest = state.list()?.into();
         self.latest.extend(state.list::<(EdgeIdV1, f32)>()?);
         self.graph.restore(state)?;
-        let fits = |bytes| self.config.compress || bytes == self.spec.observation.bytes();
+        let fits = |bytes| self.config.compress || bytes == self.layout.spec.observation_bytes();
         require(self.episodes.len() == envs && self.graph.is_for(fits, self.totals.len()), "graph and environments")?;
         require(self.latest.back().is_none_or(|&(id, _)| self.graph.edge(id).is_some()), "graph and latest steps")
     }

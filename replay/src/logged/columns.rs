@@ -97,6 +97,6 @@ fn check_members(name: &str, values: Values<'_>, space: &Space, len: usize) -> R
             check_each(name, indices, 1, |index| (0..count as i64).contains(index), &wanted)
         }
         (_, _, Ok(floats)) => check_each(name, floats, space.elements(), |value| value.is_finite(), "a finite number"),
-        _ => Ok(()),
+        _ => space.check_members(values).map_err(|error| format!("in column `{name}`, {error}")),
     }
 }

@@ -1,6 +1,6 @@
 //! What the replay of sequences hands to a loss.
 
-use rlburn_core::{Array, EnvSpec};
+use rlburn_core::{Array, Columns, EnvSpec};
 
 use crate::{SampleId, SequenceConfig};
 
@@ -15,6 +15,8 @@ pub struct SequenceBatch {
     pub burn_in_steps: usize,
     /// `[R, N, ...]`
     pub observation: Array,
+    /// `[R, N, ...]` each: the further parts of the observation, and any action mask.
+    pub columns: Columns,
     /// `[R, N, ...]`, zero at an episode's start.
     pub prev_action: Array,
     /// `[R, N]`, zero at an episode's start.
@@ -47,6 +49,7 @@ impl SequenceBatch {
         Self {
             burn_in_steps,
             observation: spec.observation.zeros(shown),
+            columns: Columns::new(&spec.columns(), shown),
             prev_action: spec.action.zeros(shown),
             prev_reward: vec![0.0; shown],
             state: vec![0.0; len * state_size],

@@ -8,11 +8,12 @@ use std::ops::Range;
 pub use batch::SequenceBatch;
 use rayon::prelude::*;
 use rlburn_core::settings::within;
-use rlburn_core::{Array, EnvSpec, Error, Result, Samples, Seed, StateReader, StateWriter, Stateful, settings};
+use rlburn_core::{EnvSpec, Error, Result, Samples, Seed, StateReader, StateWriter, Stateful, Values, settings};
 pub use track::Forecast;
 use track::Track;
 
-use crate::lane::{Lane, check_envs, check_transition};
+use crate::lane::{Lane, check_envs};
+use crate::layout::Layout;
 use crate::picker::Picker;
 use crate::{ReplayConfig, Returns, SampleId};
 
@@ -53,12 +54,15 @@ impl ReplayConfig {
         let rows = returns.n_step.saturating_add(shape.burn_in_steps + shape.sequence_steps);
         let capacity = self.capacity(spec, envs, returns, rows.saturating_add(shape.stride() as usize))?;
         let slots = capacity / shape.stride() as usize + 1;
-        let track = |_| Track::new(Lane::new(spec, capacity, returns, self.compress), shape, rows, slots);
+        let layout = Layout::of(spec);
+        let track = |_| Track::new(Lane::new(&layout, capacity, returns, self.compress), shape, rows, slots);
         Ok(SequenceReplay {
-            spec: spec.clone(),
+            tracks: (0..envs).map(track).collect(),
+            layout,
             shape,
             n_step: returns.n_step,
-            tracks: (0..envs).map(track).collect(),
+            state_column: "state",
+            value_column: "q",
             picker: Picker::new(self, envs, slots, seed),
             state_size: 0,
             batch: SequenceBatch::new(spec, shape, returns.n_step, 0, 0),
@@ -68,10 +72,11 @@ impl ReplayConfig {
 
 /// The latest steps of several environments, drawn as sequences. Built by [`ReplayConfig::init_sequences`].
 ///
-/// It keeps what the policy records as `state` (the recurrent state before a step) and, if there is such a column, what
-/// [`forecasts`](Self::forecasts) needs of `q`.
+/// It keeps all that an environment shows, and [two of the policy's columns](Self::keeping).
 pub struct SequenceReplay {
-    spec: EnvSpec,
+    layout: Layout,
+    state_column: &'static str,
+    value_column: &'static str,
     shape: SequenceConfig,
     n_step: usize,
     tracks: Vec<Track>,
@@ -83,21 +88,33 @@ pub struct SequenceReplay {
 }
 
 impl SequenceReplay {
+    /// Names the columns of the policy's that it reads, which are otherwise `state` and `q`.
+    ///
+    /// It keeps `state` at the start of each sequence. If there is a column `values`, with an item for each action, it
+    /// keeps that of the action taken and the largest, for [`forecasts`](Self::forecasts).
+    #[must_use]
+    pub fn keeping(self, state: &'static str, values: &'static str) -> Self {
+        Self { state_column: state, value_column: values, ..self }
+    }
+
     /// Adds every step of a sampler's batch, idle ones too. Gives the sequences that this completed.
     pub fn append(&mut self, samples: &Samples) -> Result<Vec<SampleId>> {
         check_envs(self.tracks.len(), samples)?;
-        check_transition(&self.spec, samples.transition(0))?;
-        let no_state = || Error::Invalid("sequences need a recurrent policy, which records a `state`".into());
-        let (states, q) = (samples.column("state").ok_or_else(no_state)?, samples.column("q"));
-        let size = states.item(0).as_slice::<f32>()?.len();
-        if ![0, size].contains(&self.state_size) {
-            return Err(Error::Invalid(format!("replay keeps states of size {}, not {size}", self.state_size)));
-        }
-        self.state_size = size;
         for item in 0..samples.steps() {
-            let [state, q] = [Some(states), q].map(|column: Option<&Array>| column.map(|column| column.item(item)));
-            let [state, q] = [state, q].map(|values| values.map_or(Ok(&[][..]), |values| values.as_slice::<f32>()));
-            self.tracks[item % samples.envs()].push(samples.transition(item), samples.idle[item], state?, q?)?;
+            let step = samples.transition(item);
+            let entry = self.layout.entry(step)?;
+            let Some(state) = step.recorded.get(self.state_column) else {
+                let name = self.state_column;
+                return Err(Error::Invalid(format!("sequences need a recurrent policy, which records a `{name}`")));
+            };
+            let state = state.as_slice::<f32>()?;
+            if ![0, state.len()].contains(&self.state_size) {
+                let problem = format!("replay keeps states of size {}, not {}", self.state_size, state.len());
+                return Err(Error::Invalid(problem));
+            }
+            self.state_size = state.len();
+            let values = step.recorded.get(self.value_column).map_or(Ok(&[][..]), Values::as_slice)?;
+            self.tracks[item % samples.envs()].push(&entry, step.action, samples.idle[item], state, values)?;
         }
         let mut completed = Vec::new();
         for (lane, track) in self.tracks.iter().enumerate() {
@@ -135,7 +152,7 @@ impl SequenceReplay {
 
     fn bytes_of(&self, steps: u64, samples: &Samples) -> u64 {
         let typical = samples.inputs.observation.items(0..samples.envs()).as_bytes();
-        let state_bytes = samples.column("state").map_or(0, |states| states.item(0).as_bytes().len());
+        let state_bytes = samples.column(self.state_column).map_or(0, |states| states.item(0).as_bytes().len());
         self.tracks[0].bytes_of(steps, typical, state_bytes)
     }
 
@@ -155,19 +172,22 @@ impl SequenceReplay {
     /// Draws `len` sequences, with replacement. `steps` is the clock of the importance exponent.
     pub fn sample(&mut self, len: usize, steps: u64) -> Result<&SequenceBatch> {
         if (self.batch.ids.len(), self.batch.state.len()) != (len, len * self.state_size) {
-            self.batch = SequenceBatch::new(&self.spec, self.shape, self.n_step, self.state_size, len);
+            self.batch = SequenceBatch::new(&self.layout.spec, self.shape, self.n_step, self.state_size, len);
         }
         let batch = &mut self.batch;
         self.picker.pick(&mut batch.ids, &mut batch.weight, 0.0, steps)?;
         let ids = batch.ids.clone();
         ids.iter().enumerate().for_each(|(column, id)| self.tracks[id.lane].describe(id.number, column, batch));
 
-        let mut columns: Vec<Vec<&mut [u8]>> = ids.iter().map(|_| Vec::new()).collect();
-        let items = batch.observation.len();
-        for (item, observation) in batch.observation.values_mut().split(items).enumerate() {
-            columns[item % len].push(observation.into_bytes());
+        for (place, array) in [&mut batch.observation].into_iter().chain(batch.columns.arrays_mut()).enumerate() {
+            let mut sequences: Vec<Vec<&mut [u8]>> = ids.iter().map(|_| Vec::new()).collect();
+            let items = array.len();
+            for (item, values) in array.values_mut().split(items).enumerate() {
+                sequences[item % len].push(values.into_bytes());
+            }
+            let observe = |(id, rows): (&SampleId, _)| self.tracks[id.lane].observe(place, id.number, rows);
+            ids.par_iter().zip(sequences).try_for_each(observe)?;
         }
-        ids.par_iter().zip(columns).try_for_each(|(id, rows)| self.tracks[id.lane].observe(id.number, rows))?;
         Ok(&self.batch)
     }
 
@@ -193,6 +213,7 @@ impl Stateful for SequenceReplay {
         self.picker.restore(state)?;
         for track in &mut self.tracks {
             track.restore(state)?;
+            track.lane().check_restored(&self.layout)?;
             track.check_restored(self.state_size)?;
         }
         self.picker.check_restored(self.tracks.iter().map(Track::drawable))

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use rlburn_core::{Result, StateReader, StateWriter, Stateful, Transition, ValuesMut};
+use rlburn_core::{Result, StateReader, StateWriter, Stateful, Values, ValuesMut};
 use serde::{Deserialize, Serialize};
 
-use crate::lane::Lane;
+use crate::lane::{Lane, write_to_ring};
+use crate::layout::Entry;
 use crate::restoring::require;
 use crate::{SequenceBatch, SequenceConfig};
 
@@ -50,11 +51,18 @@ impl Track {
     }
 
     /// `q` may be empty.
-    pub(super) fn push(&mut self, transition: Transition<'_>, idle: bool, state: &[f32], q: &[f32]) -> Result<()> {
+    pub(super) fn push(
+        &mut self,
+        entry: &Entry<'_>,
+        action: Values<'_>,
+        idle: bool,
+        state: &[f32],
+        q: &[f32],
+    ) -> Result<()> {
         let step = self.lane.held().end;
-        let taken_q = if q.is_empty() { 0.0 } else { q[transition.action.choice(q.len())?] };
+        let taken_q = if q.is_empty() { 0.0 } else { q[action.choice(q.len())?] };
         let note = NoteV1 { idle, taken_q, best_q: q.iter().copied().fold(taken_q, f32::max) };
-        self.lane.push(transition)?;
+        self.lane.push(entry)?;
         write_to_ring(&mut self.notes, self.lane.slot(step), &[note]);
         if self.shape.state_interval > 0 && step.is_multiple_of(self.shape.stride()) {
             let slot = self.slot(step / self.shape.stride());
@@ -149,20 +157,12 @@ impl Track {
         }
     }
 
-    /// Writes each of a sequence's observations.
-    pub(super) fn observe(&self, sequence: u64, mut rows: Vec<&mut [u8]>) -> Result<()> {
+    /// Writes each of a sequence's items of the observed array at this `place`.
+    pub(super) fn observe(&self, place: usize, sequence: u64, mut rows: Vec<&mut [u8]>) -> Result<()> {
         let steps = self.steps(sequence);
         let (shown, blank) = rows.split_at_mut((steps.end - steps.start) as usize + 1);
         blank.iter_mut().for_each(|row| row.fill(0));
-        self.lane.observe_each(steps, shown)
-    }
-}
-
-/// Puts `entry` in a slot of a ring that grows until it is full.
-fn write_to_ring<T: Copy>(ring: &mut Vec<T>, slot: usize, entry: &[T]) {
-    match ring.get_mut(slot * entry.len()..(slot + 1) * entry.len()) {
-        Some(old) => old.copy_from_slice(entry),
-        None => ring.extend_from_slice(entry),
+        self.lane.observe_each(place, steps, shown)
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) use checkpoints::Restored;
 use claim::{Claim, LOCK};
 use rlburn_agents::Weights;
 use rlburn_core::{Error, Ranks, Result};
+pub(crate) use status::check_steps;
 pub use status::{RunState, Status};
 
 use crate::whole_file::write_whole;

@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use rlburn_core::settings::within;
 use rlburn_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{RunFolder, STATUS};
-use crate::runner::check_steps;
 
 /// How a run stands. One that was killed is still `Running`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +50,10 @@ struct StatusV1 {
     total_steps: u64,
     /// The version of rlburn that wrote it. 0.1.0 left it out.
     version: Option<String>,
+}
+
+pub(crate) fn check_steps(steps: u64) -> Result<()> {
+    within("run.steps", steps, 1..=1 << 50)
 }
 
 impl RunFolder {

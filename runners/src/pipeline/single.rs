@@ -8,7 +8,7 @@ use rlburn_core::{Metrics, Ranks, Result, Samples, Seed, StateReader, StateWrite
 use rlburn_samplers::Sampler;
 
 use super::{Pipeline, among_ranks};
-use crate::tally::Tally;
+use crate::tally::{Tally, record_env_metrics};
 
 pub(crate) struct Single<A> {
     sampler: Box<dyn Sampler>,
@@ -38,10 +38,11 @@ impl<A: Agent> Single<A> {
     pub(crate) fn new(
         sampler: Box<dyn Sampler>,
         agent: A,
-        algorithm: Box<dyn Algorithm<A>>,
+        mut algorithm: Box<dyn Algorithm<A>>,
         actor_seed: Option<Seed>,
     ) -> Self {
         let samples = sampler.samples(&agent);
+        record_env_metrics(&samples, algorithm.metrics());
         let overlap =
             actor_seed.map(|seed| Overlap { actor: agent.acting_copy(seed), spare: samples.clone(), unlearned: None });
         Self { sampler, agent, ranks: algorithm.ranks(), algorithm, samples, overlap }
@@ -65,11 +66,6 @@ impl<A: Agent> Single<A> {
         );
         std::mem::swap(samples, spare);
         learned.and(collected)
-    }
-
-    fn count_updates(&self, tally: &mut Tally) {
-        (tally.now.updates, tally.now.samples_trained_on) =
-            (self.algorithm.updates(), self.algorithm.samples_trained_on());
     }
 }
 
@@ -108,9 +104,10 @@ impl<A: Agent> Pipeline<A> for Single<A> {
 
     fn advance(&mut self, tally: &mut Tally, _: u64) -> Result<()> {
         self.turn(tally.now.steps)?;
+        record_env_metrics(&self.samples, self.algorithm.metrics());
         let episodes = self.ranks.gather(self.samples.episodes.clone())?.concat();
         tally.count_batch(self.samples.steps() * self.ranks.count(), &episodes);
-        self.count_updates(tally);
+        tally.count_updates(&*self.algorithm);
         Ok(())
     }
 
@@ -119,7 +116,7 @@ impl<A: Agent> Pipeline<A> for Single<A> {
             actor.refresh(&self.agent);
             learn(&mut *self.algorithm, &mut self.agent, &self.samples, unlearned.take())?;
         }
-        self.count_updates(tally);
+        tally.count_updates(&*self.algorithm);
         self.algorithm.settle(&mut self.agent)
     }
 }

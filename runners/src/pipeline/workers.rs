@@ -2,19 +2,22 @@
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use rlburn_agents::{Agent, Mode};
+use rlburn_agents::{Agent, Mode, Normalizer};
 use rlburn_algos::Algorithm;
-use rlburn_core::{Episode, Error, Metrics, Result, Samples, Seed, StateReader, StateWriter, Stateful};
+use rlburn_core::{Episode, Error, Metrics, Ranks, Result, Samples, Seed, StateReader, StateWriter, Stateful};
 use rlburn_samplers::Sampler;
 
 use super::Pipeline;
-use crate::tally::Tally;
+use crate::tally::{Tally, record_env_metrics};
+
+/// The statistics of all workers' observations, if the agent normalises them.
+type SharedNormalizer = Arc<Mutex<Option<Normalizer>>>;
 
 /// What one worker is made of.
 type Parts<A> = (Box<dyn Sampler>, Box<dyn Algorithm<A>>);
@@ -25,11 +28,12 @@ pub(crate) struct Workers<A> {
     /// As the shared weights were when the workers last paused.
     agent: A,
     /// Those that are not running.
-    resting: Vec<Worker<A>>,
-    shift: Option<Shift<A>>,
+    idle: Vec<Worker<A>>,
+    round: Option<Round<A>>,
     /// The first worker's latest batch, as of then.
     samples: Samples,
     metrics: Metrics,
+    normalizer: SharedNormalizer,
     seed: Seed,
 }
 
@@ -41,10 +45,11 @@ struct Worker<A> {
     agent: Option<A>,
     /// Of one thread, so that its kernels neither wait for other workers nor take up their tasks.
     pool: Arc<ThreadPool>,
+    normalizer: SharedNormalizer,
 }
 
 /// The workers' run from one pause to the next.
-struct Shift<A> {
+struct Round<A> {
     threads: Vec<JoinHandle<Worker<A>>>,
     reports: Receiver<Result<Report>>,
     /// The run's steps, with those of the batches that have been started.
@@ -64,19 +69,30 @@ struct Report {
 impl<A: Agent> Workers<A> {
     /// There must be at least one.
     pub(crate) fn new(agent: A, parts: Vec<Parts<A>>, seed: Seed) -> Result<Self> {
-        let hire = |(index, (sampler, algorithm)): (usize, Parts<A>)| {
+        let normalizer = SharedNormalizer::default();
+        let spawn = |(index, (sampler, algorithm)): (usize, Parts<A>)| {
             let pool = ThreadPoolBuilder::new().num_threads(1).thread_name(move |_| format!("worker {index}")).build();
             let pool = pool.map_err(|cause| Error::Failed(format!("cannot start worker {index}: {cause}")))?.into();
-            Ok(Worker { samples: sampler.samples(&agent), sampler, algorithm, agent: None, pool })
+            Ok(Worker {
+                samples: sampler.samples(&agent),
+                sampler,
+                algorithm,
+                agent: None,
+                pool,
+                normalizer: normalizer.clone(),
+            })
         };
-        let mut resting: Vec<Worker<A>> = parts.into_iter().enumerate().map(hire).collect::<Result<_>>()?;
-        let (samples, metrics) = (resting[0].samples.clone(), resting[0].algorithm.metrics().clone());
-        Ok(Self { agent, resting, shift: None, samples, metrics, seed: seed.derive("workers") })
+        let mut idle: Vec<Worker<A>> = parts.into_iter().enumerate().map(spawn).collect::<Result<_>>()?;
+        let samples = idle[0].samples.clone();
+        let mut metrics = idle[0].algorithm.metrics().clone();
+        record_env_metrics(&samples, &mut metrics);
+        Ok(Self { agent, idle, round: None, samples, metrics, normalizer, seed: seed.derive("workers") })
     }
 
-    fn start(&mut self, steps: u64, pause_at: u64) -> &mut Shift<A> {
+    fn start(&mut self, steps: u64, pause_at: u64) -> &mut Round<A> {
+        *self.normalizer.lock().unwrap_or_else(PoisonError::into_inner) = self.agent.normalizer_mut().cloned();
         // An agent calibrates itself on the run's first batch, so one worker takes that alone and the others copy it.
-        let (active, pause_at) = if steps == 0 { (1, 1) } else { (self.resting.len(), pause_at) };
+        let (active, pause_at) = if steps == 0 { (1, 1) } else { (self.idle.len(), pause_at) };
         let (clock, (sender, reports)) = (Arc::new(AtomicU64::new(steps)), channel());
         let start = |(index, mut worker): (usize, Worker<A>)| {
             let mut agent =
@@ -92,8 +108,8 @@ impl<A: Agent> Workers<A> {
                 Worker { agent: Some(agent), ..worker }
             })
         };
-        let threads = self.resting.drain(..).enumerate().map(start).collect();
-        self.shift.insert(Shift { threads, reports, clock, pause_at })
+        let threads = self.idle.drain(..).enumerate().map(start).collect();
+        self.round.insert(Round { threads, reports, clock, pause_at })
     }
 
     fn count(&mut self, report: Report, tally: &mut Tally) {
@@ -107,9 +123,9 @@ impl<A: Agent> Workers<A> {
 impl<A> Workers<A> {
     /// Has each worker finish its batch. Gives the reports that have yet to be counted.
     fn pause(&mut self) -> Vec<Result<Report>> {
-        let Some(Shift { threads, reports, clock, pause_at }) = self.shift.take() else { return Vec::new() };
+        let Some(Round { threads, reports, clock, pause_at }) = self.round.take() else { return Vec::new() };
         clock.fetch_max(pause_at, Ordering::Relaxed);
-        self.resting = threads.into_iter().flat_map(JoinHandle::join).collect();
+        self.idle = threads.into_iter().flat_map(JoinHandle::join).collect();
         reports.into_iter().collect()
     }
 }
@@ -128,7 +144,7 @@ impl<A: Agent> Worker<A> {
         pause_at: u64,
         reports: &Sender<Result<Report>>,
     ) -> Result<()> {
-        let Self { sampler, algorithm, samples, .. } = self;
+        let Self { sampler, algorithm, samples, normalizer, .. } = self;
         let batch = samples.steps();
         let claim = |steps: u64| (steps < pause_at).then_some(steps + batch as u64);
         while let Ok(steps) = clock.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
@@ -138,6 +154,8 @@ impl<A: Agent> Worker<A> {
             agent.set_mode(Mode::Train);
             algorithm.optimize(agent, samples, steps + batch as u64)?;
             algorithm.settle(agent)?;
+            share_statistics(agent, samples, normalizer)?;
+            record_env_metrics(samples, algorithm.metrics());
             let _ = reports.send(Ok(Report {
                 steps: batch,
                 episodes: samples.episodes.clone(),
@@ -147,6 +165,21 @@ impl<A: Agent> Worker<A> {
             }));
         }
         Ok(())
+    }
+}
+
+/// Adds a worker's batch to the shared statistics of observations, which then replace its agent's own.
+fn share_statistics(agent: &mut impl Agent, samples: &Samples, shared: &SharedNormalizer) -> Result<()> {
+    let mut shared = shared.lock().unwrap_or_else(PoisonError::into_inner);
+    take_statistics(agent, &shared);
+    agent.update_normalizer(samples, &Ranks::default())?;
+    *shared = agent.normalizer_mut().cloned();
+    Ok(())
+}
+
+fn take_statistics(agent: &mut impl Agent, shared: &Option<Normalizer>) {
+    if let (Some(own), Some(shared)) = (agent.normalizer_mut(), shared) {
+        own.clone_from(shared);
     }
 }
 
@@ -178,7 +211,7 @@ impl<A: Agent> Pipeline<A> for Workers<A> {
 
     /// All workers have one optimizer, so the first speaks for them.
     fn plan(&mut self, steps: Range<u64>) {
-        let Some(Worker { algorithm, .. }) = self.resting.first_mut() else { return };
+        let Some(Worker { algorithm, .. }) = self.idle.first_mut() else { return };
         algorithm.plan(steps);
         algorithm.metrics().take_warnings().iter().for_each(|warning| self.metrics.warn(warning));
     }
@@ -188,11 +221,11 @@ impl<A: Agent> Pipeline<A> for Workers<A> {
     }
 
     fn advance(&mut self, tally: &mut Tally, pause_at: u64) -> Result<()> {
-        let shift = match &mut self.shift {
-            Some(shift) => shift,
+        let round = match &mut self.round {
+            Some(round) => round,
             None => self.start(tally.now.steps, pause_at),
         };
-        let (report, pause_at) = (shift.reports.recv(), shift.pause_at);
+        let (report, pause_at) = (round.reports.recv(), round.pause_at);
         let report = report.unwrap_or_else(|_| Err(Error::Failed("the workers have ended".into())));
         let report = report.inspect_err(|_| drop(self.pause()))?;
         self.count(report, tally);
@@ -203,11 +236,12 @@ impl<A: Agent> Pipeline<A> for Workers<A> {
         for report in self.pause() {
             self.count(report?, tally);
         }
-        let Some(Worker { agent: Some(first), algorithm, samples, .. }) = self.resting.first_mut() else {
+        let Some(Worker { agent: Some(first), algorithm, samples, .. }) = self.idle.first_mut() else {
             return Ok(());
         };
         algorithm.settle(first)?;
         self.agent.refresh(first);
+        take_statistics(&mut self.agent, &self.normalizer.lock().unwrap_or_else(PoisonError::into_inner));
         self.samples.clone_from(samples);
         Ok(())
     }
@@ -216,27 +250,25 @@ impl<A: Agent> Pipeline<A> for Workers<A> {
 /// The workers' own agents are not saved. They are copied afresh, with new random streams.
 impl<A: Agent> Stateful for Workers<A> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
-        if self.shift.is_some() {
+        if self.round.is_some() {
             return Err(Error::Invalid("a run cannot be saved while its workers are running".into()));
         }
         state.section("workers", 1)?;
-        state.value(&self.resting.len())?;
-        state.settings(&self.resting[0].algorithm.settings())?;
+        state.value(&self.idle.len())?;
+        state.settings(&self.idle[0].algorithm.settings())?;
         self.agent.save(state)?;
         self.metrics.save(state)?;
-        self.resting
-            .iter()
-            .try_for_each(|worker| worker.sampler.save(state).and_then(|()| worker.algorithm.save(state)))
+        self.idle.iter().try_for_each(|worker| worker.sampler.save(state).and_then(|()| worker.algorithm.save(state)))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         self.pause();
         state.section("workers", 1)?;
-        state.expect("the number of workers", &self.resting.len())?;
-        state.settings("algo", &self.resting[0].algorithm.settings())?;
+        state.expect("the number of workers", &self.idle.len())?;
+        state.settings("algo", &self.idle[0].algorithm.settings())?;
         self.agent.restore(state)?;
         self.metrics.restore(state)?;
-        self.resting.iter_mut().try_for_each(|worker| {
+        self.idle.iter_mut().try_for_each(|worker| {
             worker.agent = None;
             worker.sampler.restore(state).and_then(|()| worker.algorithm.restore(state))
         })

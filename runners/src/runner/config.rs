@@ -6,10 +6,11 @@ use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{EnvSpec, Error, Ranks, Result, Seed, settings};
 use rlburn_samplers::Sampler;
 
-use super::Runner;
+use super::{Callbacks, Runner};
 use crate::MemoryEstimate;
+use crate::folder::check_steps;
+use crate::journal::Journal;
 use crate::pipeline::{Pipeline, Single, Workers};
-use crate::tally::Tally;
 
 settings! {
     /// How long a run is, and how often it reports and saves.
@@ -73,10 +74,6 @@ impl RunConfig {
                 "must be false for A3C, whose workers each act and learn in turn",
             ));
         }
-        if is_on(&agent.weights().agent, "normalize_observations") {
-            let problem = "must be false for A3C: its workers share only gradients";
-            return Err(Error::setting("agent.normalize_observations", problem));
-        }
         let mut parts = Vec::new();
         let mut memory = MemoryEstimate::default();
         for (sampler, algorithm) in workers {
@@ -97,12 +94,16 @@ impl RunConfig {
     }
 
     fn check<A: Agent>(&self, sampler: &impl Sampler, agent: &A, algorithm: &impl Algorithm<A>) -> Result<()> {
+        self.check_values()?;
+        check_spaces(agent.spec(), sampler.spec(), "sampler")?;
+        algorithm.check(agent)
+    }
+
+    pub(crate) fn check_values(&self) -> Result<()> {
         check_steps(self.steps)?;
         within("run.log_every", self.log_every, 1..)?;
         within("run.episode_window", self.episode_window, 1..=100_000)?;
-        positive("run.checkpoint_minutes", self.checkpoint_minutes, f64::INFINITY)?;
-        check_spaces(agent.spec(), sampler.spec(), "sampler")?;
-        algorithm.check(agent)
+        positive("run.checkpoint_minutes", self.checkpoint_minutes, f64::INFINITY)
     }
 
     /// Refuses what would give ranks unlike weights or clocks.
@@ -125,13 +126,11 @@ impl RunConfig {
         Runner {
             config: self.clone(),
             pipeline: Box::new(pipeline),
-            ranks,
+            journal: Journal::new(ranks, self.steps),
             memory,
             has_warned_of_memory: false,
-            tally: Tally::default(),
             evaluator: None,
-            loggers: Vec::new(),
-            folder: None,
+            callbacks: Callbacks::new(),
             stop: None,
             saved_on: String::new(),
         }
@@ -144,7 +143,7 @@ impl RunConfig {
         events.chain(Some(self.steps).filter(|&total| total > steps)).min().unwrap_or(u64::MAX)
     }
 
-    /// Without what may differ when a run is resumed.
+    /// The settings that must stay the same when a run is resumed. The others are blanked.
     pub(super) fn lasting(&self) -> Self {
         self.clone().steps(0).checkpoint_every(0).checkpoint_minutes(0.0).checkpoint_replay(true).weights_every(0)
     }
@@ -154,14 +153,10 @@ fn is_on(settings: &Table, key: &str) -> bool {
     settings.get(key).is_some_and(|value| *value == true)
 }
 
-pub(crate) fn check_steps(steps: u64) -> Result<()> {
-    within("run.steps", steps, 1..=1 << 50)
-}
-
 pub(super) fn check_spaces(agent: &EnvSpec, envs: &EnvSpec, owner: &str) -> Result<()> {
-    if (&agent.observation, &agent.action) == (&envs.observation, &envs.action) {
+    if agent.has_spaces_of(envs) {
         return Ok(());
     }
-    let describe = |spec: &EnvSpec| format!("{} ({}; {})", spec.id, spec.observation, spec.action);
+    let describe = |spec: &EnvSpec| format!("{} ({}; {})", spec.id, spec.describe_observation(), spec.action);
     Err(Error::Invalid(format!("the agent is for {}, but the {owner} has {}", describe(agent), describe(envs))))
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rlburn_agents::{Agent, Mode};
-use rlburn_core::{End, Episode, Error, Result, StateReader, StateWriter, Stateful};
+use rlburn_core::{Episode, Error, Result, StateReader, StateWriter, Stateful};
 
 use super::Runner;
 
@@ -13,13 +13,13 @@ const PROGRESS_PERIOD: Duration = Duration::from_secs(10);
 impl<A: Agent> Runner<A> {
     /// Gives nothing if the run is stopped meanwhile. The evaluation has then left no trace.
     pub(super) fn evaluate(&mut self) -> Result<Option<Vec<Episode>>> {
-        let episodes = if self.ranks.is_first() { self.evaluate_here()? } else { None };
-        self.ranks.of_first(episodes)
+        let episodes = if self.ranks().is_first() { self.evaluate_here()? } else { None };
+        self.ranks().of_first(episodes)
     }
 
     fn evaluate_here(&mut self) -> Result<Option<Vec<Episode>>> {
         let Some(evaluator) = &mut self.evaluator else { return Ok(Some(Vec::new())) };
-        let steps = self.tally.now.steps;
+        let steps = self.journal.tally.now.steps;
         let agent = self.pipeline.agent_mut();
         let mut before = Vec::new();
         if self.stop.is_some() {
@@ -30,16 +30,17 @@ impl<A: Agent> Runner<A> {
         let stop = self.stop.clone().unwrap_or_default();
         let start = Instant::now();
         let mut next_report = PROGRESS_PERIOD;
-        let (mut played, mut ended, mut truncated) = (0, 0, 0);
+        let mut played = 0;
+        let mut ended = 0;
         agent.set_mode(Mode::Eval);
         let episodes = evaluator.watch(agent, steps, |step| {
             played += 1;
             ended += usize::from(step.transition.end.is_some());
-            truncated += usize::from(step.transition.end == Some(End::Truncated));
+
             if start.elapsed() > next_report {
                 next_report += PROGRESS_PERIOD;
                 let progress = format!("evaluating: {played} steps played, and {ended} episodes have ended");
-                self.loggers.iter_mut().try_for_each(|logger| logger.note(&progress))?;
+                self.journal.loggers.iter_mut().try_for_each(|logger| logger.note(&progress))?;
             }
             if stop.is_requested() { Err(Error::Failed("stopped".into())) } else { Ok(()) }
         });
@@ -48,13 +49,10 @@ impl<A: Agent> Runner<A> {
             let state = &mut StateReader::new(&mut before);
             return evaluator.restore(state).and_then(|()| agent.restore(state)).map(|()| None);
         }
-        self.tally.now.eval_seconds += start.elapsed().as_secs_f64();
+        self.journal.tally.now.eval_seconds += start.elapsed().as_secs_f64();
 
         let episodes = episodes?;
-        self.tell(|logger| logger.evaluation(steps, &episodes))?;
-        if truncated > 0 {
-            self.tell(|logger| logger.note(&format!("a step limit cut off {truncated} of those {ended} episodes")))?;
-        }
+        self.journal.write_evaluation(evaluator.latest())?;
         Ok(Some(episodes))
     }
 }

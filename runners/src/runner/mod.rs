@@ -1,18 +1,21 @@
 //! The minibatch runner: collect, learn, and now and then log, evaluate and save.
 
+mod callbacks;
 mod config;
 mod evaluating;
 mod saving;
 
 use std::time::Instant;
 
+use callbacks::Callbacks;
+pub use callbacks::Flow;
 pub use config::RunConfig;
-pub(crate) use config::check_steps;
 use rlburn_agents::{Agent, Mode};
 use rlburn_core::{Episode, Error, Ranks, Result, Samples};
 use rlburn_samplers::Evaluator;
 
 use crate::folder::RunState;
+use crate::journal::{Journal, passes};
 use crate::pipeline::Pipeline;
 use crate::tally::Tally;
 use crate::{Logger, MemoryEstimate, Progress, RunFolder, Stop, memory};
@@ -34,7 +37,7 @@ pub struct Outcome {
     pub evaluation: Vec<Episode>,
     /// The step that this call started from.
     pub resumed_at: u64,
-    /// Whether a [`Stop`] ended it early.
+    /// Whether a [`Stop`] or a callback ended it early.
     pub was_stopped: bool,
 }
 
@@ -42,13 +45,11 @@ pub struct Outcome {
 pub struct Runner<A> {
     config: RunConfig,
     pipeline: Box<dyn Pipeline<A>>,
-    ranks: Ranks,
+    journal: Journal,
     memory: MemoryEstimate,
     has_warned_of_memory: bool,
-    tally: Tally,
     evaluator: Option<Evaluator>,
-    loggers: Vec<Box<dyn Logger>>,
-    folder: Option<RunFolder>,
+    callbacks: Callbacks<A>,
     stop: Option<Stop>,
     /// The device of the run that this was restored from.
     saved_on: String,
@@ -64,17 +65,16 @@ impl<A: Agent> Runner<A> {
     /// Reports to one more logger, if this is rank 0.
     #[must_use]
     pub fn with_logger(mut self, logger: impl Logger + 'static) -> Self {
-        if self.ranks.is_first() {
-            self.loggers.push(Box::new(logger));
-        }
+        self.journal.add_logger(logger);
         self
     }
 
     /// Keeps logs, weights and checkpoints in `folder`. If that was [opened](RunFolder::open), training resumes.
     /// Several ranks need one that is [shared](RunFolder::shared).
     #[must_use]
-    pub fn with_folder(self, folder: RunFolder) -> Self {
-        Self { folder: Some(folder), ..self }
+    pub fn with_folder(mut self, folder: RunFolder) -> Self {
+        self.journal.folder = Some(folder);
+        self
     }
 
     /// Saves a checkpoint and returns early, once `stop` is requested.
@@ -102,9 +102,11 @@ impl<A: Agent> Runner<A> {
 
     /// How far the run has come.
     pub fn progress(&self) -> Progress {
-        let Tally { now, recent_score, .. } = self.tally;
-        let (steps, updates, seconds) = (now.steps, now.updates, now.train_seconds);
-        Progress { steps, total_steps: self.config.steps, updates, seconds, score: recent_score }
+        self.journal.progress()
+    }
+
+    fn ranks(&self) -> &Ranks {
+        &self.journal.ranks
     }
 
     /// The latest batch.
@@ -118,12 +120,13 @@ impl<A: Agent> Runner<A> {
             return Err(Error::setting("run.evaluate_at_logs", "needs an evaluator"));
         }
         let has_work = self.enter_folder()?;
-        let resumed_at = self.tally.now.steps;
+        let resumed_at = self.journal.tally.now.steps;
         // On one of the pool's threads, the loop takes a share of each task rather than sleeping until it is done.
         let evaluation = if has_work { rayon::scope(|_| self.train_here()) } else { Ok(Some(Vec::new())) };
-        let evaluation = evaluation.inspect_err(|error| self.record_failure(error))?;
-        let (now, was_stopped) = (self.tally.now, evaluation.is_none());
-        self.save_status(if was_stopped { RunState::Stopped } else { RunState::Finished })?;
+        let evaluation = evaluation.inspect_err(|error| self.journal.record_failure(error))?;
+        let now = self.journal.tally.now;
+        let was_stopped = evaluation.is_none();
+        self.journal.save_status(if was_stopped { RunState::Stopped } else { RunState::Finished })?;
         let evaluation = evaluation.unwrap_or_default();
         Ok(Outcome {
             steps: now.steps,
@@ -139,24 +142,28 @@ impl<A: Agent> Runner<A> {
     /// restored at any point does the same.
     fn train_here(&mut self) -> Result<Option<Vec<Episode>>> {
         self.announce_plan()?;
-        let (mut saved_at, mut saved_when) = (self.tally.now.steps, Instant::now());
+        let mut saved_at = self.journal.tally.now.steps;
+        let mut saved_when = Instant::now();
         loop {
-            let is_late = self.ranks.any(saved_when.elapsed().as_secs_f64() > 60.0 * self.config.checkpoint_minutes)?;
+            let is_late =
+                self.ranks().any(saved_when.elapsed().as_secs_f64() > 60.0 * self.config.checkpoint_minutes)?;
             if is_late {
                 self.catch_up()?;
             }
             if self.is_row_due() {
                 self.log()?;
             }
-            let steps = self.tally.now.steps;
-            let is_stopped = self.ranks.any(self.stop.as_ref().is_some_and(Stop::is_requested))?;
+            let steps = self.journal.tally.now.steps;
+            let is_called_off = self.callbacks.take_stop() && steps < self.config.steps;
+            let is_stopped = self.ranks().any(is_called_off || self.stop.as_ref().is_some_and(Stop::is_requested))?;
             if is_stopped
                 || is_late
                 || steps >= self.config.steps
                 || passes(self.config.checkpoint_every, saved_at, steps)
             {
                 self.save_checkpoint()?;
-                (saved_at, saved_when) = (steps, Instant::now());
+                saved_at = steps;
+                saved_when = Instant::now();
             }
             if is_stopped {
                 return self.catch_up().map(|()| None);
@@ -164,38 +171,36 @@ impl<A: Agent> Runner<A> {
                 break;
             }
             self.advance()?;
-            if passes(MEMORY_PERIOD, steps, self.tally.now.steps) {
+            if passes(MEMORY_PERIOD, steps, self.journal.tally.now.steps) {
                 self.check_memory()?;
             }
         }
-        if self.tally.now.updates == 0 {
-            self.warn("no update was made: the run ended within its warm-up, so the agent is as it started")?;
+        if self.journal.tally.now.updates == 0 {
+            self.journal.warn("no update was made: the run ended within its warm-up, so the agent is as it started")?;
         }
-        self.tally.evaluation.clone().map_or_else(|| self.evaluate(), |of_last_row| Ok(Some(of_last_row)))
+        self.journal.tally.evaluation.clone().map_or_else(|| self.evaluate(), |of_last_row| Ok(Some(of_last_row)))
     }
 
     /// Says what memory the run will take, and warns of steps that will teach nothing.
     fn announce_plan(&mut self) -> Result<()> {
         if let Some(estimate) = self.memory.describe() {
-            self.tell(|logger| logger.note(&estimate))?;
+            self.journal.note(&estimate)?;
         }
-        self.pipeline.plan(self.tally.now.steps..self.config.steps);
-        self.pipeline.metrics().take_warnings().iter().try_for_each(|warning| self.warn(warning))
+        self.pipeline.plan(self.journal.tally.now.steps..self.config.steps);
+        self.pipeline.metrics().take_warnings().iter().try_for_each(|warning| self.journal.warn(warning))
     }
 
     fn is_row_due(&self) -> bool {
-        let (steps, logged) = (self.tally.now.steps, self.tally.at_last_row.steps);
-        let lacks_baseline = self.config.evaluate_at_logs && self.tally.evaluation.is_none();
-        lacks_baseline || passes(self.config.log_every, logged, steps) || steps >= self.config.steps && steps > logged
+        let lacks_baseline = self.config.evaluate_at_logs && self.journal.tally.evaluation.is_none();
+        lacks_baseline || self.journal.is_row_due(self.config.log_every)
     }
 
     /// Collects one batch and makes the updates that are due, with no row, evaluation or checkpoint.
     pub fn advance(&mut self) -> Result<()> {
-        let pause_at = self.config.next_event(self.tally.now.steps);
+        let pause_at = self.config.next_event(self.journal.tally.now.steps);
         self.turn(|pipeline, tally| pipeline.advance(tally, pause_at))?;
-        let progress = self.progress();
-        self.loggers.iter_mut().for_each(|logger| logger.progress(&progress));
-        Ok(())
+        self.journal.show_progress();
+        self.callbacks.after_batch(self.pipeline.agent(), &self.journal.progress())
     }
 
     fn catch_up(&mut self) -> Result<()> {
@@ -204,15 +209,15 @@ impl<A: Agent> Runner<A> {
 
     /// Counts `work` as training, passes on its warnings, and keeps the weights if it makes that due.
     fn turn(&mut self, work: impl FnOnce(&mut dyn Pipeline<A>, &mut Tally) -> Result<()>) -> Result<()> {
-        let (start, steps) = (Instant::now(), self.tally.now.steps);
-        work(&mut *self.pipeline, &mut self.tally)?;
-        self.tally.now.train_seconds += start.elapsed().as_secs_f64();
-        self.tally.keep_latest(self.config.episode_window);
-        if passes(self.config.weights_every, steps, self.tally.now.steps) {
-            self.save_weights(&[RunFolder::keep_weights])?;
+        let start = Instant::now();
+        let steps = self.journal.tally.now.steps;
+        work(&mut *self.pipeline, &mut self.journal.tally)?;
+        self.journal.tally.now.train_seconds += start.elapsed().as_secs_f64();
+        self.journal.tally.keep_latest(self.config.episode_window);
+        if passes(self.config.weights_every, steps, self.journal.tally.now.steps) {
+            self.journal.save_weights(self.agent(), &[RunFolder::keep_weights])?;
         }
-        let warnings = self.pipeline.metrics().take_warnings();
-        warnings.iter().try_for_each(|warning| self.warn(&format!("at step {}, {warning}", self.tally.now.steps)))
+        self.journal.pass_on_warnings(self.pipeline.metrics())
     }
 
     /// Writes a row and saves the weights, unless the run is stopped during the row's evaluation.
@@ -220,23 +225,21 @@ impl<A: Agent> Runner<A> {
         self.catch_up()?;
         if self.config.evaluate_at_logs {
             let Some(episodes) = self.evaluate()? else { return Ok(()) };
-            self.tally.evaluation = Some(episodes);
+            self.journal.tally.evaluation = Some(episodes);
         }
-        let row = self.tally.take_row(self.pipeline.metrics().take_summaries());
-        let files = [RunFolder::save_latest, RunFolder::save_best];
-        let is_best = self.tally.is_best_so_far(&row);
-        self.save_weights(if is_best { &files } else { &files[..1] })?;
-        self.tell(|logger| logger.row(&row))?;
-        self.save_status(RunState::Running)
+        let mut row = self.journal.tally.take_row(self.pipeline.metrics().take_summaries());
+        self.callbacks.before_row(self.pipeline.agent(), &mut row)?;
+        self.journal.write_row(&row, self.pipeline.agent())
     }
 
     /// Warns once if replay will outgrow the free memory, and ends the run with a checkpoint just before it does.
     fn check_memory(&mut self) -> Result<()> {
-        let steps = self.tally.now.steps;
+        let steps = self.journal.tally.now.steps;
         let shortage_within = |more_steps: u64| {
-            let own_steps = more_steps.min(self.config.steps.saturating_sub(steps)).div_ceil(self.ranks.count() as u64);
+            let own_steps =
+                more_steps.min(self.config.steps.saturating_sub(steps)).div_ceil(self.ranks().count() as u64);
             let own = memory::shortage(self.pipeline.bytes_to_come(own_steps) * self.memory.ranks_here);
-            self.ranks.gather(own).map(|all| all.into_iter().flatten().next())
+            self.ranks().gather(own).map(|all| all.into_iter().flatten().next())
         };
         let Some(in_the_end) = shortage_within(u64::MAX)? else { return Ok(()) };
         if let Some(soon) = shortage_within(2 * MEMORY_PERIOD)? {
@@ -246,21 +249,7 @@ impl<A: Agent> Runner<A> {
         if std::mem::replace(&mut self.has_warned_of_memory, true) {
             return Ok(());
         }
-        self.warn(&format!("at step {steps}, {in_the_end}. The run will stop with a checkpoint if that runs out"))
+        self.journal
+            .warn(&format!("at step {steps}, {in_the_end}. The run will stop with a checkpoint if that runs out"))
     }
-
-    fn warn(&mut self, text: &str) -> Result<()> {
-        log::warn!("{text}");
-        self.tell(|logger| logger.note(&format!("warning: {text}")))
-    }
-
-    fn tell(&mut self, mut news: impl FnMut(&mut dyn Logger) -> Result<()>) -> Result<()> {
-        self.folder.iter_mut().try_for_each(|folder| news(folder))?;
-        self.loggers.iter_mut().try_for_each(|logger| news(&mut **logger))
-    }
-}
-
-/// Whether a multiple of `period` lies after `before` and up to `now`. With a period of 0, none ever does.
-fn passes(period: u64, before: u64, now: u64) -> bool {
-    now.checked_div(period) > before.checked_div(period)
 }

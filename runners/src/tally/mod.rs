@@ -4,11 +4,20 @@ mod stored;
 
 use std::collections::VecDeque;
 
-use rlburn_core::{Episode, Summary};
+use rlburn_algos::Algorithm;
+use rlburn_core::{Episode, Metrics, Samples, Summary};
 use serde::{Deserialize, Serialize};
 pub(crate) use stored::TallyV1;
 
 use crate::Row;
+
+/// Adds what the environments logged in a batch to an algorithm's `metrics`, which take it to the next row and into
+/// checkpoints.
+pub(crate) fn record_env_metrics(samples: &Samples, metrics: &mut Metrics) {
+    for (name, values) in &samples.metrics {
+        metrics.record(&format!("Env/{name}"), values.iter().copied());
+    }
+}
 
 /// Everything that only grows.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -42,6 +51,11 @@ impl Tally {
         self.now.episodes += episodes.len() as u64;
         self.window.extend(episodes);
         self.recent_score.take_if(|_| !episodes.is_empty());
+    }
+
+    pub(crate) fn count_updates<A>(&mut self, algorithm: &(impl Algorithm<A> + ?Sized)) {
+        self.now.updates = algorithm.updates();
+        self.now.samples_trained_on = algorithm.samples_trained_on();
     }
 
     /// Forgets all but the last `episodes` games, and scores those.

@@ -8,7 +8,7 @@ use rlburn_core::{Error, Result};
 
 use crate::files;
 
-const MOST_BYTES: u64 = 1 << 28;
+const MAX_BYTES: u64 = 1 << 28;
 
 /// Each column has a value in every row, which is NaN where there is none.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(super) struct Columns {
 impl Columns {
     /// Reads those that are `wanted`. A file that is empty has none, and any other must have the `required` one.
     pub(super) fn read(path: &Path, required: &str, wanted: impl Fn(&str) -> bool) -> Result<Self> {
-        let (text, file) = (files::read_text(path, MOST_BYTES)?, path.file_name().unwrap_or_default().display());
+        let (text, file) = (files::read_text(path, MAX_BYTES)?, path.file_name().unwrap_or_default().display());
         let refusal = |problem: String| Error::Invalid(format!("{}: {problem}", path.display()));
         let mut numbers = Numbers::of(&text, required);
         let mut reader = ReaderBuilder::new();

@@ -8,7 +8,7 @@ use super::runs::{Run, SECONDS, SPEED, STEPS, is_loss};
 use super::study::{Study, printable};
 
 /// The most points on one curve.
-const MOST_POINTS: usize = 200;
+const MAX_POINTS: usize = 200;
 
 pub(super) struct Figure {
     pub(super) title: String,
@@ -57,7 +57,7 @@ fn summarise(lines: &[Vec<[f64; 2]>]) -> Vec<(f64, Summary)> {
     let mut xs: Vec<f64> = lines.iter().flatten().map(|[x, _]| *x).collect();
     xs.sort_by(f64::total_cmp);
     xs.dedup();
-    let count = xs.len().min(MOST_POINTS);
+    let count = xs.len().min(MAX_POINTS);
     let chosen = (0..count).map(|point| xs[point * (xs.len() - 1) / (count - 1).max(1)]);
     chosen.map(|x| (x, Summary::of(lines.iter().filter_map(|line| value_at(line, x))))).collect()
 }

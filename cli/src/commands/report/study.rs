@@ -6,7 +6,7 @@ use std::path::Path;
 use super::runs::Run;
 
 /// The most differing settings that are spelt out to tell two variants of one name apart.
-const MOST_SPELT_OUT: usize = 3;
+const MAX_SPELT_OUT: usize = 3;
 
 pub(super) struct Study {
     /// Each with the index of its variant.
@@ -125,7 +125,7 @@ fn told_apart(named: &[(String, &Settings<'_>)]) -> Vec<String> {
         for (number, &variant) in (1..).zip(variants) {
             let spell = |key: &&&str| format!("{key}={}", named[variant].1.get(*key).unwrap_or(&"unset"));
             names[variant] += &match differing.len() {
-                1..=MOST_SPELT_OUT => format!(" ({})", Vec::from_iter(differing.iter().map(spell)).join(", ")),
+                1..=MAX_SPELT_OUT => format!(" ({})", Vec::from_iter(differing.iter().map(spell)).join(", ")),
                 _ => format!(" ({number})"),
             };
         }

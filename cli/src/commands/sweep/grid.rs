@@ -12,7 +12,7 @@ use crate::settings::{by_name, read_text};
 use crate::start::Start;
 use crate::{environment, files, presets};
 
-const MOST_RUNS: usize = 10_000;
+const MAX_RUNS: usize = 10_000;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -48,8 +48,8 @@ pub(super) fn read(path: &Path) -> Result<Vec<Cell>> {
     let refusal = |problem: String| Error::Invalid(format!("{}: {problem}", path.display()));
     let grid: Grid = toml::from_str(&read_text(path)?).map_err(|cause| refusal(cause.to_string().trim_end().into()))?;
     let levels = grid.levels(&path.display().to_string()).map_err(refusal)?;
-    if levels.iter().try_fold(1usize, |runs, level| runs.checked_mul(level.len())).is_none_or(|runs| runs > MOST_RUNS) {
-        return Err(refusal(format!("it asks for more runs than the limit of {MOST_RUNS}")));
+    if levels.iter().try_fold(1usize, |runs, level| runs.checked_mul(level.len())).is_none_or(|runs| runs > MAX_RUNS) {
+        return Err(refusal(format!("it asks for more runs than the limit of {MAX_RUNS}")));
     }
     let combinations = levels.iter().fold(vec![vec![]], |sofar: Vec<Vec<&Row>>, level| {
         sofar.iter().flat_map(|rows| level.iter().map(move |row| [rows, &[row][..]].concat())).collect()

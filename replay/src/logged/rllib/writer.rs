@@ -9,7 +9,7 @@ use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::packed::pack;
-use crate::lane::check_transition;
+use crate::layout::Layout;
 
 /// A line ends once its observations take this much, so that a long episode is neither held nor read at once.
 const LINE_BYTES: usize = 1 << 22;
@@ -20,6 +20,7 @@ const LINE_BYTES: usize = 1 << 22;
 pub struct DatasetWriter<W> {
     sink: W,
     spec: EnvSpec,
+    layout: Layout,
     seed: Seed,
     open: BTreeMap<usize, OpenEpisode>,
 }
@@ -58,6 +59,7 @@ struct SampleBatch<'a> {
 enum Members<'a> {
     Choices(&'a [i64]),
     Vectors(Vec<&'a [f32]>),
+    ChoiceVectors(Vec<&'a [i64]>),
     Packed(String),
 }
 
@@ -66,6 +68,9 @@ impl<'a> Members<'a> {
         Ok(match space {
             Space::Discrete { .. } => Self::Choices(array.values().as_slice()?),
             Space::Continuous { .. } => Self::Vectors(array.values().as_slice()?.chunks(space.elements()).collect()),
+            Space::MultiDiscrete { .. } | Space::MultiBinary { .. } => {
+                Self::ChoiceVectors(array.values().as_slice()?.chunks(space.elements()).collect())
+            }
             _ => Self::Packed(
                 pack(&[&[array.len()], array.shape()].concat(), array.values().as_bytes()).map_err(failure)?,
             ),
@@ -81,13 +86,24 @@ impl<W: Write> DatasetWriter<W> {
     /// For environments like `spec`. An episode's id follows from `seed`, its number and its steps, so that several
     /// recordings can be read together.
     pub fn new(sink: W, spec: &EnvSpec, seed: Seed) -> Self {
-        Self { sink, spec: spec.clone(), seed: seed.derive("episode ids"), open: BTreeMap::new() }
+        Self {
+            sink,
+            spec: spec.clone(),
+            layout: Layout::of(spec),
+            seed: seed.derive("episode ids"),
+            open: BTreeMap::new(),
+        }
     }
 
     /// Adds the next step of episode number `episode`, whose action was taken with this `probability`. Episodes may be
     /// interleaved, and each has a number of its own.
     pub fn push(&mut self, episode: usize, step: Transition<'_>, probability: Option<f32>) -> Result<()> {
-        check_transition(&self.spec, step)?;
+        if let Some((name, _)) = self.spec.parts.first() {
+            let problem =
+                format!("a log has one array for an observation, but {} also has the part `{name}`", self.spec.id);
+            return Err(Error::Invalid(problem));
+        }
+        self.layout.entry(step)?;
         let EnvSpec { observation, action, .. } = &self.spec;
         let open = self.open.entry(episode).or_insert_with(|| OpenEpisode {
             id: None,

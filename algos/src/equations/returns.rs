@@ -1,39 +1,43 @@
 //! λ-returns (Sutton and Barto 2018, chapter 12).
 
-use rlburn_core::{End, Samples};
+use rlburn_core::End;
 
-/// `G = r + γ [(1 − λ) V′ + λ G′]` for each step, where `V′` is its item of `next_values`: `[T, B]`.
+/// `G = r + γ [(1 − λ) V′ + λ G′]` for each step of `envs` (B) environments. The three lists are `[T, B]`, and `V′` is a
+/// step's item of `next_values`.
 ///
-/// After a termination `G = r`. After a truncation, and in the batch's last row, `G = r + γ V′`. With `V′ = max Q` this
-/// is Peng's Q(λ), and `G − V` is the generalised advantage of Schulman et al. (2016).
-pub(super) fn lambda_returns(samples: &Samples, next_values: &[f32], discount: f64, lambda: f64) -> Vec<f32> {
-    let mut returns = vec![0.0; samples.steps()];
-    for item in (0..samples.steps()).rev() {
+/// After a termination `G = r`. After a truncation, and in the last row, `G = r + γ V′`. With `V′ = max Q` this is
+/// Peng's Q(λ), and `G − V` is the generalised advantage of Schulman et al. (2016).
+pub fn lambda_returns(
+    rewards: &[f32],
+    ends: &[Option<End>],
+    next_values: &[f32],
+    envs: usize,
+    discount: f64,
+    lambda: f64,
+) -> Vec<f32> {
+    let mut returns = vec![0.0; rewards.len()];
+    for item in (0..rewards.len()).rev() {
         let next_value = f64::from(next_values[item]);
-        let future = match (samples.end[item], returns.get(item + samples.envs())) {
+        let future = match (ends[item], returns.get(item + envs)) {
             (Some(End::Terminated), _) => 0.0,
             (Some(End::Truncated), _) | (None, None) => next_value,
             (None, Some(next_return)) => (1.0 - lambda) * next_value + lambda * next_return,
         };
-        returns[item] = f64::from(samples.reward[item]) + discount * future;
+        returns[item] = f64::from(rewards[item]) + discount * future;
     }
     returns.into_iter().map(|sum| sum as f32).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use rlburn_core::{EnvSpec, Space};
 
     use super::*;
 
     /// Three rewards of 1 with γ = 0.5, beside an environment of decoys.
     fn returns(ends: [Option<End>; 3], next_values: [f32; 3], lambda: f64) -> Vec<f32> {
-        let spec = EnvSpec::new("any", Space::Discrete { count: 1 }, Space::Discrete { count: 1 });
-        let mut samples = Samples::new(&spec, &[], 3, 2);
-        samples.reward = [1.0, 100.0].repeat(3);
-        samples.end = ends.into_iter().flat_map(|end| [end, None]).collect();
+        let ends: Vec<_> = ends.into_iter().flat_map(|end| [end, None]).collect();
         let next_values: Vec<f32> = next_values.into_iter().flat_map(|value| [value, 100.0]).collect();
-        lambda_returns(&samples, &next_values, 0.5, lambda).into_iter().step_by(2).collect()
+        lambda_returns(&[1.0, 100.0].repeat(3), &ends, &next_values, 2, 0.5, lambda).into_iter().step_by(2).collect()
     }
 
     #[test]

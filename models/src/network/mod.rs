@@ -1,5 +1,8 @@
 //! What agents need of a network.
 
+mod convolutions;
+mod tensors;
+
 use rlburn_core::settings::Table;
 use rlburn_core::{Result, StateReader, StateWriter, Values};
 

@@ -4,8 +4,9 @@ use rlburn_core::{End, Summary};
 use rlburn_models::FeedForward;
 use rlburn_replay::Dataset;
 
-use super::coverage::Holes;
-use super::{Estimates, Fqe};
+use super::Estimates;
+use crate::ope::Fqe;
+use crate::ope::coverage::Holes;
 
 /// Holes that fewer of the episodes lead to get no warning.
 const MIN_EPISODE_FRACTION: f64 = 0.02;

@@ -1,12 +1,14 @@
 //! The sets that observations and actions come from.
 
+mod masks;
+
 use std::fmt;
 
 use rand::RngExt;
 
-use crate::{Array, Dtype, Error, Result, Rng, ValuesMut};
+use crate::{Array, Dtype, Error, Result, Rng, Values, ValuesMut};
 
-const MOST_ELEMENTS: usize = 1 << 24;
+const MAX_ELEMENTS: usize = 1 << 24;
 
 /// What an observation or an action looks like.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +37,16 @@ pub enum Space {
         /// Columns in a plane.
         width: usize,
     },
+    /// A vector of `i64`, each below its own count.
+    MultiDiscrete {
+        /// The number of choices of each element.
+        counts: Vec<usize>,
+    },
+    /// A vector of `i64`, each 0 or 1.
+    MultiBinary {
+        /// The number of elements.
+        len: usize,
+    },
 }
 
 impl Space {
@@ -46,7 +58,7 @@ impl Space {
     /// The element type.
     pub fn dtype(&self) -> Dtype {
         match self {
-            Self::Discrete { .. } => Dtype::I64,
+            Self::Discrete { .. } | Self::MultiDiscrete { .. } | Self::MultiBinary { .. } => Dtype::I64,
             Self::Continuous { .. } => Dtype::F32,
             Self::Image { .. } => Dtype::U8,
         }
@@ -56,7 +68,7 @@ impl Space {
     pub fn shape(&self) -> Vec<usize> {
         match *self {
             Self::Discrete { .. } => vec![],
-            Self::Continuous { ref low, .. } => vec![low.len()],
+            Self::Continuous { .. } | Self::MultiDiscrete { .. } | Self::MultiBinary { .. } => vec![self.elements()],
             Self::Image { frames, channels, height, width } => vec![frames * channels, height, width],
         }
     }
@@ -66,8 +78,21 @@ impl Space {
         match *self {
             Self::Discrete { .. } => 1,
             Self::Continuous { ref low, .. } => low.len(),
+            Self::MultiDiscrete { ref counts } => counts.len(),
+            Self::MultiBinary { len } => len,
             Self::Image { frames, channels, height, width } => frames * channels * height * width,
         }
+    }
+
+    /// The number of choices of each element of a discrete, multi-discrete or multi-binary member. Others have none.
+    pub fn choices(&self) -> impl Iterator<Item = usize> + Clone + '_ {
+        let (counts, bits) = match self {
+            Self::Discrete { count } => (std::slice::from_ref(count), 0),
+            Self::MultiDiscrete { counts } => (&counts[..], 0),
+            Self::MultiBinary { len } => (&[][..], *len),
+            Self::Continuous { .. } | Self::Image { .. } => (&[][..], 0),
+        };
+        counts.iter().copied().chain(std::iter::repeat_n(2, bits))
     }
 
     /// The bytes of one member.
@@ -79,15 +104,36 @@ impl Space {
     pub fn check(&self) -> Result<()> {
         let sides = match *self {
             Self::Discrete { count } => vec![count],
+            Self::MultiDiscrete { ref counts } if counts.contains(&0) => vec![0],
+            Self::MultiDiscrete { ref counts } => vec![counts.iter().copied().fold(0, usize::saturating_add)],
+            Self::MultiBinary { len } => vec![len],
             Self::Continuous { ref low, ref high } => check_bounds(low, high).map(|()| vec![low.len()])?,
             Self::Image { frames, channels, height, width } => vec![frames, channels, height, width],
         };
         match sides.into_iter().fold(1, usize::saturating_mul) {
-            1..=MOST_ELEMENTS => Ok(()),
+            1..=MAX_ELEMENTS => Ok(()),
             size => {
-                Err(Error::Invalid(format!("a space must have 1 to {MOST_ELEMENTS} elements or choices, not {size}")))
+                Err(Error::Invalid(format!("a space must have 1 to {MAX_ELEMENTS} elements or choices, not {size}")))
             }
         }
+    }
+
+    /// Refuses members of which a choice is out of range, or a number is not finite.
+    #[doc(hidden)]
+    pub fn check_members(&self, members: Values<'_>) -> Result<()> {
+        let problem = match self.dtype() {
+            Dtype::I64 => {
+                let mut indices = members.as_slice::<i64>()?.iter().zip(self.choices().cycle());
+                let stray = indices.find(|(index, count)| !(0..*count as i64).contains(index));
+                stray.map(|(index, count)| format!("expected an index below {count}, but found {index}"))
+            }
+            Dtype::F32 => {
+                let stray = members.as_slice::<f32>()?.iter().find(|value| !value.is_finite());
+                stray.map(|value| format!("a value is not finite ({value})"))
+            }
+            Dtype::U8 => None,
+        };
+        problem.map_or(Ok(()), |problem| Err(Error::Invalid(problem)))
     }
 
     /// Room for `len` members, all zero.
@@ -95,7 +141,7 @@ impl Space {
         Array::zeros(self.dtype(), &self.shape(), len)
     }
 
-    /// Draws a member uniformly. The space must be bounded and not empty.
+    /// Samples a member uniformly. The space must be bounded and not empty.
     pub fn sample(&self, rng: &mut Rng, member: ValuesMut<'_>) -> Result<()> {
         match self {
             Self::Discrete { count } if *count > 0 => member.write(&[rng.random_range(0..*count as i64)])?,
@@ -105,8 +151,11 @@ impl Space {
                     *value = low + (high - low) * rng.random::<f32>();
                 }
             }
+            Self::MultiDiscrete { .. } | Self::MultiBinary { .. } if self.choices().all(|count| count > 0) => {
+                member.write(&Vec::from_iter(self.choices().map(|count| rng.random_range(0..count as i64))))?;
+            }
             Self::Image { .. } => rng.fill(member.into_slice::<u8>()?),
-            _ => return Err(Error::Invalid(format!("cannot draw from {self}: the space is empty or unbounded"))),
+            _ => return Err(Error::Invalid(format!("cannot sample from {self}: the space is empty or unbounded"))),
         }
         Ok(())
     }
@@ -131,6 +180,8 @@ impl fmt::Display for Space {
         match self {
             Self::Discrete { count } => write!(formatter, "{count} discrete choices"),
             Self::Continuous { low, .. } => write!(formatter, "continuous vectors of length {}", low.len()),
+            Self::MultiDiscrete { counts } => write!(formatter, "multi-discrete choices of {counts:?}"),
+            Self::MultiBinary { len } => write!(formatter, "{len} binary choices"),
             Self::Image { .. } => write!(formatter, "images of shape {:?}", self.shape()),
         }
     }

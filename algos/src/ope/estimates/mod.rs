@@ -1,5 +1,7 @@
 //! From a fitted Q and a data set to each estimator's figures.
 
+mod warnings;
+
 use std::fmt;
 
 use rlburn_core::settings::within;
@@ -10,7 +12,7 @@ use rlburn_replay::Dataset;
 use super::bootstrap::{counted_mean, intervals};
 use super::coverage::Coverage;
 use super::estimators::{Step, Weighted, behavior_return, doubly_robust, effective_sample_size, weighted_importance};
-use super::{Fqe, expectations, for_all_observations, warnings};
+use super::{Fqe, expectations, for_all_observations};
 
 settings! {
     /// How sure the estimates' intervals are.
