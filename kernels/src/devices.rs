@@ -11,11 +11,11 @@ const NAMES: [&str; 3] = ["cpu", "ndarray", "cuda"];
 /// Why a device cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct DeviceError(pub(crate) String);
+pub struct DeviceError(String);
 
 /// The device with this name: `cpu` (burn's Flex backend), `ndarray`, `cuda` or `cuda:N`. There is no fallback.
 pub fn device(name: &str) -> Result<Device, DeviceError> {
-    Simd::from_environment()?;
+    Simd::from_environment().map_err(DeviceError)?;
     let typed = name.to_lowercase();
     match typed.as_str() {
         "cpu" => Ok(Device::flex()),

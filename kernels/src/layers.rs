@@ -1,67 +1,12 @@
-//! Dense and convolution layers, with the bias and the activation fused.
+//! Dense and convolution layers, with the bias and a ReLU fused. Any other activation is a pass of its own.
 
 use burn::backend::Dispatch;
-use burn::tensor::{Device, Tensor, activation, module, ops};
+use burn::tensor::{Tensor, module, ops};
 
-use crate::backend::{Layer, LayerOps, has_kernels, is_host};
+use crate::backend::{Layer, LayerOps, has_kernels};
 use crate::cpu::conv::Conv;
 use crate::cpu::dense::Dense;
-use crate::{Pixels, Scaling, Simd};
-
-/// What a layer does to its sums.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Activation {
-    /// Nothing.
-    Identity,
-    /// `max(x, 0)`
-    Relu,
-}
-
-impl Activation {
-    fn apply<const D: usize>(self, sums: Tensor<D>) -> Tensor<D> {
-        match self {
-            Self::Identity => sums,
-            Self::Relu => activation::relu(sums),
-        }
-    }
-}
-
-/// The numbers that a layer multiplies. Weights, sums and gradients are always f32.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Precision {
-    /// 24 significant bits.
-    F32,
-    /// Both factors of each product are first rounded to 8 significant bits, forwards and backwards. Check with
-    /// [`Precision::is_available`] that this is fast.
-    Bf16,
-}
-
-impl Precision {
-    /// Whether the device has instructions for it. If not, a CPU imitates them slowly, and other devices use f32.
-    pub fn is_available(self, device: &Device) -> bool {
-        self == Self::F32 || is_host(device) && Simd::current().has_bf16()
-    }
-}
-
-/// How a dense layer computes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct DenseOptions {
-    /// Applied after the bias.
-    pub activation: Activation,
-    /// Of the factors.
-    pub precision: Precision,
-}
-
-/// In f32.
-impl From<Activation> for DenseOptions {
-    fn from(activation: Activation) -> Self {
-        Self { activation, precision: Precision::F32 }
-    }
-}
+use crate::{Activation, ConvOptions, DenseOptions, Pixels, Precision, Scaling, Simd};
 
 /// `activation(input · weight + bias)`, for `input` `[N, in]`, `weight` `[in, out]` and `bias` `[out]`.
 pub fn dense(
@@ -70,39 +15,20 @@ pub fn dense(
     bias: Option<Tensor<1>>,
     options: impl Into<DenseOptions>,
 ) -> Tensor<2> {
-    let (device, DenseOptions { activation, precision }) = (weight.device(), options.into());
+    let DenseOptions { activation, precision } = options.into();
+    let device = weight.device();
     if !has_kernels(&device) {
         return activation.apply(module::linear(input, weight, bias));
     }
-    let ([rows, width], [inputs, outputs]) = (input.dims(), weight.dims());
+    let [rows, width] = input.dims();
+    let [inputs, outputs] = weight.dims();
     let bias = bias.unwrap_or_else(|| Tensor::zeros([outputs], &device.without_autodiff()));
     assert_eq!((width, bias.dims()), (inputs, [outputs]), "the input and bias do not fit a {inputs}×{outputs} weight");
-    let (relu, bf16) = (activation == Activation::Relu, precision == Precision::Bf16);
+    let relu = activation == Activation::Relu;
+    let bf16 = precision == Precision::Bf16;
     let layer = Layer::Dense(Dense { simd: Simd::current(), rows, inputs, outputs, relu, bf16 });
-    Tensor::from_dispatch(Dispatch::layer(weight.into_dispatch(), bias.into_dispatch(), input.into_dispatch(), layer))
-}
-
-/// How a convolution moves, and what it gives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ConvOptions {
-    /// Pixels between two patches, along both axes.
-    pub stride: usize,
-    /// Zeros around the image, on each side.
-    pub padding: usize,
-    /// Applied after the bias.
-    pub activation: Activation,
-    /// Whether the output is `[N, out, height, width]`, as in PyTorch, rather than `[N, height, width, out]`.
-    pub channels_first: bool,
-    /// Of the factors.
-    pub precision: Precision,
-}
-
-impl ConvOptions {
-    /// A convolution in f32 whose output is channels-last, ready for the next one.
-    pub fn new(stride: usize, padding: usize, activation: Activation) -> Self {
-        Self { stride, padding, activation, channels_first: false, precision: Precision::F32 }
-    }
+    let output = Dispatch::layer(weight.into_dispatch(), bias.into_dispatch(), input.into_dispatch(), layer);
+    activation.after_kernel(Tensor::from_dispatch(output))
 }
 
 /// Convolves `input` `[N, height, width, in]` with `weight` `[kernel height, kernel width, in, out]`.
@@ -114,7 +40,8 @@ pub fn conv(input: Tensor<4>, weight: Tensor<4>, bias: Tensor<1>, options: ConvO
     }
     let [images, height, width, channels] = input.dims();
     let layer = Layer::Conv(Conv::new([images, channels, height, width], weight.dims(), bias.dims(), options));
-    Tensor::from_dispatch(Dispatch::layer(weight.into_dispatch(), bias.into_dispatch(), input.into_dispatch(), layer))
+    let output = Dispatch::layer(weight.into_dispatch(), bias.into_dispatch(), input.into_dispatch(), layer);
+    options.activation.after_kernel(Tensor::from_dispatch(output))
 }
 
 /// As [`conv`], for a first layer: it reads bytes, and gives them no gradient. Padding is added after the scaling.
@@ -129,7 +56,8 @@ pub fn conv_pixels(
         return burn_conv(pixels.to_floats(scaling), weight, bias, options);
     }
     let layer = Layer::Pixels(Conv::new(pixels.shape(), weight.dims(), bias.dims(), options), pixels.clone(), scaling);
-    Tensor::from_dispatch(Dispatch::first_layer(weight.into_dispatch(), bias.into_dispatch(), layer))
+    let output = Dispatch::first_layer(weight.into_dispatch(), bias.into_dispatch(), layer);
+    options.activation.after_kernel(Tensor::from_dispatch(output))
 }
 
 /// `input` is `[N, in, height, width]`.

@@ -15,6 +15,7 @@
 //! # Ok::<(), rlburn_kernels::DeviceError>(())
 //! ```
 
+mod activation;
 mod backend;
 #[allow(unsafe_code)]
 mod cpu;
@@ -23,17 +24,31 @@ mod cuda;
 mod devices;
 mod layers;
 mod normalization;
+mod options;
 mod pixels;
+mod pooling;
 mod recurrent;
+mod scaling;
 mod tensors;
 mod updates;
 
+pub use activation::Activation;
 pub use burn;
 pub use cpu::simd::Simd;
 pub use devices::{DeviceError, device};
-pub use layers::{Activation, ConvOptions, DenseOptions, Precision, conv, conv_pixels, dense};
+pub use layers::{conv, conv_pixels, dense};
 pub use normalization::layer_norm_relu;
-pub use pixels::{Pixels, Scaling};
+pub use options::{ConvOptions, DenseOptions, Precision};
+pub use pixels::Pixels;
 pub use recurrent::lstm;
+pub use scaling::Scaling;
 pub use tensors::{AnyTensor, tensor, values, values_together};
 pub use updates::{AdamStep, Moments, blend, global_norm};
+// These serve rlburn's own layers and optimizers, and may change in any release.
+#[doc(hidden)]
+pub use {
+    cpu::optimizers::RmsPropFactors,
+    normalization::layer_norm,
+    pooling::max_pool,
+    updates::{RmsPropAverages, RmsPropStep},
+};

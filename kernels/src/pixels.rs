@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use burn::tensor::{DType, Device, Int, Tensor, TensorData};
 
+use crate::Scaling;
 use crate::backend::is_host;
 use crate::cpu::buffer::Buffer;
 
@@ -20,20 +21,6 @@ enum Storage {
     Host(Arc<Buffer>),
     /// Along one axis, so that the device does not pad the rows.
     Device(Box<Tensor<1, Int>>),
-}
-
-/// How a byte becomes a float: `(byte − offset) · scale`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Scaling {
-    /// The byte that becomes 0.
-    pub offset: u8,
-    /// The size of one grey level.
-    pub scale: f32,
-}
-
-impl Scaling {
-    /// From 0 to 1.
-    pub const UNIT: Self = Self { offset: 0, scale: 1.0 / 255.0 };
 }
 
 impl Pixels {

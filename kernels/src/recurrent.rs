@@ -11,8 +11,8 @@ use crate::{Activation, Simd, dense, values};
 /// Runs an LSTM of `H` units over `T` steps of `N` sequences, and gives the state after each step: `[T·N, 2H]`.
 ///
 /// A state is `h`, then `c`. `state` `[N, 2H]` is the one before the first step, and gets no gradient. `input`
-/// `[T·N, 4H]` is the input's share of the gates' sums, with time first. `weight` `[H, 4H]` and `bias` `[4H]` give the
-/// share of `h`. Gates are in PyTorch's order: input, forget, cell, output.
+/// `[T·N, 4H]` is the input's part of the gates' sums, with time first. `weight` `[H, 4H]` and `bias` `[4H]` give the
+/// part of `h`. Gates are in PyTorch's order: input, forget, cell, output.
 pub fn lstm(input: Tensor<2>, weight: Tensor<2>, bias: Tensor<1>, state: Tensor<2>) -> Tensor<2> {
     let ([rows, sums], [sequences, width], [size, _]) = (input.dims(), state.dims(), weight.dims());
     let fits = [sums, 2 * width, weight.dims()[1], bias.dims()[0]] == [4 * size; 4] && rows.is_multiple_of(sequences);
@@ -53,17 +53,17 @@ mod tests {
             let (rows, seed) = (steps * sequences, rng.random());
             let run = |name, layer: fn(_, _, _, _) -> Tensor<2>| {
                 let (device, mut rng) = (device(name).ok()?.autodiff(), SmallRng::seed_from_u64(seed));
-                let mut draw = |shape: [usize; 2]| {
+                let mut sample = |shape: [usize; 2]| {
                     tensor(
                         &Vec::from_iter((0..shape[0] * shape[1]).map(|_| rng.random_range(-0.7..0.7))),
                         shape,
                         &device,
                     )
                 };
-                let [input, weight, bias] = [rows, size, 1].map(|rows| draw([rows, 4 * size]).require_grad());
+                let [input, weight, bias] = [rows, size, 1].map(|rows| sample([rows, 4 * size]).require_grad());
                 let output =
-                    layer(input.clone(), weight.clone(), bias.clone().flatten(0, 1), draw([sequences, 2 * size]));
-                let gradients = (output.clone() * draw([rows, 2 * size])).sum().backward();
+                    layer(input.clone(), weight.clone(), bias.clone().flatten(0, 1), sample([sequences, 2 * size]));
+                let gradients = (output.clone() * sample([rows, 2 * size])).sum().backward();
                 let found = [input, weight, bias].map(|operand| values(operand.grad(&gradients).unwrap()));
                 Some([values(output), found.concat()].concat())
             };

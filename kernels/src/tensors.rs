@@ -99,6 +99,13 @@ impl AnyTensor {
         self.reshape([len].into()).into_tensor()
     }
 
+    /// Replaces the values with what `change` makes of them along one axis, and gives that too.
+    pub(crate) fn update(&mut self, change: impl FnOnce(Tensor<1>) -> Tensor<1>) -> Tensor<1> {
+        let changed = change(self.clone().flatten());
+        *self = Self::new(changed.clone()).reshape(self.0.shape());
+        changed
+    }
+
     pub(crate) fn reshape(self, shape: Shape) -> Self {
         Self(Dispatch::float_reshape(self.0, shape))
     }

@@ -14,7 +14,7 @@ fn devices() -> Vec<Device> {
     ["cpu", "ndarray"].iter().filter_map(|name| device(name).ok()).collect()
 }
 
-/// Multiples of 1/8, of which a share is 0. Their sums are exact in any order, so a ReLU cuts the same ones off in both
+/// Multiples of 1/8, of which some are 0. Their sums are exact in any order, so a ReLU cuts the same ones off in both
 /// implementations, and results can be compared for equality. They are exact in bf16 too.
 fn eighths(rng: &mut SmallRng, len: usize, zeros: f64) -> Vec<f32> {
     (0..len).map(|_| if rng.random_bool(zeros) { 0.0 } else { rng.random_range(-8..=8) as f32 / 8.0 }).collect()

@@ -1,18 +1,14 @@
 //! Our layers on burn's CUDA backend.
 
-use burn::backend::{DispatchDevice, TensorMetadata};
-use burn::tensor::{Device, Shape};
-use burn_cubecl::{Cube, CubeDevice};
+use burn::backend::TensorMetadata;
+use burn::tensor::Shape;
+use burn_cubecl::Cube;
 
 use super::layer::{Engine, Layer};
 use crate::cpu::conv::Conv;
 use crate::cuda::layers::GpuLayer;
 use crate::cuda::{Queued, queued};
 use crate::{Activation, ConvOptions};
-
-pub(super) fn is_gpu(device: &Device) -> bool {
-    matches!(device.clone().without_autodiff().as_dispatch(), DispatchDevice::Cube(CubeDevice::Cuda(_)))
-}
 
 impl Engine for Cube {
     fn forward(layer: &Layer, operands: &[Queued]) -> Queued {

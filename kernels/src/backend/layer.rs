@@ -1,13 +1,15 @@
 //! The backend extension: one operation that runs any of our layers.
 #![allow(deprecated)] // The generated dispatch names ndarray, which burn has deprecated.
 
+#[cfg(feature = "cuda")]
+use burn::backend::DispatchDevice;
 #[cfg(feature = "ndarray")]
 use burn::backend::NdArray;
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{Backend, Flex, TensorMetadata, backend_extension};
 use burn::tensor::Device;
 #[cfg(feature = "cuda")]
-use burn_cubecl::Cube;
+use burn_cubecl::{Cube, CubeDevice};
 
 use super::host::{Host, is_host};
 use crate::cpu::Pass;
@@ -43,7 +45,7 @@ pub(crate) trait LayerOps: Backend {
 /// Whether dense and convolution layers have kernels of ours on this device.
 pub(crate) fn has_kernels(device: &Device) -> bool {
     #[cfg(feature = "cuda")]
-    if super::gpu::is_gpu(device) {
+    if matches!(device.clone().without_autodiff().as_dispatch(), DispatchDevice::Cube(CubeDevice::Cuda(_))) {
         return true;
     }
     is_host(device)

@@ -7,6 +7,8 @@ mod host;
 mod layer;
 #[allow(unsafe_code)]
 mod memory;
+mod unary;
 
 pub(crate) use host::{host_values, host_values_mut, is_host};
 pub(crate) use layer::{Layer, LayerOps, has_kernels};
+pub(crate) use unary::{Unary, UnaryOps};

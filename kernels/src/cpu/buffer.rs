@@ -10,8 +10,8 @@ pub(crate) const ALIGNMENT: usize = 64;
 const SLACK: usize = ALIGNMENT / size_of::<f32>() - 1;
 
 /// What one thread keeps at most. Beyond that, what it has not used for longest is freed.
-const MOST_SPARES: usize = 64;
-const MOST_SPARE_FLOATS: usize = 1 << 26;
+const MAX_SPARES: usize = 64;
+const MAX_SPARE_FLOATS: usize = 1 << 26;
 
 thread_local! {
     /// The last used at the end.
@@ -80,7 +80,7 @@ impl Drop for Buffer {
         let _ = SPARES.try_with(|spares| {
             let spares = &mut *spares.borrow_mut();
             spares.push(std::mem::take(&mut self.memory));
-            while spares.len() > MOST_SPARES || spares.iter().map(Vec::len).sum::<usize>() > MOST_SPARE_FLOATS {
+            while spares.len() > MAX_SPARES || spares.iter().map(Vec::len).sum::<usize>() > MAX_SPARE_FLOATS {
                 spares.remove(0);
             }
         });

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::buffer::Buffer;
 use super::dense::Dense;
+use super::exponential::exp;
 use super::product::Strided;
 use super::simd::Simd;
 use super::transpose::transpose;
@@ -156,19 +157,9 @@ fn parts_mut<const N: usize>(row: &mut [f32], size: usize) -> [&mut [f32]; N] {
     std::array::from_fn(|_| &mut chunks.next().unwrap_or_default()[..size])
 }
 
-/// `1 / (1 + e⁻ˣ)`, in plain arithmetic that the compiler can vectorise: `e⁻ˣ = 2ᵏ eʳ`, with a series for the small `r`.
 #[inline(always)]
 fn sigmoid(x: f32) -> f32 {
-    /// Adding this leaves a number's nearest integer in its low bits.
-    const ROUNDER: f32 = 12_582_912.0;
-    /// ln 2, as a part whose multiples are exact, and the rest.
-    const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
-    let exponent = (-x).clamp(-30.0, 30.0);
-    let rounded = exponent * std::f32::consts::LOG2_E + ROUNDER;
-    let r = exponent - (rounded - ROUNDER) * LN_2[0] - (rounded - ROUNDER) * LN_2[1];
-    let tail = 1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0));
-    let series = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * tail)));
-    1.0 / (1.0 + series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23))
+    1.0 / (1.0 + exp(-x))
 }
 
 #[inline(always)]

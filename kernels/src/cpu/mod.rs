@@ -3,13 +3,17 @@
 //! Work is cut into tasks by its shape alone wherever the cut decides the order of a sum, so results do not depend on
 //! the number of threads.
 
+pub(crate) mod activation;
 pub(crate) mod buffer;
 pub(crate) mod conv;
 pub(crate) mod dense;
 pub(crate) mod elementwise;
+mod exponential;
 pub(crate) mod lstm;
 pub(crate) mod norm;
+pub(crate) mod optimizers;
 mod pairs;
+pub(crate) mod pool;
 mod product;
 pub(crate) mod simd;
 mod tasks;

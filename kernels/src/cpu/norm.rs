@@ -1,7 +1,7 @@
-//! Layer normalisation (Ba et al. 2016) of each row, and a ReLU.
+//! Layer normalisation (Ba et al. 2016) of each row, and perhaps a ReLU.
 //!
 //! ```text
-//! x̂ = (x − mean) / √(variance + ε)     output = max(x̂ · weight + bias, 0)
+//! x̂ = (x − mean) / √(variance + ε)     output = x̂ · weight + bias
 //! ```
 
 use super::buffer::Buffer;
@@ -25,6 +25,7 @@ pub(crate) struct Norm {
     pub(crate) simd: Simd,
     pub(crate) rows: usize,
     pub(crate) width: usize,
+    pub(crate) relu: bool,
 }
 
 /// The mean of `term(a, b)` over two rows.
@@ -65,11 +66,15 @@ impl Norm {
                     for (row, output) in input.chunks_exact(self.width).zip(output.chunks_exact_mut(self.width)) {
                         standardise(row, output);
                         elementwise::by_lines(output, weight, |standard, weight| standard * weight);
-                        elementwise::by_lines(
-                            output,
-                            bias,
-                            |value, bias| if value + bias < 0.0 { 0.0 } else { value + bias },
-                        );
+                        if self.relu {
+                            elementwise::by_lines(
+                                output,
+                                bias,
+                                |value, bias| if value + bias < 0.0 { 0.0 } else { value + bias },
+                            );
+                        } else {
+                            elementwise::add(output, bias);
+                        }
                     }
                 },
             );
@@ -81,7 +86,7 @@ impl Norm {
     pub(crate) fn backward(&self, input: &[f32], pass: Pass<'_>) -> Gradients {
         let (width, task_len) = (self.width, self.task_len());
         let mut of_input = Buffer::any(input.len());
-        // Each task's share of the weight's gradient, and of the bias's.
+        // Each task's part of the weight's gradient, and of the bias's.
         let mut parts = vec![0.0; input.len().div_ceil(task_len) * 2 * width];
         let jobs = of_input.chunks_mut(task_len).zip(parts.chunks_mut(2 * width)).enumerate();
         tasks::run(2 * input.len() * VALUE_COST, jobs, |(task, (of_input, part))| {
@@ -94,11 +99,10 @@ impl Norm {
                         let row = task * task_len + index * width..task * task_len + (index + 1) * width;
                         let scale = standardise(&input[row.clone()], standard);
                         elementwise::copy(&pass.output_gradient[row.clone()], gradient);
-                        elementwise::by_lines(
-                            gradient,
-                            &pass.output[row],
-                            |own, output| if output <= 0.0 { 0.0 } else { own },
-                        );
+                        if self.relu {
+                            let masked = |own, output| if output <= 0.0 { 0.0 } else { own };
+                            elementwise::by_lines(gradient, &pass.output[row], masked);
+                        }
                         elementwise::add(of_bias, gradient);
                         elementwise::copy(gradient, product);
                         elementwise::by_lines(product, standard, |gradient, standard| gradient * standard);

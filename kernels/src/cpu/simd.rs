@@ -9,7 +9,6 @@ use super::vector::neon::Neon;
 #[cfg(target_arch = "x86_64")]
 use super::vector::x86::{Avx2, Avx512, Avx512Paired};
 use super::vector::{Portable, Vector};
-use crate::DeviceError;
 
 const VARIABLE: &str = "RLBURN_SIMD";
 
@@ -94,12 +93,13 @@ impl Simd {
         }
     }
 
-    pub(crate) fn from_environment() -> Result<Self, DeviceError> {
+    /// The set that the environment variable names, or else the fastest. The error is a message for the user.
+    pub(crate) fn from_environment() -> Result<Self, String> {
         let available = Self::available();
         let Some(name) = std::env::var_os(VARIABLE).filter(|name| !name.is_empty()) else { return Ok(available[0]) };
         available.iter().copied().find(|set| name.eq_ignore_ascii_case(set.to_string())).ok_or_else(|| {
             let names: Vec<String> = available.iter().map(Self::to_string).collect();
-            DeviceError(format!("{VARIABLE} is `{}`, but this processor has {}", name.display(), names.join(", ")))
+            format!("{VARIABLE} is `{}`, but this processor has {}", name.display(), names.join(", "))
         })
     }
 

@@ -13,7 +13,7 @@ const PATIENCE: Duration = Duration::from_micros(200);
 
 /// Runs `work` on each job, in any order. `cost` is that of all jobs together, in multiply-adds or their equivalent.
 pub(super) fn run<J>(cost: usize, jobs: impl ExactSizeIterator<Item = J> + Send, work: impl Fn(J) + Sync) {
-    let threads = shares(cost).min(jobs.len());
+    let threads = threads_for(cost).min(jobs.len());
     if threads <= 1 {
         return jobs.for_each(work);
     }
@@ -36,6 +36,6 @@ pub(super) fn run<J>(cost: usize, jobs: impl ExactSizeIterator<Item = J> + Send,
 }
 
 /// Among how many threads work of this cost is shared.
-pub(super) fn shares(cost: usize) -> usize {
+pub(super) fn threads_for(cost: usize) -> usize {
     if cost < WORTH_SHARING { 1 } else { rayon::current_num_threads() }
 }

@@ -17,7 +17,7 @@ const TILE_DEPTH: usize = 16;
 const WANTED_BLOCKS: usize = 264;
 
 /// A sum is not cut into parts shorter than this.
-const LEAST_SPAN: usize = 96;
+const MIN_SPAN: usize = 96;
 
 /// A convolution, and how it reads its input if that is bytes.
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ impl GpuLayer {
     ) -> [Queued; N] {
         let tile = [rows.next_power_of_two().clamp(32, 64), columns.next_power_of_two().clamp(16, 64)];
         let tiles = rows.div_ceil(tile[0]) * columns.div_ceil(tile[1]);
-        let wanted_parts = (WANTED_BLOCKS / tiles.max(1)).min(depth / LEAST_SPAN).max(1);
+        let wanted_parts = (WANTED_BLOCKS / tiles.max(1)).min(depth / MIN_SPAN).max(1);
         let span = depth.max(1).div_ceil(wanted_parts).next_multiple_of(TILE_DEPTH);
         let parts = depth.max(1).div_ceil(span);
         let Scaling { offset, scale } = self.scaling.unwrap_or(Scaling::UNIT);

@@ -6,7 +6,7 @@ use burn::backend::TensorMetadata;
 use burn_cubecl::tensor::CubeTensor;
 
 use super::launch::{Kernel, Queued, THREADS, empty, enqueue, word};
-use crate::cpu::elementwise::AdamFactors;
+use crate::cpu::optimizers::AdamFactors;
 
 /// The squares that one block adds up.
 const BLOCK_LEN: usize = 16 * THREADS;
@@ -33,9 +33,10 @@ pub(crate) fn global_norm(tensors: Vec<Queued>) -> Queued {
 
 /// From the weight, its two moments, its gradient and the norm of all gradients to the new first three.
 pub(crate) fn adam(operands: Vec<Queued>, factors: AdamFactors, norm_limit: f32) -> [Queued; 3] {
-    let (shape, AdamFactors { shares, step, epsilon, .. }) = (operands[0].shape(), factors);
+    let AdamFactors { fractions, step, epsilon, .. } = factors;
+    let shape = operands[0].shape();
     let len = shape.num_elements();
-    let words = [&[word(len)][..], &[norm_limit, shares[0], shares[1], step, epsilon].map(f32::to_bits)].concat();
+    let words = [&[word(len)][..], &[norm_limit, fractions[0], fractions[1], step, epsilon].map(f32::to_bits)].concat();
     enqueue("adam", operands, [shape.clone(), shape.clone(), shape], move |operands, results| {
         kernel("adam").launch([len.div_ceil(THREADS), 1], operands, results, &words);
     })

@@ -12,8 +12,8 @@ use crate::cpu::transpose::transpose;
 use crate::cpu::{Gradients, Pass, elementwise, pairs, tasks};
 
 /// Each task sums the weight's gradient over its own images. These two fix how many, whatever the threads.
-const LEAST_IMAGES_PER_TASK: usize = 4;
-const MOST_TASKS: usize = 32;
+const MIN_IMAGES_PER_TASK: usize = 4;
+const MAX_TASKS: usize = 32;
 
 /// What all tasks of one backward pass read.
 struct Shared<'a> {
@@ -31,7 +31,7 @@ struct Shared<'a> {
 impl Conv {
     pub(crate) fn backward(&self, images: Images<'_>, pass: Pass<'_>) -> Gradients {
         let shared = Shared::new(self, images, pass);
-        let per_task = self.images.div_ceil(MOST_TASKS).max(LEAST_IMAGES_PER_TASK);
+        let per_task = self.images.div_ceil(MAX_TASKS).max(MIN_IMAGES_PER_TASK);
         let weight_len = if pass.wants_weight { pass.weight.len() } else { 0 };
         let mut parts = Buffer::any(self.images.div_ceil(per_task) * (weight_len + self.outputs));
         let mut input = pass.wants_input.then(|| Buffer::any(self.images * self.image_len()));

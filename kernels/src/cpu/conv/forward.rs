@@ -37,7 +37,7 @@ impl Conv {
         };
         let (layout, output_len) = (Layout::new(self, images, Pairing::Channels), self.positions() * self.outputs);
         let mut output = Buffer::any(self.images * output_len);
-        let per_task = self.images.div_ceil(TASKS_PER_THREAD * tasks::shares(self.cost())).max(1);
+        let per_task = self.images.div_ceil(TASKS_PER_THREAD * tasks::threads_for(self.cost())).max(1);
         tasks::run(self.cost(), output.chunks_mut(per_task * output_len).enumerate(), |(task, outputs)| {
             let mut reader = Reader::new(self, images, &layout);
             for (image, output) in (task * per_task..).zip(outputs.chunks_mut(output_len)) {

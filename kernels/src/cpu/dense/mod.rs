@@ -21,7 +21,7 @@ const COLUMN_BLOCK: usize = 128;
 const INPUT_BLOCK: usize = 96;
 
 /// With fewer weights than this, setting up to skip zeros costs more than it saves.
-const LEAST_SPARSE_WEIGHTS: usize = 1 << 15;
+const MIN_SPARSE_WEIGHTS: usize = 1 << 15;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Dense {
@@ -50,7 +50,7 @@ impl Dense {
     fn method(&self, left: &[f32], columns: usize) -> Method {
         if self.bf16 {
             Method::Paired
-        } else if self.inputs * self.outputs >= LEAST_SPARSE_WEIGHTS && pays_to_skip_zeros(self.simd, left, columns) {
+        } else if self.inputs * self.outputs >= MIN_SPARSE_WEIGHTS && pays_to_skip_zeros(self.simd, left, columns) {
             Method::Sparse
         } else {
             Method::Tiled
@@ -63,7 +63,7 @@ impl Dense {
             Method::Sparse => sparse::output,
             Method::Paired => paired::output,
         };
-        let width = self.outputs.div_ceil(tasks::shares(self.cost())).next_multiple_of(COLUMN_BLOCK);
+        let width = self.outputs.div_ceil(tasks::threads_for(self.cost())).next_multiple_of(COLUMN_BLOCK);
         self.by_blocks(self.outputs, width, |rows, columns, output| {
             let mode = Mode::layer(bias, self.relu).of_columns(columns.start);
             work(

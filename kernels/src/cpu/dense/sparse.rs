@@ -39,11 +39,11 @@ pub(super) fn output(dense: &Dense, input: &[f32], weight: &[f32], mode: Mode<'_
     let (mut block, lines) = (Buffer::any(DEPTH * panel), lines(dense, DEPTH, columns));
     for (part, first) in (0..dense.inputs).step_by(DEPTH).enumerate() {
         let (depth, weight) = (DEPTH.min(dense.inputs - first), &weight[first * dense.outputs..]);
-        let mut shares = lines.chunks(lines.len().div_ceil(columns.div_ceil(panel)));
+        let mut portions = lines.chunks(lines.len().div_ceil(columns.div_ceil(panel)));
         for column in (0..columns).step_by(panel) {
             let width = panel.min(columns - column);
             copy_block(dense, &weight[column..], width, &mut block[..depth * width]);
-            let next = weight.get(DEPTH * dense.outputs..).zip(shares.next());
+            let next = weight.get(DEPTH * dense.outputs..).zip(portions.next());
             let product = SparseProduct {
                 left: Listed { values: &input[first..], rows: &input_rows },
                 right: Listed { values: &block, rows: &strided(depth, width) },

@@ -8,7 +8,7 @@ use crate::cpu::simd::{Kernel, Simd};
 use crate::cpu::vector::Vector;
 
 /// Vectors in a row of sums.
-const MOST_VECTORS: usize = 8;
+const MAX_VECTORS: usize = 8;
 
 /// What finding a term costs, as measured, in multiply-adds of one vector.
 const TERM_OVERHEAD: usize = 5;
@@ -16,7 +16,7 @@ const TERM_OVERHEAD: usize = 5;
 /// Whether to skip zeros when `values` are the left factor, or show where its zeros are, and the result is `columns`
 /// wide. It looks at a fixed sample, so the answer depends on the data alone.
 pub(in crate::cpu) fn pays_to_skip_zeros(simd: Simd, values: &[f32], columns: usize) -> bool {
-    let vectors = (columns / simd.lanes()).min(MOST_VECTORS);
+    let vectors = (columns / simd.lanes()).min(MAX_VECTORS);
     if !columns.is_multiple_of(simd.lanes()) || vectors < 2 {
         return false;
     }
@@ -58,7 +58,7 @@ pub(in crate::cpu) struct SparseProduct<'a> {
 impl SparseProduct<'_> {
     /// The columns that one pass covers.
     pub(in crate::cpu) fn panel(simd: Simd) -> usize {
-        MOST_VECTORS * simd.lanes()
+        MAX_VECTORS * simd.lanes()
     }
 
     /// Panics if any element is out of bounds.
@@ -86,7 +86,7 @@ impl Kernel for Checked<'_> {
     unsafe fn run<V: Vector>(self) {
         let (mut product, output) = (self.product, self.output.as_mut_ptr());
         let vectors = product.columns / V::LANES;
-        let per_panel = vectors.div_ceil(vectors.div_ceil(MOST_VECTORS));
+        let per_panel = vectors.div_ceil(vectors.div_ceil(MAX_VECTORS));
         // SAFETY: the caller vouches for the instructions, and `write` has checked the bounds of every panel.
         unsafe {
             let masks = V::enable(
@@ -110,7 +110,7 @@ impl Kernel for Checked<'_> {
                     5 => panel_of!(5),
                     6 => panel_of!(6),
                     7 => panel_of!(7),
-                    _ => panel_of!(MOST_VECTORS),
+                    _ => panel_of!(MAX_VECTORS),
                 }
                 product.ahead = Ahead::default();
             }
