@@ -3,7 +3,7 @@
 use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Error, Result, Seed, Space, settings};
 
-use crate::{ConvShape, ConvStack, Device, Init, Initializer, Nonlinearity, Precision};
+use crate::{Activation, ConvShape, ConvStack, Device, Init, Initializer, Precision};
 
 const MAX_LAYERS: usize = 64;
 
@@ -25,7 +25,7 @@ settings! {
         /// The widths of the dense layers before the output.
         hidden_sizes: Vec<usize> = vec![512],
         /// The function that follows each convolution and hidden layer.
-        activation: Nonlinearity = Nonlinearity::Relu,
+        activation: Activation = Activation::Relu,
         /// Whether each convolution and hidden layer is normalised before its activation, over its channels or units.
         layer_norm: bool = false,
         /// Whether value and advantage have separate streams, each with those dense layers.

@@ -1,12 +1,10 @@
 //! The torso of a network that sees images.
 
 use rlburn_core::{Error, Result};
-use rlburn_kernels::{ConvOptions, conv, conv_pixels};
 
-use crate::burn::module::{Module, Param};
-use crate::layer_norm::LayerNorm;
-use crate::layout::OwnLayout;
-use crate::{Activation, Initializer, Nonlinearity, Pixels, Scaling, StateDict, Tensor, burn};
+use crate::burn::module::Module;
+use crate::conv2d::{ConvInput, ConvPass};
+use crate::{Activation, Conv2d, Initializer, LayerNorm, Pixels, Scaling, StateDict, Tensor, burn};
 
 /// A centred pixel is this many times as large as a plain one, because most are then 0.
 const CENTRED_GAIN: f32 = 4.0;
@@ -33,35 +31,13 @@ impl ConvShape {
     }
 }
 
-#[derive(Module, Debug)]
-struct ConvLayer {
-    layout: OwnLayout,
-    /// `[kernel height, kernel width, inputs, outputs]`
-    weight: Param<Tensor<4>>,
-    bias: Param<Tensor<1>>,
-    /// It applies the activation, and needs the channels last.
-    norm: Option<LayerNorm>,
-    #[module(skip)]
-    options: ConvOptions,
-    #[module(skip)]
-    activation: Nonlinearity,
-}
-
-impl ConvLayer {
-    /// Does what the kernel has left undone to its `output`.
-    fn finish(&self, output: Tensor<4>) -> Tensor<4> {
-        match &self.norm {
-            Some(norm) => norm.forward(output, self.activation),
-            None => self.activation.finish(output),
-        }
-    }
-}
-
 /// Convolutions with an activation after each, from bytes to flat features, on the fast kernels.
 #[derive(Module, Debug)]
 pub struct ConvStack {
     /// Never empty. Named as in rlpyt's `Conv2dModel`.
-    conv: Vec<ConvLayer>,
+    conv: Vec<Conv2d>,
+    #[module(skip)]
+    activation: Activation,
     #[module(skip)]
     output_shape: [usize; 3],
     /// Whether its weights get no gradient.
@@ -75,30 +51,33 @@ pub struct ConvStack {
 }
 
 impl ConvStack {
-    /// Draws the layers for images of shape `[channels, height, width]`.
+    /// Initialises the layers for images of shape `[channels, height, width]`.
     pub fn new(image: [usize; 3], shapes: &[ConvShape], initializer: &mut Initializer) -> Result<Self> {
-        let (mut conv, [mut inputs, mut height, mut width]) = (Vec::new(), image);
+        let mut conv = Vec::new();
+        let [mut inputs, mut height, mut width] = image;
         for (index, &shape @ ConvShape { channels, kernel_size, stride, padding }) in shapes.iter().enumerate() {
             let Some(output_size) = shape.output_size([height, width]) else {
                 let layer = format!("convolution {} (kernel {kernel_size}, stride {stride})", index + 1);
                 let advice = "change `model.kernel_sizes`, `model.strides` or `model.paddings`";
                 return Err(Error::Invalid(format!("{layer} does not fit its input of {height}×{width}: {advice}")));
             };
-            let (weight, bias) = initializer.layer([kernel_size, kernel_size, inputs, channels], 1.0)?;
-            let norm = LayerNorm::if_wanted(channels, initializer);
-            let mut options = ConvOptions::new(stride, padding, Activation::Identity);
-            options.precision = initializer.precision;
-            if norm.is_none() {
-                options.activation = initializer.activation.fused();
-                options.channels_first = index + 1 == shapes.len();
-            }
-            conv.push(ConvLayer { layout: OwnLayout, weight, bias, norm, options, activation: initializer.activation });
-            (inputs, [height, width]) = (channels, output_size);
+            let layer = Conv2d::new(inputs, channels, kernel_size, initializer)?;
+            let norm = LayerNorm::if_wanted(channels, initializer)?;
+            conv.push(layer.with_stride(stride)?.with_padding(padding).with_norm(norm));
+            inputs = channels;
+            [height, width] = output_size;
         }
         if conv.is_empty() {
             return Err(Error::Invalid("a stack of convolutions needs at least one".into()));
         }
-        Ok(Self { conv, output_shape: [inputs, height, width], frozen: false, centre: None, pixel_divisor: 255.0 })
+        Ok(Self {
+            conv,
+            activation: initializer.activation,
+            output_shape: [inputs, height, width],
+            frozen: false,
+            centre: None,
+            pixel_divisor: 255.0,
+        })
     }
 
     /// The number of features.
@@ -115,17 +94,17 @@ impl ConvStack {
     pub fn forward(&self, pixels: &Pixels) -> Tensor<2> {
         let plain = Scaling { offset: 0, scale: self.pixel_divisor.recip() };
         let centred = |offset| Scaling { offset, scale: CENTRED_GAIN * plain.scale };
-        let operands = |layer: &ConvLayer| match (layer.weight.val(), layer.bias.val()) {
-            (weight, bias) if self.frozen => (weight.without_autodiff(), bias.without_autodiff()),
-            operands => operands,
+        let scaling = self.centre.map_or(plain, centred);
+        let pass = |index: usize| ConvPass {
+            activation: self.activation,
+            channels_first: index + 1 == self.conv.len(),
+            frozen: self.frozen,
         };
-        let ((weight, bias), scaling) = (operands(&self.conv[0]), self.centre.map_or(plain, centred));
-        let mut features = self.conv[0].finish(conv_pixels(pixels, scaling, weight, bias, self.conv[0].options));
-        for layer in &self.conv[1..] {
-            let (weight, bias) = operands(layer);
-            features = layer.finish(conv(features, weight, bias, layer.options));
+        let mut features = self.conv[0].convolve(ConvInput::Pixels(pixels, scaling), pass(0));
+        for (index, layer) in self.conv.iter().enumerate().skip(1) {
+            features = layer.convolve(ConvInput::Features(features), pass(index));
         }
-        if self.conv[0].norm.is_some() { features.permute([0, 3, 1, 2]) } else { features }.flatten(1, 3)
+        features.flatten(1, 3)
     }
 
     /// Rewrites the first layer, with which `tensors` start, so that it gives the same output for plain pixels:

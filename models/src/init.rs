@@ -1,4 +1,6 @@
-//! First weights.
+//! Initial weights.
+
+use std::f32::consts::SQRT_2;
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -6,12 +8,13 @@ use rlburn_core::{Error, Result, Rng, Seed};
 use serde::{Deserialize, Serialize};
 
 use crate::burn::module::Param;
-use crate::{Device, Nonlinearity, Precision, Simd, Tensor, tensor};
+use crate::orthogonal::orthogonal;
+use crate::{Activation, Device, Precision, Simd, Tensor, tensor};
 
 /// The most weights in one network: a gigabyte of them.
-const MOST_WEIGHTS: usize = 1 << 28;
+pub(crate) const MAX_WEIGHTS: usize = 1 << 28;
 
-/// How a layer's first weights are drawn.
+/// How a layer's weights are initialised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -22,36 +25,43 @@ pub enum Init {
     Kaiming,
     /// Glorot and Bengio 2010: weights uniform within ±√(6 / (fan-in + fan-out)), and zero biases.
     Xavier,
+    /// Saxe et al. 2014, as `torch.nn.init.orthogonal_`: the `[outputs, fan-in]` matrix has orthonormal rows or columns,
+    /// whichever are fewer, times a gain. Biases are zero.
+    ///
+    /// The gains are those usual in PPO: √2 for a [`Conv2d`](crate::Conv2d) and for the hidden layers of an
+    /// [`Mlp`](crate::Mlp), whatever the activation, and `scale` for an output layer or any other
+    /// [`Linear`](crate::Linear).
+    Orthogonal,
 }
 
-/// Draws the layers of one network, in the order in which they are asked for.
+/// Initialises the layers of one network, in the order in which they are asked for.
 #[derive(Clone, Debug)]
 pub struct Initializer {
     init: Init,
     rng: Rng,
     device: Device,
-    drawn: usize,
+    /// How many it has initialised.
+    weights: usize,
     pub(crate) precision: Precision,
     /// σ₀, while dense layers are to be noisy.
     pub(crate) noise_scale: Option<f32>,
     /// Whether layers are to be normalised before their activation.
     pub(crate) layer_norm: bool,
-    pub(crate) activation: Nonlinearity,
+    pub(crate) activation: Activation,
 }
 
 impl Initializer {
     /// One seed gives the same weights on every device.
     pub fn new(init: Init, seed: Seed, device: &Device) -> Self {
-        let (rng, device) = (seed.derive("weights").rng(), device.clone().without_autodiff());
         Self {
             init,
-            rng,
-            device,
-            drawn: 0,
+            rng: seed.derive("weights").rng(),
+            device: device.clone().without_autodiff(),
+            weights: 0,
             precision: Precision::F32,
             noise_scale: None,
             layer_norm: false,
-            activation: Nonlinearity::Relu,
+            activation: Activation::Relu,
         }
     }
 
@@ -71,18 +81,31 @@ impl Initializer {
         scale: f32,
     ) -> Result<(Param<Tensor<D>>, Param<Tensor<1>>)> {
         let len = self.count(&shape)?;
-        let (outputs, fan_in) = (shape[D - 1], (len / shape[D - 1]) as f32);
-        let fan_out = (len / shape[D.saturating_sub(2)]) as f32;
-        let mut draw = |is_bias: bool| match self.init {
-            Init::Pytorch => scale * self.rng.random_range(-1.0..1.0) / fan_in.sqrt(),
-            Init::Kaiming | Init::Xavier if is_bias => 0.0,
-            Init::Kaiming => scale * self.rng.sample::<f32, _>(StandardNormal) * (2.0 / fan_in).sqrt(),
-            Init::Xavier => scale * self.rng.random_range(-1.0..1.0) * (6.0 / (fan_in + fan_out)).sqrt(),
+        let outputs = shape[D - 1];
+        let fan_in = len / outputs;
+        let fan_out = len / shape[D.saturating_sub(2)];
+        let rng = &mut self.rng;
+        let pytorch = |rng: &mut Rng| scale * rng.random_range(-1.0..1.0) / (fan_in as f32).sqrt();
+        let kaiming = |rng: &mut Rng| scale * rng.sample::<f32, _>(StandardNormal) * (2.0 / fan_in as f32).sqrt();
+        let xavier_bound = (6.0 / (fan_in as f32 + fan_out as f32)).sqrt();
+        let weight: Vec<f32> = match self.init {
+            Init::Pytorch => (0..len).map(|_| pytorch(rng)).collect(),
+            Init::Kaiming => (0..len).map(|_| kaiming(rng)).collect(),
+            Init::Xavier => (0..len).map(|_| scale * rng.random_range(-1.0..1.0) * xavier_bound).collect(),
+            Init::Orthogonal => orthogonal(fan_in, outputs, scale, rng),
         };
-        let weight: Vec<f32> = (0..len).map(|_| draw(false)).collect();
-        let bias: Vec<f32> = (0..outputs).map(|_| draw(true)).collect();
-        let (weight, bias) = (tensor(&weight, shape, &self.device), tensor(&bias, [outputs], &self.device));
-        Ok((Param::from_tensor(weight), Param::from_tensor(bias)))
+        let bias: Vec<f32> = match self.init {
+            Init::Pytorch => (0..outputs).map(|_| pytorch(rng)).collect(),
+            Init::Kaiming | Init::Xavier | Init::Orthogonal => vec![0.0; outputs],
+        };
+        let weight = Param::from_tensor(tensor(&weight, shape, &self.device));
+        let bias = Param::from_tensor(tensor(&bias, [outputs], &self.device));
+        Ok((weight, bias))
+    }
+
+    /// The `scale` of a convolution or a hidden layer.
+    pub(crate) fn hidden_gain(&self) -> f32 {
+        if self.init == Init::Orthogonal { SQRT_2 } else { 1.0 }
     }
 
     /// A parameter that is uniform within ±`bound`, whatever the scheme.
@@ -99,9 +122,9 @@ impl Initializer {
     /// The number of weights in one more tensor, unless that makes the network too large.
     fn count(&mut self, shape: &[usize]) -> Result<usize> {
         let len = shape.iter().fold(1, |len: usize, side| len.saturating_mul(*side));
-        self.drawn = self.drawn.saturating_add(len);
-        if len == 0 || self.drawn > MOST_WEIGHTS {
-            let problem = if len == 0 { "is empty".into() } else { format!("takes it past {MOST_WEIGHTS} weights") };
+        self.weights = self.weights.saturating_add(len);
+        if len == 0 || self.weights > MAX_WEIGHTS {
+            let problem = if len == 0 { "is empty".into() } else { format!("takes it past {MAX_WEIGHTS} weights") };
             return Err(Error::Invalid(format!("the model cannot be built: a layer of shape {shape:?} {problem}")));
         }
         Ok(len)

@@ -1,36 +1,39 @@
-//! Layer normalisation (Ba et al. 2016), as it comes before an activation function.
+//! Layer normalisation (Ba et al. 2016).
 
-use rlburn_kernels::layer_norm_relu;
+use rlburn_core::{Error, Result};
+use rlburn_kernels::layer_norm;
 
 use crate::burn::module::{Module, Param};
-use crate::{Initializer, Nonlinearity, Tensor, burn};
+use crate::init::MAX_WEIGHTS;
+use crate::{Activation, Initializer, Tensor, burn};
 
-/// PyTorch's default, which the kernel has too.
-const EPSILON: f32 = 1e-5;
-
-/// PyTorch's `LayerNorm`, under its names.
+/// PyTorch's `LayerNorm` over the last axis, with its ε of 10⁻⁵ and its keys, on the fast kernels.
+///
+/// After a [`Conv2d`](crate::Conv2d), the last axis is the channels, so each pixel is normalised by itself.
 #[derive(Module, Debug)]
-pub(crate) struct LayerNorm {
+pub struct LayerNorm {
     weight: Param<Tensor<1>>,
     bias: Param<Tensor<1>>,
 }
 
 impl LayerNorm {
-    /// One over `width` values, if the initializer is to make any.
-    pub(crate) fn if_wanted(width: usize, initializer: &Initializer) -> Option<Self> {
-        let filled = |value| initializer.filled([width], value);
-        initializer.layer_norm.then(|| Self { weight: filled(1.0), bias: filled(0.0) })
+    /// A layer over `width` values, on the initializer's device. Its weights start at 1 and its biases at 0.
+    pub fn new(width: usize, initializer: &Initializer) -> Result<Self> {
+        if !(1..=MAX_WEIGHTS).contains(&width) {
+            return Err(Error::Invalid(format!("a LayerNorm's width must be from 1 to {MAX_WEIGHTS}, but is {width}")));
+        }
+        Ok(Self { weight: initializer.filled([width], 1.0), bias: initializer.filled([width], 0.0) })
     }
 
-    /// Normalises along the last axis, and applies the `activation`.
-    pub(crate) fn forward<const D: usize>(&self, sums: Tensor<D>, activation: Nonlinearity) -> Tensor<D> {
-        let shape = sums.dims();
-        let rows = sums.reshape([shape[..D - 1].iter().product(), shape[D - 1]]);
-        if activation == Nonlinearity::Relu {
-            return layer_norm_relu(rows, self.weight.val(), self.bias.val()).reshape(shape);
-        }
-        let centred = rows.clone() - rows.mean_dim(1);
-        let std = (centred.clone().square().mean_dim(1) + EPSILON).sqrt();
-        activation.finish(centred / std * self.weight.val().unsqueeze() + self.bias.val().unsqueeze()).reshape(shape)
+    /// A layer over `width` values, if the initializer is for a network with layer normalisation.
+    pub(crate) fn if_wanted(width: usize, initializer: &Initializer) -> Result<Option<Self>> {
+        initializer.layer_norm.then(|| Self::new(width, initializer)).transpose()
+    }
+
+    /// Normalises `input` `[…, width]` along its last axis, and applies `activation`.
+    pub fn forward<const D: usize>(&self, input: Tensor<D>, activation: Activation) -> Tensor<D> {
+        let shape = input.dims();
+        let rows = input.reshape([shape[..D - 1].iter().product(), shape[D - 1]]);
+        layer_norm(rows, self.weight.val(), self.bias.val(), activation).reshape(shape)
     }
 }

@@ -122,15 +122,18 @@ impl ModuleVisitor for Walk {
 
     fn visit_float<const D: usize>(&mut self, parameter: &Param<Tensor<D>>) {
         let [owner, field] = [&self.owners, &self.fields].map(|names| names.last().map_or("", String::as_str));
+        let is_own = self.own_layers.contains(self.layer());
         let axes_by_name = match (owner, field, D) {
             ("Struct:Linear" | "Struct:Lstm", _, 2) => vec![1, 0],
+            // `ConvLayer` was the name of ours in 0.1.0. burn's own `Conv2d` has PyTorch's layout.
             ("Struct:ConvLayer", _, 4) => vec![3, 2, 0, 1],
+            ("Struct:Conv2d", _, 4) if is_own => vec![3, 2, 0, 1],
             // A scalar, which burn does not have.
             ("Struct:Normalizer", "count", _) => vec![],
             _ => (0..D).collect(),
         };
         // burn's own `Linear` has the layout of ours, and nothing but its names to be known by.
-        let is_known = self.own_layers.contains(self.layer()) || (owner, field) == ("Struct:Linear", "weight");
+        let is_known = is_own || (owner, field) == ("Struct:Linear", "weight");
         self.slots.push(Slot {
             key: self.fields.join("."),
             tensor: AnyTensor::new(parameter.val()),

@@ -6,7 +6,6 @@ use rlburn_core::{Result, Rng};
 use rlburn_kernels::{DenseOptions, dense};
 
 use crate::burn::module::{Module, Param};
-use crate::burn::tensor::activation::relu;
 use crate::layout::OwnLayout;
 use crate::{Activation, Initializer, Precision, Tensor, burn, tensor};
 
@@ -17,26 +16,48 @@ pub struct Linear {
     /// `[inputs, outputs]`
     weight: Param<Tensor<2>>,
     bias: Option<Param<Tensor<1>>>,
-    /// In a noisy layer, the size of the noise on each of those.
+    /// In a noisy layer, the scale of the noise on each weight and on each bias.
     weight_sigma: Option<Param<Tensor<2>>>,
     bias_sigma: Option<Param<Tensor<1>>>,
     #[module(skip)]
-    pub(crate) precision: Precision,
+    precision: Precision,
 }
 
 impl Linear {
-    /// Draws a layer, whose first weights are multiplied by `scale`.
+    /// Initialises a layer, and multiplies its weights and biases by `scale`. It multiplies in f32, as an output layer
+    /// should.
+    ///
+    /// With [`Init::Orthogonal`](crate::Init::Orthogonal), `scale` is the gain. PPO usually has √2 for a hidden layer,
+    /// 1 for a value and 0.01 for a policy. [`Mlp::new`](crate::Mlp::new) builds hidden layers with the gain and the
+    /// precision that the initializer has for them.
     pub fn new(inputs: usize, outputs: usize, scale: f32, initializer: &mut Initializer) -> Result<Self> {
         let (weight, bias) = initializer.layer([inputs, outputs], scale)?;
+        Ok(Self::from_parameters(weight, bias, scale, initializer))
+    }
+
+    /// Initialises a hidden layer.
+    pub(crate) fn hidden(inputs: usize, outputs: usize, initializer: &mut Initializer) -> Result<Self> {
+        let (weight, bias) = initializer.layer([inputs, outputs], initializer.hidden_gain())?;
+        Ok(Self { precision: initializer.precision, ..Self::from_parameters(weight, bias, 1.0, initializer) })
+    }
+
+    /// If the initializer makes noisy layers, the initial noise is multiplied by `scale`.
+    fn from_parameters(
+        weight: Param<Tensor<2>>,
+        bias: Param<Tensor<1>>,
+        scale: f32,
+        initializer: &Initializer,
+    ) -> Self {
+        let [inputs, outputs] = weight.dims();
         let sigma = initializer.noise_scale.map(|sigma| scale * sigma / (inputs as f32).sqrt());
-        Ok(Self {
+        Self {
             layout: OwnLayout,
             weight,
             bias: Some(bias),
             weight_sigma: sigma.map(|sigma| initializer.filled([inputs, outputs], sigma)),
             bias_sigma: sigma.map(|sigma| initializer.filled([outputs], sigma)),
             precision: Precision::F32,
-        })
+        }
     }
 
     /// The same layer with no bias.
@@ -58,10 +79,10 @@ impl Linear {
             let normals = (0..len).map(|_| rng.sample::<f32, _>(StandardNormal));
             tensor(&Vec::from_iter(normals.map(|normal| normal.abs().sqrt().copysign(normal))), [1, len], &device)
         });
-        let (bias_sigma, options) = (self.bias_sigma.as_ref().map(Param::val), self.options(Activation::Identity));
+        let bias_sigma = self.bias_sigma.as_ref().map(Param::val);
+        let options = self.options(Activation::Identity);
         let deviation = dense(input.clone() * input_noise, sigma.val(), bias_sigma, options) * output_noise;
-        let sums = self.forward(input, Activation::Identity) + deviation;
-        if activation == Activation::Relu { relu(sums) } else { sums }
+        activation.apply(self.forward(input, Activation::Identity) + deviation)
     }
 
     fn options(&self, activation: Activation) -> DenseOptions {
@@ -80,7 +101,7 @@ mod tests {
 
     /// With σ = 0.5/√4 and E|ε| = √(2/π), the variance is σ² E|ε| (1 + E|ε| Σx²). Plain normal noise would give 1.94.
     #[test]
-    fn noise_has_the_factorised_spread_around_the_mean_weights() {
+    fn noise_has_the_factorised_variance_around_the_mean_weights() {
         let (cpu, mut noise) = (Device::flex(), Some(Seed::new(1).rng()));
         let mut initializer = Initializer::new(Init::Pytorch, Seed::new(0), &cpu);
         initializer.noise_scale = Some(0.5);

@@ -3,8 +3,7 @@
 use rlburn_core::{Result, Rng};
 
 use crate::burn::module::Module;
-use crate::layer_norm::LayerNorm;
-use crate::{Activation, Initializer, Linear, Nonlinearity, Tensor, burn};
+use crate::{Activation, Initializer, LayerNorm, Linear, Tensor, burn};
 
 /// Dense layers with an activation after each, and perhaps an output layer without one.
 #[derive(Module, Debug)]
@@ -14,13 +13,13 @@ pub struct Mlp {
     /// One for each hidden layer, or none.
     norm: Vec<LayerNorm>,
     #[module(skip)]
-    activation: Nonlinearity,
+    activation: Activation,
     hidden_layers: usize,
     width: usize,
 }
 
 impl Mlp {
-    /// Draws the hidden layers. With none, the input passes through.
+    /// Initialises the hidden layers. With none, the input passes through.
     pub fn new(inputs: usize, hidden_sizes: &[usize], initializer: &mut Initializer) -> Result<Self> {
         let mut mlp = Self {
             model: Vec::new(),
@@ -30,14 +29,14 @@ impl Mlp {
             width: inputs,
         };
         for &size in hidden_sizes {
-            mlp = mlp.with_output(size, 1.0, initializer)?;
-            mlp.norm.extend(LayerNorm::if_wanted(size, initializer));
+            mlp.model.push(Linear::hidden(mlp.width, size, initializer)?);
+            mlp.norm.extend(LayerNorm::if_wanted(size, initializer)?);
+            mlp.width = size;
         }
-        mlp.model.iter_mut().for_each(|layer| layer.precision = initializer.precision);
         Ok(mlp)
     }
 
-    /// Adds a layer with no activation, whose first weights are multiplied by `scale`.
+    /// Adds a layer with no activation, whose initial weights are multiplied by `scale`.
     pub fn with_output(mut self, outputs: usize, scale: f32, initializer: &mut Initializer) -> Result<Self> {
         self.model.push(Linear::new(self.width, outputs, scale, initializer)?);
         Ok(Self { width: outputs, ..self })
@@ -56,9 +55,7 @@ impl Mlp {
     pub(crate) fn forward_noisy(&self, input: Tensor<2>, noise: &mut Option<Rng>) -> Tensor<2> {
         self.model.iter().enumerate().fold(input, |input, (index, layer)| match self.norm.get(index) {
             Some(norm) => norm.forward(layer.forward_noisy(input, Activation::Identity, noise), self.activation),
-            None if index < self.hidden_layers => {
-                self.activation.finish(layer.forward_noisy(input, self.activation.fused(), noise))
-            }
+            None if index < self.hidden_layers => layer.forward_noisy(input, self.activation, noise),
             None => layer.forward_noisy(input, Activation::Identity, noise),
         })
     }

@@ -4,7 +4,7 @@ use std::io::{Seek, Write};
 
 use rlburn_core::settings::Table;
 use rlburn_core::{EnvSpec, Seed, Space};
-use rlburn_models::{Device, ModelConfig, Network, Nonlinearity, Weights, WeightsFile};
+use rlburn_models::{Activation, Device, ModelConfig, Network, Weights, WeightsFile};
 
 fn weights(config: ModelConfig) -> Weights {
     let spec = EnvSpec::new("robot", Space::symmetric(&[1.0; 2]), Space::Discrete { count: 2 });
@@ -53,5 +53,5 @@ fn a_file_with_default_settings_has_only_those_of_format_1() {
         v_min layer_norm";
     let stored = weights(ModelConfig::default()).model;
     assert!(stored.keys().all(|key| settings.split_whitespace().any(|known| known == key)), "{stored:?}");
-    assert_eq!(weights(ModelConfig::default().activation(Nonlinearity::Tanh)).model["activation"], "tanh");
+    assert_eq!(weights(ModelConfig::default().activation(Activation::Tanh)).model["activation"], "tanh");
 }

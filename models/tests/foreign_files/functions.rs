@@ -1,7 +1,7 @@
 //! The settings that say what a network computes beside its weights.
 
 use rlburn_core::{EnvSpec, Seed, Space, Values};
-use rlburn_models::{Device, ModelConfig, Network, Nonlinearity, Observation, QNetwork, values};
+use rlburn_models::{Activation, Device, ModelConfig, Network, Observation, QNetwork, values};
 
 /// The Q-value of one pixel of 51, through a convolution of two channels whose weights are 1 and −2 and an output layer
 /// whose weights are the same. Biases are 0, and normalisation has no gain.
@@ -22,7 +22,7 @@ fn q(config: ModelConfig) -> f32 {
 
 #[test]
 fn convolutions_follow_the_activation_and_the_pixel_divisor() {
-    let tanh = ModelConfig::default().activation(Nonlinearity::Tanh);
+    let tanh = ModelConfig::default().activation(Activation::Tanh);
     for (config, expected) in [
         (ModelConfig::default(), 0.2),
         (ModelConfig::default().pixel_divisor(1.0), 51.0),
