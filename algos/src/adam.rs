@@ -1,12 +1,15 @@
-//! Adam (Kingma and Ba 2015), as PyTorch has it, after clipping by one norm over all gradients.
+//! Adam (Kingma and Ba 2015) and AdamW (Loshchilov and Hutter 2019), as PyTorch has them, after clipping by one norm
+//! over all gradients.
 
 use rlburn_core::settings::{positive, within};
-use rlburn_core::{Error, Result, Schedule, StateReader, StateWriter, Stateful, settings};
+use rlburn_core::{Result, Schedule, StateReader, StateWriter, Stateful, settings};
 use rlburn_kernels::{AdamStep, Moments, global_norm};
 use rlburn_models::{AnyTensor, Gradients, Tensor};
 use serde::{Deserialize, Serialize};
 
 use crate::Optimizer;
+use crate::gradients::with_weight_decay;
+use crate::optimizer_state::{Averages, OptimizerState, tensor_like};
 
 settings! {
     /// How gradients become steps. The defaults are those of rlpyt's DQN.
@@ -19,67 +22,65 @@ settings! {
         epsilon: f64 = 0.01 / 32.0,
         /// Gradients are scaled down to this norm, taken over all of them. `inf` turns that off.
         max_gradient_norm: f64 = 10.0,
-        /// This share of each weight is added to its gradient, before any clipping.
+        /// Adam adds this fraction of each weight to its gradient, before any clipping. AdamW instead shrinks each
+        /// weight by this fraction times the learning rate.
         weight_decay: f64 = 0.0,
     }
 }
 
 impl AdamConfig {
-    /// Checks the settings.
+    /// Checks the settings, and builds Adam.
     pub fn init(&self) -> Result<Adam> {
         self.learning_rate.check("optimizer.learning_rate", 10.0)?;
         self.betas.iter().try_for_each(|&beta| within("optimizer.betas", beta, 0.0..1.0))?;
         within("optimizer.epsilon", self.epsilon, 1e-12..=10.0)?;
         positive("optimizer.max_gradient_norm", self.max_gradient_norm, f64::INFINITY)?;
         within("optimizer.weight_decay", self.weight_decay, 0.0..=10.0)?;
-        Ok(Adam { config: self.clone(), corrects_epsilon: true, count: 0, moments: Vec::new() })
+        Ok(Adam {
+            config: self.clone(),
+            decouples_decay: false,
+            corrects_epsilon: true,
+            count: 0,
+            moments: OptimizerState::new(),
+        })
+    }
+
+    /// Checks the settings, and builds AdamW: each step starts with `θ ← (1 − learning_rate · weight_decay) θ`, and the
+    /// decay is no part of the gradient.
+    ///
+    /// `weight_decay` is 0 unless it is set, where `torch.optim.AdamW` has 0.01. Neither of Adam and AdamW restores the
+    /// state that the other saved.
+    pub fn init_adamw(&self) -> Result<Adam> {
+        Ok(Adam { decouples_decay: true, ..self.init()? })
     }
 }
 
-/// The Adam optimizer, built by [`AdamConfig::init`]. Its averages live on the device of the parameters.
+/// The Adam optimizer, built by [`AdamConfig::init`] or [`AdamConfig::init_adamw`]. Its averages live on the device of
+/// the parameters.
 #[derive(Debug)]
 pub struct Adam {
     config: AdamConfig,
+    /// Whether it is AdamW.
+    decouples_decay: bool,
     corrects_epsilon: bool,
     count: u64,
-    /// For each parameter, from the first step on.
-    moments: Vec<Averages>,
+    moments: OptimizerState<Moments>,
 }
 
-/// The moments of one parameter.
-#[derive(Debug)]
-enum Averages {
-    /// Restored ones wait here until a step shows the device. They are empty until the parameter has had a gradient.
-    Waiting([Vec<f32>; 2]),
-    Placed(Box<Moments>),
-}
+impl Averages for Moments {
+    type Stored = [Vec<f32>; 2];
 
-impl Averages {
-    fn values(&self) -> [Vec<f32>; 2] {
-        match self {
-            Self::Waiting(values) => values.clone(),
-            Self::Placed(moments) => [moments.first.values(), moments.second.values()],
-        }
+    fn stored(&self) -> Self::Stored {
+        [self.first.values(), self.second.values()]
     }
 
-    /// Moves them to where `parameter` is, if they are elsewhere.
-    fn beside(&mut self, parameter: &AnyTensor) -> Result<&mut Moments> {
-        if !matches!(self, Self::Placed(moments) if moments.first.is_like(parameter)) {
-            let ([first, second], len) = (self.values(), parameter.shape().iter().product::<usize>());
-            *self = Self::Placed(Box::new(match [first.len(), second.len()] {
-                [0, 0] => Moments::zeros_like(parameter),
-                lens if lens == [len; 2] => {
-                    Moments { first: parameter.with_values(&first), second: parameter.with_values(&second) }
-                }
-                _ => return Err(another_network()),
-            }));
-        }
-        if let Self::Placed(moments) = self { Ok(moments) } else { Err(another_network()) }
+    fn is_like(&self, parameter: &AnyTensor) -> bool {
+        self.first.is_like(parameter)
     }
 }
 
-fn another_network() -> Error {
-    Error::Invalid("this optimizer has been stepping a network of another shape".into())
+fn place([first, second]: [Vec<f32>; 2], parameter: &AnyTensor) -> Result<Moments> {
+    Ok(Moments { first: tensor_like(parameter, &first)?, second: tensor_like(parameter, &second)? })
 }
 
 impl Adam {
@@ -91,38 +92,33 @@ impl Adam {
     pub(crate) fn count(&self) -> u64 {
         self.count
     }
+
+    fn section(&self) -> &'static str {
+        if self.decouples_decay { "adamw" } else { "adam" }
+    }
 }
 
 impl Optimizer for Adam {
     fn step(&mut self, parameters: &mut [AnyTensor], gradients: &Gradients, steps: u64) -> Result<Tensor<1>> {
-        if gradients.len() != parameters.len() || gradients.iter().all(Option::is_none) {
-            return Err(Error::Invalid("the loss has no gradient for the network that is being trained".into()));
-        }
-        if self.moments.is_empty() {
-            self.moments.resize_with(parameters.len(), || Averages::Waiting(Default::default()));
-        } else if self.moments.len() != parameters.len() {
-            return Err(another_network());
-        }
         let AdamConfig { ref learning_rate, betas, mut epsilon, max_gradient_norm, weight_decay } = self.config;
-        let decayed = |(gradient, parameter): (&Option<AnyTensor>, &AnyTensor)| {
-            Some(gradient.as_ref()?.plus(parameter, weight_decay as f32))
-        };
-        let decayed = (weight_decay > 0.0).then(|| gradients.iter().zip(&*parameters).map(decayed).collect());
-        let gradients = decayed.as_ref().unwrap_or(gradients);
-
-        self.count += 1;
-        if !self.corrects_epsilon {
-            epsilon /= (1.0 - betas[1].powf(self.count as f64)).sqrt();
-        }
+        let coupled_decay = if self.decouples_decay { 0.0 } else { weight_decay };
+        let gradients = with_weight_decay(gradients, parameters, coupled_decay)?;
         let norm = global_norm(gradients.iter().flatten());
-        let step = AdamStep::new(learning_rate.at(steps), betas, epsilon, self.count);
-        let step = step.clipped(norm.clone(), max_gradient_norm as f32);
-        for ((parameter, gradient), moments) in parameters.iter_mut().zip(gradients).zip(&mut self.moments) {
-            if let Some(gradient) = gradient {
-                let moments = moments.beside(parameter)?;
-                step.apply(parameter, gradient, moments);
-            }
+
+        let count = self.count.saturating_add(1);
+        if !self.corrects_epsilon {
+            epsilon /= (1.0 - betas[1].powf(count as f64)).sqrt();
         }
+        let learning_rate = learning_rate.at(steps);
+        let mut step = AdamStep::new(learning_rate, betas, epsilon, count);
+        step = step.clipped(norm.clone(), max_gradient_norm as f32);
+        if self.decouples_decay {
+            step = step.with_decoupled_decay(learning_rate * weight_decay);
+        }
+        self.moments.step_each(parameters, &gradients, place, |parameter, gradient, moments| {
+            step.apply(parameter, gradient, moments);
+        })?;
+        self.count = count;
         Ok(norm)
     }
 
@@ -140,17 +136,18 @@ struct AdamV1 {
 
 impl Stateful for Adam {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
-        state.section("adam", 1)?;
+        state.section(self.section(), 1)?;
         state.settings(&self.config)?;
-        state.value(&AdamV1 { count: self.count, parameters: self.moments.len() })?;
-        self.moments.iter().try_for_each(|moments| state.value(&moments.values()))
+        state.value(&AdamV1 { count: self.count, parameters: self.moments.parameters() })?;
+        self.moments.write(state)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
-        state.section("adam", 1)?;
+        state.section(self.section(), 1)?;
         state.settings("optimizer", &self.config)?;
         let AdamV1 { count, parameters } = state.value()?;
-        self.moments = (0..parameters).map(|_| state.value().map(Averages::Waiting)).collect::<Result<_>>()?;
+        self.moments =
+            OptimizerState::<Moments>::read(state, parameters, |[first, second]| first.len() == second.len())?;
         self.count = count;
         Ok(())
     }

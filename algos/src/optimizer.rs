@@ -22,3 +22,22 @@ pub trait Optimizer: Stateful + Send {
         Ranks::default()
     }
 }
+
+/// Lets the optimizer be chosen at run time, as a `Box<dyn Optimizer>`.
+impl<O: Optimizer + ?Sized> Optimizer for Box<O> {
+    fn step(&mut self, parameters: &mut [AnyTensor], gradients: &Gradients, steps: u64) -> Result<Tensor<1>> {
+        (**self).step(parameters, gradients, steps)
+    }
+
+    fn pull(&self, parameters: &mut [AnyTensor]) {
+        (**self).pull(parameters);
+    }
+
+    fn learning_rate(&self, steps: u64) -> Option<f64> {
+        (**self).learning_rate(steps)
+    }
+
+    fn ranks(&self) -> Ranks {
+        (**self).ranks()
+    }
+}

@@ -1,90 +1,64 @@
 //! One Adam state and one set of weights, for several threads (Mnih et al. 2016).
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use rlburn_core::{Result, StateReader, StateWriter, Stateful};
 use rlburn_models::{AnyTensor, Gradients, Tensor};
 
-use crate::{Adam, AdamConfig, Optimizer};
+use crate::shared_optimizer::Shared;
+use crate::{Adam, AdamConfig, Optimizer, SharedOptimizer};
 
 impl AdamConfig {
     /// Checks the settings, and gives a handle on one shared state for each of `workers` threads.
     ///
     /// As in A3C, ε is added before the bias correction: `θ ← θ − rate · √(1 − β₂ᵏ) / (1 − β₁ᵏ) · m / (√v + ε)`.
     pub fn init_shared(&self, workers: usize) -> Result<Vec<SharedAdam>> {
-        let shared =
-            Arc::new(Mutex::new(Shared { adam: self.init()?.with_uncorrected_epsilon(), parameters: Vec::new() }));
-        Ok((0..workers).map(|index| SharedAdam { shared: shared.clone(), saves: index == 0 }).collect())
+        let shared = Shared::new(self.init()?.with_uncorrected_epsilon());
+        let handles = SharedOptimizer::handles(shared.clone(), workers);
+        Ok(handles.into_iter().map(|handle| SharedAdam { handle, shared: shared.clone() }).collect())
     }
 }
 
 /// One worker's handle on shared weights and their Adam state, from [`AdamConfig::init_shared`].
 ///
-/// A step applies the worker's gradients to the shared weights, under a lock, and leaves the worker with the result.
-/// The shared weights start as those of the first worker to step. Only the first handle saves the state.
-///
-/// Step it from a thread that has a rayon pool to itself. In a common pool, the thread that holds the lock may take up
-/// another worker's task while it waits for its kernels, and that task would wait for the lock.
+/// It is a [`SharedOptimizer`] that also counts its steps. Like that, it must be stepped from a thread that has a rayon
+/// pool to itself.
 #[derive(Debug)]
 pub struct SharedAdam {
-    shared: Arc<Mutex<Shared>>,
-    saves: bool,
-}
-
-#[derive(Debug)]
-struct Shared {
-    adam: Adam,
-    /// Those that it has stepped.
-    parameters: Vec<Option<AnyTensor>>,
+    handle: SharedOptimizer,
+    /// What `handle` refers to, with the optimizer's type known.
+    shared: Arc<Shared<Adam>>,
 }
 
 impl SharedAdam {
     /// The steps that all workers together have taken: k.
     pub fn count(&self) -> u64 {
-        self.lock().adam.count()
-    }
-
-    /// A worker's panic ends the run, so the others may as well go on until then.
-    fn lock(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+        self.shared.lock().optimizer.count()
     }
 }
 
 impl Optimizer for SharedAdam {
     fn step(&mut self, parameters: &mut [AnyTensor], gradients: &Gradients, steps: u64) -> Result<Tensor<1>> {
-        let Shared { adam, parameters: shared } = &mut *self.lock();
-        shared.resize(parameters.len(), None);
-        for (own, shared) in parameters.iter_mut().zip(shared.iter_mut()) {
-            shared.take().into_iter().for_each(|shared| *own = shared);
-        }
-        let norm = adam.step(parameters, gradients, steps);
-        for ((own, shared), gradient) in parameters.iter().zip(shared).zip(gradients) {
-            *shared = gradient.as_ref().map(|_| own.clone());
-        }
-        norm
+        self.handle.step(parameters, gradients, steps)
     }
 
     fn pull(&self, parameters: &mut [AnyTensor]) {
-        for (own, shared) in parameters.iter_mut().zip(&self.lock().parameters) {
-            shared.iter().for_each(|shared| *own = shared.clone());
-        }
+        self.handle.pull(parameters);
     }
 
     fn learning_rate(&self, steps: u64) -> Option<f64> {
-        self.lock().adam.learning_rate(steps)
+        self.handle.learning_rate(steps)
     }
 }
 
 /// The weights are the agent's to save, once it has [pulled](Optimizer::pull) them.
 impl Stateful for SharedAdam {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
-        if self.saves { self.lock().adam.save(state) } else { Ok(()) }
+        self.handle.save(state)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
-        let mut shared = self.lock();
-        shared.parameters.clear();
-        if self.saves { shared.adam.restore(state) } else { Ok(()) }
+        self.handle.restore(state)
     }
 }
 
