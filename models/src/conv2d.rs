@@ -71,7 +71,7 @@ impl From<Activation> for ConvPass {
 impl Conv2d {
     /// Initialises a layer from `inputs` to `outputs` channels, with a stride of 1 and no padding.
     ///
-    /// It multiplies in the initializer's precision. With [`Init::Orthogonal`](crate::Init::Orthogonal), its gain is √2.
+    /// It multiplies in the initializer's precision. Its [orthogonal](crate::Init::Orthogonal) gain is √2.
     pub fn new(inputs: usize, outputs: usize, kernel_size: usize, initializer: &mut Initializer) -> Result<Self> {
         for (name, size) in [("input channels", inputs), ("output channels", outputs), ("kernel size", kernel_size)] {
             at_least_one(name, size)?;
@@ -114,8 +114,8 @@ impl Conv2d {
         self.convolve(ConvInput::Features(input), activation.into())
     }
 
-    /// As [`forward`](Self::forward), for a first layer: it reads `pixels` `[N, inputs, height, width]` as bytes, scaled
-    /// to lie from 0 to 1. The output is channels-last.
+    /// As [`forward`](Self::forward), for a first layer: it reads `pixels` `[N, inputs, height, width]` as bytes,
+    /// scaled to lie from 0 to 1. The output is channels-last.
     pub fn forward_pixels(&self, pixels: &Pixels, activation: Activation) -> Tensor<4> {
         self.convolve(ConvInput::Pixels(pixels, Scaling::UNIT), activation.into())
     }

@@ -25,8 +25,8 @@ pub enum Init {
     Kaiming,
     /// Glorot and Bengio 2010: weights uniform within ±√(6 / (fan-in + fan-out)), and zero biases.
     Xavier,
-    /// Saxe et al. 2014, as `torch.nn.init.orthogonal_`: the `[outputs, fan-in]` matrix has orthonormal rows or columns,
-    /// whichever are fewer, times a gain. Biases are zero.
+    /// Saxe et al. 2014, as `torch.nn.init.orthogonal_`: the `[outputs, fan-in]` matrix has orthonormal rows or
+    /// columns, whichever are fewer, times a gain. Biases are zero.
     ///
     /// The gains are those usual in PPO: √2 for a [`Conv2d`](crate::Conv2d) and for the hidden layers of an
     /// [`Mlp`](crate::Mlp), whatever the activation, and `scale` for an output layer or any other

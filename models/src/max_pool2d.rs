@@ -32,8 +32,8 @@ impl MaxPool2d {
         Ok(Self { kernel_size, stride, padding })
     }
 
-    /// Pools `input` `[N, height, width, channels]`. Each side becomes `(side + 2 · padding − kernel_size) / stride + 1`,
-    /// rounded down.
+    /// Pools `input` `[N, height, width, channels]`. Each side becomes
+    /// `(side + 2 · padding − kernel_size) / stride + 1`, rounded down.
     ///
     /// # Panics
     /// If the padded image is smaller than the window.

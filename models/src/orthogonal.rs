@@ -10,7 +10,7 @@ const BLOCK: usize = 16;
 /// The partial sums of a dot product. Their number fixes the order of the additions on every processor.
 const LANES: usize = 8;
 
-/// A row-major `[rows, columns]` matrix whose rows or columns, whichever are fewer, are orthogonal and of length `gain`.
+/// A row-major `[rows, columns]` matrix whose rows or columns, whichever are fewer, are orthonormal times `gain`.
 ///
 /// It is uniform among such matrices, being the Q of a normal matrix's QR decomposition with a positive diagonal in R.
 pub(crate) fn orthogonal(rows: usize, columns: usize, gain: f32, rng: &mut Rng) -> Vec<f32> {
