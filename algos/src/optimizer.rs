@@ -24,7 +24,7 @@ pub trait Optimizer: Stateful + Send {
 }
 
 /// Lets the optimizer be chosen at run time, as a `Box<dyn Optimizer>`.
-impl<O: Optimizer + ?Sized> Optimizer for Box<O> {
+impl Optimizer for Box<dyn Optimizer> {
     fn step(&mut self, parameters: &mut [AnyTensor], gradients: &Gradients, steps: u64) -> Result<Tensor<1>> {
         (**self).step(parameters, gradients, steps)
     }

@@ -169,6 +169,6 @@ fn workers_that_take_turns_step_as_one_optimizer_does() {
     assert!(save(&workers[1]).is_empty());
 
     let mut latest = [AnyTensor::from_values(&[0.0; 2], &[2], &cpu)];
-    Optimizer::pull(&Box::new(workers.remove(0)), &mut latest);
+    Optimizer::pull(&(Box::new(workers.remove(0)) as Box<dyn Optimizer>), &mut latest);
     assert_eq!(latest[0].values(), expected);
 }

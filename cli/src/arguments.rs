@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use rlburn::Error;
+use rlburn::internal::{Settings, parse_count, weights_path};
+use rlburn::runners::RunFolder;
 
-use crate::settings::Settings;
-use crate::{launcher, values};
+use crate::launcher;
 
 /// Deep reinforcement learning on burn. To start: `rlburn train pong`.
 #[derive(Debug, Parser)]
@@ -181,6 +183,17 @@ pub(crate) struct ChosenWeights {
     pub(crate) best: bool,
 }
 
+impl ChosenWeights {
+    /// The file of those weights.
+    pub(crate) fn file(&self) -> rlburn::Result<PathBuf> {
+        match self.best {
+            true if self.path.is_dir() => Ok(RunFolder::best_weights_path(&self.path)),
+            true => Err(Error::Invalid("--best needs a run's folder".into())),
+            false => Ok(weights_path(&self.path)),
+        }
+    }
+}
+
 #[derive(Debug, Args)]
 pub(crate) struct Predict {
     /// A run's folder, or a file of weights: ours, a snapshot of rlpyt's, or another Q-network's state dict.
@@ -189,6 +202,9 @@ pub(crate) struct Predict {
     /// A batch of observations. Images are uint8, as [N, frames, height, width].
     #[arg(long, value_name = "FILE.npy")]
     pub(crate) obs: PathBuf,
+    /// The same batch's values of a further part of the observation, or of `action_mask`. May be given many times.
+    #[arg(long = "part", value_name = "NAME=FILE.npy")]
+    pub(crate) parts: Vec<String>,
     #[command(flatten)]
     pub(crate) common: Common,
 }
@@ -287,12 +303,23 @@ pub(crate) struct Common {
     pub(crate) threads: Option<u16>,
 }
 
+impl Common {
+    /// The settings that `--set` gives.
+    pub(crate) fn changes(&self) -> rlburn::Result<Settings> {
+        self.after(Settings::default())
+    }
+
+    /// The settings that other `flags` give, and then those of `--set`.
+    pub(crate) fn after(&self, mut flags: Settings) -> rlburn::Result<Settings> {
+        flags.assign(&self.assignments).map(|()| flags)
+    }
+}
+
 fn help_for_set(example: &str) -> String {
     format!("Change one setting, as in `--set {example}`. May be given many times")
 }
 
 /// Reads a count as a settings file would, so that `1e6` and `1_000_000` work.
 fn count(text: &str) -> Result<i64, String> {
-    let count = values::readings(&values::parse(text)).find_map(|value| value.as_integer()).filter(|count| *count >= 0);
-    count.ok_or_else(|| format!("expected a whole number from 0 to {}, such as 50000 or 1e6", i64::MAX))
+    parse_count(text).ok_or_else(|| format!("expected a whole number from 0 to {}, such as 50000 or 1e6", i64::MAX))
 }

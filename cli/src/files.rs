@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use rlburn_core::{Error, Result};
-use rlburn_runners::{RunFolder, write_whole};
+use rlburn::core::{Error, Result};
+use rlburn::runners::{RunFolder, write_whole};
 
 use crate::say;
 
@@ -17,19 +16,6 @@ const RUN_FILES: [&str; 6] =
 /// Extensions that promise a format.
 const FORMATS: &str = "avi csv gif gz h5 hdf5 html jpeg jpg json jsonl md mkv mov mp4 npy npz parquet pdf pkl png safetensors \
     svg tex toml tsv webm webp xls xlsx zip";
-
-pub(crate) fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
-    let (name, mut text) = (path.display(), String::new());
-    if fs::metadata(path).is_ok_and(|file| file.len() > most_bytes) {
-        return Err(Error::Invalid(format!("{name} is over the limit of {most_bytes} bytes")));
-    }
-    let read = File::open(path).and_then(|file| file.take(most_bytes).read_to_string(&mut text));
-    read.map(|_| text).map_err(|cause| match cause.kind() {
-        ErrorKind::NotFound => Error::Invalid(format!("{name} does not exist")),
-        ErrorKind::InvalidData => Error::Invalid(format!("{name} is not UTF-8 text: save it as that")),
-        _ => Error::Invalid(format!("{name} cannot be read: {cause}")),
-    })
-}
 
 /// The folders that are `wanted` at `root` and below it, in order. One that has two names is given once.
 pub(crate) fn find_folders(root: &Path, wanted: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {

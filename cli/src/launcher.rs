@@ -1,11 +1,10 @@
 //! Being one of several processes that `mpirun` or `srun` started.
 
-use std::collections::BTreeMap;
 use std::process::ExitCode;
 
-use rlburn_core::{Error, Ranks, Result};
+use rlburn::core::{Error, Ranks, Result};
 #[cfg(feature = "mpi")]
-use rlburn_runners::Mpi;
+use rlburn::runners::Mpi;
 use sysinfo::System;
 
 use crate::say;
@@ -36,19 +35,6 @@ impl Place {
 
 pub(crate) fn is_gpu(device: &str) -> bool {
     device.to_lowercase().contains("cuda")
-}
-
-/// Refuses ranks that differ in any of their `own` values, each of which has a name.
-pub(crate) fn check_alike(ranks: &Ranks, own: BTreeMap<String, String>) -> Result<()> {
-    let all = ranks.gather(own)?;
-    for (rank, theirs) in all.iter().enumerate() {
-        if let Some(name) = all[0].keys().chain(theirs.keys()).find(|name| all[0].get(*name) != theirs.get(*name)) {
-            let [first, other] = [&all[0], theirs].map(|values| values.get(name).map_or("unset", String::as_str));
-            let problem = format!("`{name}` is {first} on rank 0 and {other} on rank {rank}");
-            return Err(Error::Invalid(format!("ranks train one agent together, but {problem}. {NOT_JOINED}")));
-        }
-    }
-    Ok(())
 }
 
 /// A warning, if this process may use fewer cores than its work needs, or far fewer than its share of the machine.

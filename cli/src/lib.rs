@@ -1,36 +1,26 @@
-//! The `rlburn` command: settings and presets in, a composed pipeline out.
+//! The `rlburn` command: arguments in, text out. It also runs sweeps, and writes reports and videos.
 //!
-//! This crate knows every other, and no mathematics. A binary of your own can be the same command, with
-//! [more parts](Program):
+//! This crate does not know how a pipeline is composed. A binary of your own can be the same command, with the parts of
+//! a [`Registry`](rlburn::Registry):
 //!
 //! ```no_run
-//! use rlburn_envs::{CartPole, TimeLimit};
+//! use rlburn::envs::{CartPole, TimeLimit};
 //!
 //! fn main() -> std::process::ExitCode {
-//!     rlburn_cli::Program::new().with_env("long-pole", |_: &()| TimeLimit::new(CartPole::default(), 5000)).main()
+//!     let registry = rlburn::Registry::new().with_env("long-pole", |_: &()| TimeLimit::new(CartPole::default(), 5000));
+//!     rlburn_cli::Program::from(registry).main()
 //! }
 //! ```
+
 #![forbid(unsafe_code)]
 
-mod agents;
 mod arguments;
 mod commands;
-#[cfg(test)]
-mod damaged_state;
-mod environment;
 mod files;
-mod implied;
 mod launcher;
-mod methods;
 mod npy;
-mod presets;
 mod program;
 mod progress;
-mod recipe;
-mod run;
-mod settings;
-mod start;
-mod values;
 mod video;
 
 use std::io::{Write, stderr};

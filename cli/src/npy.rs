@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use npyz::{DType, Deserialize, NpyHeader, Order, TypeChar, TypeRead};
-use rlburn_core::{Array, Dtype, Error, Result, Space};
+use rlburn::core::{Array, Dtype, Error, Result, Space};
 
 /// The most values in one file.
 const MAX_VALUES: u64 = 1 << 29;
@@ -27,6 +27,8 @@ pub(crate) struct Npy {
 enum Decoding {
     Bytes,
     Indices,
+    /// Booleans or bytes, as indices.
+    Flags,
     F32,
     F64,
     IntegersAsFloats,
@@ -95,6 +97,11 @@ impl Npy {
         match (space.dtype(), kind) {
             (Dtype::U8, Some((TypeChar::Uint, 1))) => Ok((Decoding::Bytes, 1)),
             (Dtype::I64, Some((TypeChar::Int, 8))) => Ok((Decoding::Indices, 8)),
+            (Dtype::I64, Some((TypeChar::Bool | TypeChar::Int | TypeChar::Uint, 1)))
+                if matches!(space, Space::MultiBinary { .. }) =>
+            {
+                Ok((Decoding::Flags, 1))
+            }
             (Dtype::F32, Some((TypeChar::Float, 4))) => Ok((Decoding::F32, 4)),
             (Dtype::F32, Some((TypeChar::Float, 8))) => Ok((Decoding::F64, 8)),
             (Dtype::F32, Some((TypeChar::Int, 8))) => Ok((Decoding::IntegersAsFloats, 8)),
@@ -162,6 +169,9 @@ impl Observations {
         if matches!(self.decoding, Decoding::Bytes) {
             return Ok(());
         }
+        if let Space::MultiDiscrete { .. } | Space::MultiBinary { .. } = space {
+            return self.check_choices(space);
+        }
         for start in (0..len).step_by(VALUES_PER_CHECK) {
             let bytes = self.read_values(start..len.min(start + VALUES_PER_CHECK))?;
             let array = self.decode(&bytes, &[])?;
@@ -183,6 +193,16 @@ impl Observations {
         Ok(())
     }
 
+    /// Refuses a choice that is out of its own element's range.
+    fn check_choices(&mut self, space: &Space) -> Result<()> {
+        let per_check = VALUES_PER_CHECK.div_ceil(space.elements());
+        for start in (0..self.len).step_by(per_check) {
+            let members = self.read(start..self.len.min(start + per_check))?;
+            space.check_members(members.values()).map_err(|error| refusal(&self.npy.path, error))?;
+        }
+        Ok(())
+    }
+
     /// The bytes of these values, counted in the file's order.
     fn read_values(&mut self, values: Range<usize>) -> Result<Vec<u8>> {
         let mut bytes = vec![0; values.len() * self.value_size];
@@ -196,6 +216,7 @@ impl Observations {
         match self.decoding {
             Decoding::Bytes => Array::from_slice(shape, bytes),
             Decoding::Indices => Array::from_slice(shape, &self.convert(bytes, |index: i64| index)?),
+            Decoding::Flags => Array::from_slice(shape, &Vec::from_iter(bytes.iter().copied().map(i64::from))),
             Decoding::F32 => Array::from_slice(shape, &self.convert(bytes, |value: f32| value)?),
             Decoding::F64 => Array::from_slice(shape, &self.convert(bytes, |value: f64| value as f32)?),
             Decoding::IntegersAsFloats => Array::from_slice(shape, &self.convert(bytes, |value: i64| value as f32)?),
@@ -217,7 +238,7 @@ impl Observations {
 mod tests {
     use npyz::{WriteOptions, WriterBuilder};
     use rand::RngExt;
-    use rlburn_core::Seed;
+    use rlburn::core::Seed;
 
     use super::*;
 

@@ -5,8 +5,9 @@ use std::io::{BufWriter, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gif::{DisposalMethod, Encoder, Frame, Repeat};
-use rlburn_core::{
-    Env, EnvSpec, Error, Picture, Result, Rng, Seed, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
+use rlburn::core::{
+    ColumnWriter, Env, EnvSpec, Error, Picture, Result, Rng, Seed, StateReader, StateWriter, Stateful, Step, Values,
+    ValuesMut,
 };
 
 /// In hundredths of a second. Browsers slow a shorter frame down to a tenth.
@@ -108,6 +109,10 @@ impl Env for Filmed {
         let mut film = self.camera.film();
         film.is_over = film.has_started;
         if film.is_over { Ok(()) } else { film.hold(picture_of(&self.env)?) }
+    }
+
+    fn write_columns(&self, columns: &mut ColumnWriter) -> Result<()> {
+        self.env.write_columns(columns)
     }
 
     fn step(&mut self, action: Values<'_>, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<Step> {

@@ -11,6 +11,7 @@ pub struct ColumnWriter {
     columns: Columns,
     unwritten: Vec<&'static str>,
     metrics: Vec<(&'static str, Option<f32>)>,
+    ignores_metrics: bool,
 }
 
 impl ColumnWriter {
@@ -22,9 +23,17 @@ impl ColumnWriter {
             columns: Columns::new(&spec.columns(), 1),
             unwritten: Vec::new(),
             metrics: spec.metrics.iter().map(|&name| (name, None)).collect(),
+            ignores_metrics: false,
         };
         writer.clear();
         writer
+    }
+
+    /// Has it take any metric and keep none, where nothing is logged.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn ignoring_metrics(self) -> Self {
+        Self { ignores_metrics: true, ..self }
     }
 
     /// Writes a further part of the observation: `f32`s for a vector, `i64`s for choices, and `u8`s for an image.
@@ -58,6 +67,9 @@ impl ColumnWriter {
 
     /// Logs a value for the step that was just taken. What is given after a reset is not logged.
     pub fn metric(&mut self, name: &str, value: f32) -> Result<()> {
+        if self.ignores_metrics {
+            return Ok(());
+        }
         let Some((_, own)) = self.metrics.iter_mut().find(|(own, _)| *own == name) else {
             return Err(undeclared(&format!("the metric `{name}`"), "with_metric"));
         };

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};
-use rlburn_algos::{AdamConfig, DqnConfig, OffPolicyConfig};
-use rlburn_atari::AtariConfig;
-use rlburn_core::{Schedule, Seed};
-use rlburn_models::{Init, ModelConfig, device};
-use rlburn_replay::{ReplayConfig, Returns};
-use rlburn_runners::{Console, RunConfig, RunFolder, Stop};
-use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
+use rlburn::agents::{DqnAgent, EpsilonGreedyConfig};
+use rlburn::algos::{AdamConfig, DqnConfig, OffPolicyConfig};
+use rlburn::atari::AtariConfig;
+use rlburn::core::{Schedule, Seed};
+use rlburn::models::{Init, ModelConfig, device};
+use rlburn::replay::{ReplayConfig, Returns};
+use rlburn::runners::{Console, RunConfig, RunFolder, Stop};
+use rlburn::samplers::{EvalConfig, Sampler, SamplerConfig};
 
 /// Trains DQN on an Atari game.
 #[derive(Parser)]

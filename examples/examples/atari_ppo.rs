@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use rlburn_agents::ActorCriticConfig;
-use rlburn_algos::{AdamConfig, OnPolicyConfig, PolicyGradientConfig};
-use rlburn_atari::AtariConfig;
-use rlburn_core::{Schedule, Seed};
-use rlburn_models::{Init, ModelConfig, device};
-use rlburn_runners::{Console, RunConfig, RunFolder, Stop};
-use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
+use rlburn::agents::ActorCriticConfig;
+use rlburn::algos::{AdamConfig, OnPolicyConfig, PolicyGradientConfig};
+use rlburn::atari::AtariConfig;
+use rlburn::core::{Schedule, Seed};
+use rlburn::models::{Init, ModelConfig, device};
+use rlburn::runners::{Console, RunConfig, RunFolder, Stop};
+use rlburn::samplers::{EvalConfig, Sampler, SamplerConfig};
 
 /// Trains PPO on an Atari game.
 #[derive(Parser)]

@@ -7,14 +7,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig};
-use rlburn_algos::{AdamConfig, DqnConfig, LatentReplay, OffPolicyConfig};
-use rlburn_atari::{AtariConfig, Preprocessing};
-use rlburn_core::{Schedule, Seed, Space};
-use rlburn_models::{Clues, Init, ModelConfig, WeightsFile, device};
-use rlburn_replay::{ReplayConfig, Returns};
-use rlburn_runners::{Console, RunConfig, RunFolder, Stop};
-use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
+use rlburn::agents::{Agent, DqnAgent, EpsilonGreedyConfig};
+use rlburn::algos::{AdamConfig, DqnConfig, LatentReplay, OffPolicyConfig};
+use rlburn::atari::{AtariConfig, Preprocessing};
+use rlburn::core::{Schedule, Seed, Space};
+use rlburn::models::{Clues, Init, ModelConfig, WeightsFile, device};
+use rlburn::replay::{ReplayConfig, Returns};
+use rlburn::runners::{Console, RunConfig, RunFolder, Stop};
+use rlburn::samplers::{EvalConfig, Sampler, SamplerConfig};
 
 /// Trains DQN on an Atari game, on top of frozen convolutions.
 #[derive(Parser)]

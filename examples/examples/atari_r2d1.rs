@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};
-use rlburn_algos::{AdamConfig, OffPolicyConfig, R2d1Config, R2d1Replay};
-use rlburn_atari::AtariConfig;
-use rlburn_core::{Schedule, Seed};
-use rlburn_models::{ModelConfig, device};
-use rlburn_replay::{ReplayConfig, Returns, SequenceConfig};
-use rlburn_runners::{Console, RunConfig, RunFolder, Stop};
-use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
+use rlburn::agents::{DqnAgent, EpsilonGreedyConfig};
+use rlburn::algos::{AdamConfig, OffPolicyConfig, R2d1Config, R2d1Replay};
+use rlburn::atari::AtariConfig;
+use rlburn::core::{Schedule, Seed};
+use rlburn::models::{ModelConfig, device};
+use rlburn::replay::{ReplayConfig, Returns, SequenceConfig};
+use rlburn::runners::{Console, RunConfig, RunFolder, Stop};
+use rlburn::samplers::{EvalConfig, Sampler, SamplerConfig};
 
 /// Trains R2D1 on an Atari game.
 #[derive(Parser)]

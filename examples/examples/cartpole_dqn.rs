@@ -1,19 +1,19 @@
 //! Trains double, 3-step DQN on CartPole, scoring it as it learns. It takes a few seconds.
 
-use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};
-use rlburn_algos::{AdamConfig, DqnConfig, OffPolicyConfig};
-use rlburn_core::{Schedule, Seed};
-use rlburn_models::{ModelConfig, device};
-use rlburn_replay::{ReplayConfig, Returns};
-use rlburn_runners::{Console, RunConfig};
-use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
+use rlburn::agents::{DqnAgent, EpsilonGreedyConfig};
+use rlburn::algos::{AdamConfig, DqnConfig, OffPolicyConfig};
+use rlburn::core::{Schedule, Seed};
+use rlburn::models::{ModelConfig, device};
+use rlburn::replay::{ReplayConfig, Returns};
+use rlburn::runners::{Console, RunConfig};
+use rlburn::samplers::{EvalConfig, Sampler, SamplerConfig};
 
 fn main() -> anyhow::Result<()> {
     let run = RunConfig::default().steps(100_000).log_every(10_000).evaluate_at_logs(true);
     let seed = Seed::new(run.seed);
 
     // One environment takes 4 steps, and then there is one update.
-    let make_env = |_| rlburn_envs::make("cartpole");
+    let make_env = |_| rlburn::envs::make("cartpole");
     let sampler = SamplerConfig::default().horizon(4).init(make_env, seed)?;
     let evaluator = EvalConfig::default().episodes(100).workers(1).init(make_env, seed)?;
     let spec = sampler.spec();

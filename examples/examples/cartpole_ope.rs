@@ -1,18 +1,18 @@
 //! Trains DQN on CartPole and logs a careless version of it. From those logs alone it then estimates what a more careful
 //! version would score, and plays that one to compare. It takes under a minute.
 
-use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig, Mode};
-use rlburn_algos::{AdamConfig, DqnConfig, EstimatorConfig, FqeConfig, OffPolicyConfig, TargetPolicy};
-use rlburn_core::{Schedule, Seed};
-use rlburn_models::{ModelConfig, device};
-use rlburn_replay::{DatasetConfig, DatasetWriter, ReplayConfig, Returns};
-use rlburn_runners::RunConfig;
-use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
+use rlburn::agents::{Agent, DqnAgent, EpsilonGreedyConfig, Mode};
+use rlburn::algos::{AdamConfig, DqnConfig, EstimatorConfig, FqeConfig, OffPolicyConfig, TargetPolicy};
+use rlburn::core::{Schedule, Seed};
+use rlburn::models::{ModelConfig, device};
+use rlburn::replay::{DatasetConfig, DatasetWriter, ReplayConfig, Returns};
+use rlburn::runners::RunConfig;
+use rlburn::samplers::{EvalConfig, Sampler, SamplerConfig};
 
 const DISCOUNT: f64 = 0.98;
 
 fn main() -> anyhow::Result<()> {
-    let (seed, cpu, make_env) = (Seed::new(0), device("cpu")?, |_| rlburn_envs::make("cartpole"));
+    let (seed, cpu, make_env) = (Seed::new(0), device("cpu")?, |_| rlburn::envs::make("cartpole"));
 
     // Train, as `cartpole_dqn` explains.
     let sampler = SamplerConfig::default().horizon(4).init(make_env, seed)?;

@@ -1,14 +1,14 @@
 //! An algorithm of your own, in Four Rooms: Q-learning from each fresh batch, with no replay and no target network.
 //!
-//! To change only the loss of an algorithm that has those, implement `Loss`, as `own_command.rs` does.
+//! To change only the loss of an algorithm that has those, implement `Loss`, as `custom_loss.rs` does.
 
-use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig, OffPolicyAgent};
-use rlburn_algos::{Adam, AdamConfig, Algorithm, Minibatch, Optimizer};
-use rlburn_core::{End, Metrics, Result, Samples, Schedule, Seed, StateReader, StateWriter, Stateful, Summary};
-use rlburn_models::{ModelConfig, QModel, device, values};
-use rlburn_replay::Batch;
-use rlburn_runners::RunConfig;
-use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
+use rlburn::agents::{Agent, DqnAgent, EpsilonGreedyConfig, OffPolicyAgent};
+use rlburn::algos::{Adam, AdamConfig, Algorithm, Minibatch, Optimizer};
+use rlburn::core::{End, Metrics, Result, Samples, Schedule, Seed, StateReader, StateWriter, Stateful, Summary};
+use rlburn::models::{ModelConfig, QModel, device, values};
+use rlburn::replay::Batch;
+use rlburn::runners::RunConfig;
+use rlburn::samplers::{EvalConfig, Sampler, SamplerConfig};
 
 const ENVS: usize = 32;
 const DISCOUNT: f32 = 0.95;
@@ -27,11 +27,13 @@ impl Algorithm<DqnAgent<QModel>> for QLearning {
             batch.observation.item_mut(item).copy_from(step.observation)?;
             batch.action.item_mut(item).copy_from(step.action)?;
             batch.next_observation.item_mut(item).copy_from(step.next_observation)?;
+            batch.columns.copy_from(item, step.columns)?;
+            batch.next_columns.copy_from(item, step.next_columns)?;
             batch.reward[item] = step.reward;
             // An episode that was only cut off has a future.
             batch.discount[item] = if step.end == Some(End::Terminated) { 0.0 } else { DISCOUNT };
         }
-        let batch = Minibatch::new(&batch, agent.spec(), agent.device())?;
+        let batch = Minibatch::for_agent(&batch, agent)?;
 
         // Only `forward` has gradients.
         let target = batch.target(agent.online(&batch.next_observation).q.max_dim(1));
@@ -72,7 +74,7 @@ impl Stateful for QLearning {
 }
 
 fn main() -> anyhow::Result<()> {
-    let (steps, seed, make_env) = (300_000, Seed::new(0), |_| rlburn_envs::make("fourrooms"));
+    let (steps, seed, make_env) = (300_000, Seed::new(0), |_| rlburn::envs::make("fourrooms"));
     let sampler = SamplerConfig::default().envs(ENVS).workers(1).init(make_env, seed)?;
     let (evaluator, spec) = (EvalConfig::default().init(make_env, seed)?, sampler.spec());
 

@@ -1,14 +1,14 @@
 //! A network of your own, which DQN trains on CartPole: two layers with a skip connection around the second.
 
-use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};
-use rlburn_algos::{AdamConfig, DqnConfig, OffPolicyConfig};
-use rlburn_core::{Schedule, Seed, Summary};
+use rlburn::agents::{DqnAgent, EpsilonGreedyConfig};
+use rlburn::algos::{AdamConfig, DqnConfig, OffPolicyConfig};
+use rlburn::core::{Schedule, Seed, Summary};
 // This is the burn that rlburn was built with. Its derive macro needs the name `burn` in scope.
-use rlburn_models::burn::{self, module::Module};
-use rlburn_models::{Activation, Init, Initializer, Linear, Network, QInput, QNetwork, QOutput, device};
-use rlburn_replay::{ReplayConfig, Returns};
-use rlburn_runners::RunConfig;
-use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
+use rlburn::models::burn::{self, module::Module};
+use rlburn::models::{Activation, Init, Initializer, Linear, Network, QInput, QNetwork, QOutput, device};
+use rlburn::replay::{ReplayConfig, Returns};
+use rlburn::runners::RunConfig;
+use rlburn::samplers::{EvalConfig, Sampler, SamplerConfig};
 
 /// `Linear` runs on the fast kernels, as `ConvStack` and `Lstm` do. Any of burn's operations can go between them.
 #[derive(Module, Debug)]
@@ -30,7 +30,7 @@ impl QNetwork for Residual {
 }
 
 fn main() -> anyhow::Result<()> {
-    let (steps, seed, make_env) = (50_000, Seed::new(0), |_| rlburn_envs::make("cartpole"));
+    let (steps, seed, make_env) = (50_000, Seed::new(0), |_| rlburn::envs::make("cartpole"));
     let sampler = SamplerConfig::default().horizon(4).init(make_env, seed)?;
     let (evaluator, spec) = (EvalConfig::default().init(make_env, seed)?, sampler.spec());
 

@@ -1,16 +1,23 @@
 //! A runner of your own: a loop over sampler, agent and algorithm that stops as soon as CartPole is solved.
+//!
+//! It keeps the usual logs and checkpoints in `runs/own-loop`, and goes on from there if it is started again.
 
-use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig, Mode};
-use rlburn_algos::{AdamConfig, Algorithm, DqnConfig, OffPolicyConfig};
-use rlburn_core::{Schedule, Seed, Summary};
-use rlburn_models::{ModelConfig, device};
-use rlburn_replay::{ReplayConfig, Returns};
-use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
+use std::path::Path;
 
-fn main() -> anyhow::Result<()> {
-    let (seed, make_env) = (Seed::new(0), |_| rlburn_envs::make("cartpole"));
+use rlburn::agents::{Agent, DqnAgent, EpsilonGreedyConfig, Mode};
+use rlburn::algos::{AdamConfig, Algorithm, DqnConfig, OffPolicyConfig};
+use rlburn::core::{Schedule, Seed};
+use rlburn::models::{ModelConfig, device};
+use rlburn::replay::{ReplayConfig, Returns};
+use rlburn::runners::{RunConfig, RunFolder};
+use rlburn::samplers::{EvalConfig, Sampler, SamplerConfig};
+
+fn main() -> rlburn::Result<()> {
+    let seed = Seed::new(0);
+    let make_env = |_| rlburn::envs::make("cartpole");
     let mut sampler = SamplerConfig::default().horizon(4).init(make_env, seed)?;
-    let (mut evaluator, spec) = (EvalConfig::default().episodes(20).init(make_env, seed)?, sampler.spec());
+    let mut evaluator = EvalConfig::default().episodes(20).init(make_env, seed)?;
+    let spec = sampler.spec();
 
     let model = ModelConfig::default().hidden_sizes(vec![128, 128]).init_q(spec, seed, &device("cpu")?)?;
     let exploration = EpsilonGreedyConfig::default().epsilon(Schedule::linear((0, 1.0), (10_000, 0.02)));
@@ -21,24 +28,31 @@ fn main() -> anyhow::Result<()> {
     let pace = OffPolicyConfig::default().batch_size(64).replay_ratio(16.0).warmup_steps(1_000);
     let mut algorithm =
         pace.target_period_updates(100).init(DqnConfig::default().double(true).init()?, adam, replay)?;
-    algorithm.check(&agent)?;
+
+    let path = Path::new("runs/own-loop");
+    let folder = if path.exists() { RunFolder::open(path) } else { RunFolder::create(path) }?;
+    let mut log = RunConfig::default().steps(200_000).log_every(2_000).init_log(folder)?;
+    log.start(&mut agent, &mut algorithm, &mut [&mut sampler, &mut evaluator])?;
 
     // One batch's memory serves the whole run. The steps taken are the clock of every schedule.
-    let (mut samples, mut steps, mut score) = (sampler.samples(&agent), 0, 0.0);
-    while score < 475.0 && steps < 200_000 {
+    let mut samples = sampler.samples(&agent);
+    let mut score = 0.0;
+    while score < 475.0 && log.progress().steps < log.progress().total_steps {
+        let steps = log.progress().steps;
         agent.set_mode(Mode::Sample);
         sampler.collect(&mut agent, steps, &mut samples)?;
-        steps += samples.steps() as u64;
-
         agent.set_mode(Mode::Train);
-        algorithm.optimize(&mut agent, &samples, steps)?;
+        algorithm.optimize(&mut agent, &samples, steps + samples.steps() as u64)?;
+        log.count(&samples, &agent, &mut algorithm)?;
 
-        if steps % 2_000 == 0 {
-            // This reports any loss that was not finite.
-            algorithm.settle(&mut agent)?;
-            score = Summary::of(evaluator.evaluate(&mut agent, steps)?.iter().map(|game| game.score)).mean;
-            println!("step {steps}: mean score {score}");
+        if log.is_row_due() {
+            let row = log.write_row(&mut agent, &mut algorithm)?;
+            evaluator.evaluate(&mut agent, row.steps)?;
+            log.write_evaluation(evaluator.latest())?;
+            log.save_checkpoint(&mut agent, &mut algorithm, &[&sampler, &evaluator])?;
+            score = evaluator.latest().mean_score();
+            println!("step {}: mean score {score}", row.steps);
         }
     }
-    Ok(())
+    log.finish(&mut agent, &mut algorithm, &[&sampler, &evaluator])
 }

@@ -1,16 +1,16 @@
 //! Trains CEER to fetch a key, open a door and reach a goal, from a reward that comes only at the end.
 
-use rlburn_agents::{DqnAgent, EpsilonGreedyConfig};
-use rlburn_algos::{AdamConfig, CeerConfig, OffPolicyConfig};
-use rlburn_core::{Schedule, Seed};
-use rlburn_models::{Init, ModelConfig, device};
-use rlburn_replay::{ReplayConfig, Returns};
-use rlburn_runners::{Console, RunConfig};
-use rlburn_samplers::{EvalConfig, Sampler, SamplerConfig};
+use rlburn::agents::{DqnAgent, EpsilonGreedyConfig};
+use rlburn::algos::{AdamConfig, CeerConfig, OffPolicyConfig};
+use rlburn::core::{Schedule, Seed};
+use rlburn::models::{Init, ModelConfig, device};
+use rlburn::replay::{ReplayConfig, Returns};
+use rlburn::runners::{Console, RunConfig};
+use rlburn::samplers::{EvalConfig, Sampler, SamplerConfig};
 
 fn main() -> anyhow::Result<()> {
     let (seed, device) = (Seed::new(0), device(&std::env::args().nth(1).unwrap_or("cpu".into()))?);
-    let make_env = |_| rlburn_envs::make("doorkey");
+    let make_env = |_| rlburn::envs::make("doorkey");
     let sampler = SamplerConfig::default().envs(8).workers(1).init(make_env, seed)?;
     let spec = sampler.spec();
 

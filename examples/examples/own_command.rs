@@ -7,15 +7,8 @@
 
 use std::process::ExitCode;
 
-use rlburn_agents::DqnAgent;
-use rlburn_algos::{Loss, Losses, Minibatch, huber};
-use rlburn_cli::Program;
-use rlburn_core::settings::within;
-use rlburn_core::{
-    Env, EnvSpec, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut, settings,
-};
-use rlburn_envs::TimeLimit;
-use rlburn_models::QModel;
+use rlburn::core::Picture;
+use rlburn::prelude::*;
 
 settings! {
     /// The table `[env]`.
@@ -75,7 +68,8 @@ settings! {
 /// Replay, priorities, n-step returns, clipping, target updates and checkpoints come with this.
 impl Loss<DqnAgent<QModel>> for Advantage {
     fn losses(&self, agent: &mut DqnAgent<QModel>, batch: &Minibatch) -> Losses {
-        let (now, next) = (agent.target(&batch.observation).q, agent.target(&batch.next_observation).q);
+        let now = agent.target(&batch.observation).q;
+        let next = agent.target(&batch.next_observation).q;
         let gap = now.clone().max_dim(1) - batch.of_action(now);
         let target = batch.target(next.max_dim(1)) - gap * self.gap_weight;
         huber(target - batch.of_action(agent.forward(&batch.observation).q), 1.0)
@@ -98,6 +92,6 @@ fn main() -> ExitCode {
         TimeLimit::new(Corridor { length, cell: 0 }, 200)
     };
     let advantage = |loss: &Advantage| within("algo.gap_weight", loss.gap_weight, 0.0..1.0).map(|()| loss.clone());
-    let program = Program::new().with_env("corridor", corridor).with_loss("advantage", advantage);
-    program.with_preset("corridor-advantage", PRESET).main()
+    let registry = Registry::new().with_env("corridor", corridor).with_off_policy("advantage", advantage);
+    rlburn_cli::Program::from(registry.with_preset("corridor-advantage", PRESET)).main()
 }

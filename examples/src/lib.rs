@@ -9,6 +9,7 @@
 //! cargo run --release --example cartpole_dqn
 //! cargo run --release --example cartpole_ope
 //! cargo run --release --example doorkey_ceer
+//! cargo run --release --example quick_start
 //! ```
 //!
 //! These bring parts of their own:
@@ -16,13 +17,16 @@
 //! ```text
 //! cargo run --release --example custom_algorithm
 //! cargo run --release --example custom_env
+//! cargo run --release --example custom_loss
 //! cargo run --release --example custom_network
 //! cargo run --release --example custom_runner
+//! cargo run --release --example inventory
 //! cargo run --release --example own_command -- presets
 //! cargo run --release --example replay_alone
+//! cargo run --release --example residual_torso -- presets
 //! ```
 //!
-//! All build their parts in one way: settings with defaults, and then `init`, which checks them.
+//! Those that compose a pipeline by hand build every part in one way: settings with defaults, and then `init`, which checks them.
 //!
 //! ```
 //! use rlburn_core::Seed;
@@ -34,7 +38,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
-/// The manual's pages that have Rust in them.
+/// The manual's page whose Rust is in no example.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/own-parts.md")]
 struct Manual;

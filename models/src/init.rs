@@ -74,6 +74,11 @@ impl Initializer {
         Err(Error::setting("model.precision", format!("cannot be bf16: that {lack}; use f32")))
     }
 
+    /// Where the layers are made, for any of burn's own beside them.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
     /// A weight whose last axis is the outputs, and its bias. Both are multiplied by `scale`.
     pub fn layer<const D: usize>(
         &mut self,

@@ -3,7 +3,8 @@
 use std::f32::consts::SQRT_2;
 
 use rlburn_core::{EnvSpec, Seed, Space, StateReader, StateWriter, Values};
-use rlburn_models::burn::{self, module::Module};
+use rlburn_models::burn::module::Module;
+use rlburn_models::burn::{self};
 use rlburn_models::{
     Activation, Conv2d, ConvShape, ConvStack, Device, Entry, Init, Initializer, LayerNorm, Linear, MaxPool2d,
     ModelConfig, Network, Observation, Pixels, QNetwork, StateDict, Tensor, device, tensor, values,

@@ -70,8 +70,8 @@ impl RunLog {
         self.journal.progress()
     }
 
-    /// Counts a batch that `algorithm` has learned from, and the time since the last.
-    pub fn count<A>(&mut self, samples: &Samples, algorithm: &mut impl Algorithm<A>) -> Result<()> {
+    /// Counts a batch that `algorithm` has taught the agent from, and the time since the last.
+    pub fn count<A>(&mut self, samples: &Samples, _agent: &A, algorithm: &mut impl Algorithm<A>) -> Result<()> {
         let tally = &mut self.journal.tally;
         tally.count_batch(samples.steps(), &samples.episodes);
         tally.keep_latest(self.config.episode_window);

@@ -135,7 +135,7 @@ fn an_environment_that_panics_or_gives_nan_is_named() {
     let error = collect(&mut config.init(panicking, Seed::new(0)).unwrap()).unwrap_err();
     assert_eq!(
         error.to_string(),
-        "at step 24, environment 3 (counter), after 6 steps of its game, panicked: out of fuel"
+        "at step 24, environment 3 (counter), after 6 steps of its episode, panicked: out of fuel"
     );
 
     let broken = |index| counter(move |_| Step::new(if index == 1 { f32::NAN } else { 0.0 }));

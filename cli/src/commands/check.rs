@@ -1,138 +1,34 @@
-//! `rlburn check`: the same short run on the CPU and on another device.
+//! `rlburn check`
 
-use rlburn_core::settings::within;
-use rlburn_core::{Ranks, Result};
-use rlburn_models::Device;
-use serde_json::{Value, json};
+use rlburn::Result;
+use rlburn::core::settings::within;
+use rlburn::internal::{Agreement, compare_with_cpu, main_workloads, networks_to_compare};
+use serde_json::json;
 
-use super::{Answer, bench, describe_machine};
-use crate::arguments::{Check, Common};
-use crate::recipe::Recipe;
-use crate::settings::Settings;
-use crate::{presets, say};
+use super::{Answer, Context, bench};
+use crate::arguments::Check;
+use crate::say;
 
-/// Sums in another order differ by far less.
-const OUTPUT_TOLERANCE: f64 = 1e-4;
-
-/// A sum within rounding of 0 may fall on either side of a ReLU, which turns its whole gradient on or off.
-const UPDATE_TOLERANCE: f64 = 1e-2;
-
-/// The second is the first to use Adam's moments and a target that has moved.
-const UPDATES: u64 = 2;
-
-/// Random play, and then small updates whose steps are in proportion to their gradients, which Adam would hide.
-const SHORT: &str = "run.asynchronous=false run.evaluate_at_logs=false run.log_every=1 eval.episodes=0 agent.epsilon=1 \
-    sampler.envs=2 sampler.horizon=4 sampler.workers=1 sampler.decorrelation_steps=9 replay.size=4000 \
-    algo.warmup_steps=200 algo.batch_size=8 algo.replay_ratio=1 algo.target_period_updates=1 algo.target_tau=0.5 \
-    algo.epochs=1 algo.minibatches=1 optimizer.epsilon=1 optimizer.max_gradient_norm=1 optimizer.learning_rate=1 \
-    optimizer.actor_learning_rate=1 optimizer.alpha_learning_rate=1 optimizer.critic_learning_rate=1 \
-    optimizer.policy_learning_rate=1 optimizer.termination_learning_rate=1 optimizer.interest_learning_rate=1";
-
-/// Kinds of network that no preset has.
-const VARIANTS: [(&str, &str); 4] = [
-    ("cartpole-sac-v", "agent.gumbel=true"),
-    ("cartpole-sac-v", "env.id=atari:pong"),
-    ("atari-dqn", "env.preprocessing=rlpyt model.paddings=0,1,1"),
-    ("pong", "model.stop_conv_grad=true model.normalize_conv_out=true agent.store_latent=true"),
-];
-
-pub(super) fn run(Check { presets: chosen, seconds, common }: &Check, device: &Device) -> Result<Answer> {
+pub(super) fn run(Check { presets, seconds, common }: &Check, context: &Context<'_>) -> Result<Answer> {
     within("--seconds", *seconds, 0.0..=86_400.0)?;
-    let chosen =
-        chosen.iter().map(|name| presets::find("preset", &presets::all(), name)).collect::<Result<Vec<_>>>()?;
+    let Context { registry, machine } = context;
     let mut networks = Vec::new();
-    for (name, changes) in presets::all().iter().map(|(name, _)| (*name, "")).chain(VARIANTS) {
-        let preset @ (_, toml) = presets::find("preset", &presets::all(), name)?;
-        if can_run(toml) && can_run(changes) && (chosen.is_empty() || chosen.contains(&preset)) {
-            networks.push(compare(preset, changes, common, device)?);
-        }
+    for (name, changes) in networks_to_compare(registry, presets)? {
+        let Agreement { outputs, updates, agrees } =
+            compare_with_cpu(registry, name, changes, &common.changes()?, machine)?;
+        let verdict = if agrees { "ok" } else { "DIFFERS" };
+        say(&format!("{verdict:<8}outputs {outputs:<8.1e} updates {updates:<8.1e} {name} {changes}"));
+        networks.push(
+            json!({ "preset": name, "changes": changes, "outputs": outputs, "updates": updates, "agrees": agrees }),
+        );
     }
     let agreeing = networks.iter().filter(|network| network["agrees"] == true).count();
-    let (agrees, alone) = (agreeing == networks.len(), Ranks::default());
-    let verdict =
-        format!("{agreeing} of {} networks agree with the CPU on {}", networks.len(), describe_machine(common, &alone));
+    let agrees = agreeing == networks.len();
+    let verdict = format!("{agreeing} of {} networks agree with the CPU on {}", networks.len(), machine.describe());
 
-    let timed = presets::WORKLOADS[..4].iter().filter(|(_, toml)| agrees && *seconds > 0.0 && can_run(toml));
-    let timings =
-        timed.map(|(name, _)| bench::measure(name, *seconds, common, device, &alone).map(|own| (own.text, own.json)));
+    let timed = main_workloads().filter(|_| agrees && *seconds > 0.0);
+    let timings = timed.map(|name| bench::run(name, *seconds, common, context).map(|own| (own.text, own.json)));
     let (lines, workloads): (Vec<_>, Vec<_>) = timings.collect::<Result<_>>()?;
     let json = json!({ "agrees": agrees, "networks": networks, "workloads": workloads });
     Ok(Answer { exit_status: u8::from(!agrees), ..Answer::new([vec![verdict], lines].concat().join("\n"), json) })
-}
-
-/// Runs one preset on both devices, and says how it went.
-fn compare((name, toml): (&str, &str), changes: &str, common: &Common, device: &Device) -> Result<Value> {
-    let mut settings = Settings::preset(toml, &format!("preset {name}"))?;
-    settings.offer(SHORT)?;
-    settings.assign(&Vec::from_iter(changes.split_whitespace().map(Into::into)))?;
-    settings.assign(&common.assignments)?;
-    let recipe = Recipe::from(settings)?;
-    let (expected, found) = (Findings::of(&recipe, &rlburn_models::device("cpu")?)?, Findings::of(&recipe, device)?);
-    let (outputs, updates) = (difference(&found.outputs, &expected.outputs), difference(&found.steps, &expected.steps));
-    let agrees = outputs <= OUTPUT_TOLERANCE && updates <= UPDATE_TOLERANCE;
-    let verdict = if agrees { "ok" } else { "DIFFERS" };
-    say(&format!("{verdict:<8}outputs {outputs:<8.1e} updates {updates:<8.1e} {name} {changes}"));
-    Ok(json!({ "preset": name, "changes": changes, "outputs": outputs, "updates": updates, "agrees": agrees }))
-}
-
-fn can_run(toml: &str) -> bool {
-    cfg!(feature = "atari") || !toml.contains("atari:")
-}
-
-/// What one device made of a run.
-struct Findings {
-    /// Each column that the agent recorded in the last batch before it learned.
-    outputs: Vec<Vec<f32>>,
-    /// How each tensor of weights then changed.
-    steps: Vec<Vec<f32>>,
-}
-
-impl Findings {
-    fn of(recipe: &Recipe, device: &Device) -> Result<Self> {
-        let mut runner = recipe.runner(None, device, &Ranks::default())?;
-        let before = runner.weights().tensors.entries;
-        while runner.progress().updates == 0 {
-            runner.advance()?;
-        }
-        let columns = runner.samples().columns.iter();
-        let outputs = columns.filter_map(|column| Some(column.values().as_slice::<f32>().ok()?.to_vec())).collect();
-        while runner.progress().updates < UPDATES {
-            runner.advance()?;
-        }
-        let tensors = runner.weights().tensors.entries.into_iter().zip(before);
-        let steps = tensors.map(|(new, old)| new.values.iter().zip(old.values).map(|(new, old)| new - old).collect());
-        Ok(Self { outputs, steps: steps.collect() })
-    }
-}
-
-/// The largest `‖found − expected‖ / ‖expected‖` of any list, or infinity if a value is not finite. A list that is next
-/// to nothing beside the others is all rounding, so it is measured against a thousandth of them.
-fn difference(found: &[Vec<f32>], expected: &[Vec<f32>]) -> f64 {
-    fn norm(values: impl Iterator<Item = f32>) -> f64 {
-        values.map(|value| f64::from(value).powi(2)).sum::<f64>().sqrt()
-    }
-    let least = 1e-3 * norm(expected.iter().flatten().copied());
-    let of_list = |(found, expected): (&Vec<f32>, &Vec<f32>)| {
-        let error = norm(found.iter().zip(expected).map(|(found, expected)| found - expected));
-        Some(error / norm(expected.iter().copied()).max(least)).filter(|ratio| ratio.is_finite())
-    };
-    found.iter().zip(expected).map(|pair| of_list(pair).unwrap_or(f64::INFINITY)).fold(0.0, f64::max)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_small_tensor_that_is_wrong_shows_beside_a_large_one_that_is_right() {
-        let expected = [vec![30.0, 40.0], vec![0.5]];
-        assert_eq!(difference(&expected, &expected), 0.0);
-        assert_eq!(difference(&[vec![30.0, 40.0], vec![0.25]], &expected), 0.5);
-        assert_eq!(difference(&[vec![30.0, f32::NAN], vec![0.5]], &expected), f64::INFINITY);
-    }
-
-    #[test]
-    fn runs_in_which_nothing_changed_do_not_agree() {
-        assert_eq!(difference(&[vec![0.0]], &[vec![0.0]]), f64::INFINITY);
-    }
 }

@@ -11,14 +11,22 @@ mod sweep;
 mod train;
 
 use std::io::{ErrorKind, Write, stdout};
+use std::path::Path;
 
-use rlburn_core::{Error, Ranks, Result};
-use rlburn_models::{Device, Simd};
+use rlburn::internal::Machine;
+use rlburn::models::WeightsFile;
+use rlburn::{Error, Registry, Result};
 use serde_json::{Value, json};
 
 use crate::arguments::{Arguments, Command, Common};
 use crate::launcher::{self, Place};
-use crate::{presets, say};
+use crate::say;
+
+/// What a command that computes works with.
+struct Context<'a> {
+    registry: &'a Registry,
+    machine: Machine,
+}
 
 /// A command's result, for people and for programs.
 struct Answer {
@@ -34,34 +42,39 @@ impl Answer {
 }
 
 /// Gives the exit status.
-pub(crate) fn run(arguments: &Arguments, place: &Place) -> Result<u8> {
+pub(crate) fn run(arguments: &Arguments, registry: &Registry, place: &Place) -> Result<u8> {
     let ranks = &place.ranks;
+    let context = |common: &Common| {
+        Machine::new(&place.device(&common.device), ranks.clone()).map(|machine| Context { registry, machine })
+    };
     // Runs `work` with the device and within the threads that were asked for.
-    let compute = |common: &Common, work: &(dyn Fn(&Device) -> Result<Answer> + Sync)| {
-        let device = rlburn_models::device(&place.device(&common.device))?;
+    let compute = |common: &Common, work: &(dyn Fn(&Context<'_>) -> Result<Answer> + Sync)| {
+        let context = context(common)?;
         if let Some(warning) = launcher::lack_of_cores(common.threads, &common.device, ranks) {
             say(&warning);
         }
-        within_threads(common.threads, || work(&device))
+        within_threads(common.threads, || work(&context))
     };
     let answer = match &arguments.command {
-        Command::Train(train) => compute(&train.common, &|device| train::run(train, device, ranks)),
-        Command::Resume(resume) => compute(&resume.common, &|device| resume::run(resume, device, ranks)),
-        Command::Eval(eval) => compute(&eval.common, &|device| eval::run(eval, device)),
+        Command::Train(train) => compute(&train.common, &|context| train::run(train, context)),
+        Command::Resume(resume) => compute(&resume.common, &|context| resume::run(resume, context)),
+        Command::Eval(eval) => compute(&eval.common, &|context| eval::run(eval, context)),
         // Its result can be larger than memory, so it prints that as it goes.
         Command::Predict(predict) => {
-            let device = rlburn_models::device(&place.device(&predict.common.device))?;
+            let context = context(&predict.common)?;
             return within_threads(predict.common.threads, || {
-                predict::run(predict, arguments.json, &device).map(|()| 0)
+                predict::run(predict, arguments.json, &context).map(|()| 0)
             });
         }
-        Command::Ope(ope) => compute(&ope.common, &|device| ope::run(ope, device)),
-        Command::Bench(bench) => compute(&bench.common, &|device| bench::run(bench, device, ranks)),
-        Command::Check(check) => compute(&check.common, &|device| check::run(check, device)),
-        Command::Report(report) => report::run(report),
-        Command::Sweep(sweep) => sweep::run(sweep),
-        Command::Presets { name: Some(name) } => print_preset(name),
-        Command::Presets { name: None } => Ok(list_presets()),
+        Command::Ope(ope) => compute(&ope.common, &|context| ope::run(ope, context)),
+        Command::Bench(bench) => {
+            compute(&bench.common, &|context| bench::run(&bench.workload, bench.seconds, &bench.common, context))
+        }
+        Command::Check(check) => compute(&check.common, &|context| check::run(check, context)),
+        Command::Report(report) => report::run(report, registry),
+        Command::Sweep(sweep) => sweep::run(sweep, registry),
+        Command::Presets { name: Some(name) } => print_preset(registry, name),
+        Command::Presets { name: None } => Ok(list_presets(registry)),
     }?;
     if !ranks.is_first() {
         return Ok(answer.exit_status);
@@ -80,22 +93,23 @@ fn within_threads<T: Send>(threads: Option<u16>, work: impl FnOnce() -> Result<T
     pool.map_err(|cause| Error::Failed(format!("cannot start the threads: {cause}")))?.install(work)
 }
 
-/// Such as `cpu (avx2), 2 threads`.
-fn describe_machine(common: &Common, ranks: &Ranks) -> String {
-    let threads = rayon::current_num_threads();
-    let each = if ranks.count() > 1 { format!("{} ranks of ", ranks.count()) } else { String::new() };
-    format!("{} ({}), {each}{threads} thread{}", common.device, Simd::current(), if threads == 1 { "" } else { "s" })
+/// Reads a file of weights, or the latest weights of a run's folder, and warns if it is damaged.
+fn read_weights(path: &Path) -> Result<WeightsFile> {
+    let (file, damage) = rlburn::internal::read_weights(path)?;
+    damage.iter().for_each(|warning| say(warning));
+    Ok(file)
 }
 
-fn print_preset(name: &str) -> Result<Answer> {
-    let (name, toml) = presets::find("preset", &presets::all(), name)?;
+fn print_preset(registry: &Registry, name: &str) -> Result<Answer> {
+    let (name, toml) = registry.find_preset(name)?;
     Ok(Answer::new(toml.trim_end().into(), json!({ "name": name, "toml": toml })))
 }
 
-fn list_presets() -> Answer {
+fn list_presets(registry: &Registry) -> Answer {
     let summary = |toml: &'static str| toml.lines().next().unwrap_or_default().trim_start_matches("# ");
-    let lines: Vec<String> = presets::all().iter().map(|(name, toml)| format!("{name:<23}{}", summary(toml))).collect();
+    let all = registry.presets();
+    let lines: Vec<String> = all.iter().map(|(name, toml)| format!("{name:<23}{}", summary(toml))).collect();
     let presets: Vec<Value> =
-        presets::all().iter().map(|(name, toml)| json!({ "name": name, "summary": summary(toml) })).collect();
+        all.iter().map(|(name, toml)| json!({ "name": name, "summary": summary(toml) })).collect();
     Answer::new(lines.join("\n"), json!({ "presets": presets }))
 }

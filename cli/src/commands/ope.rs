@@ -1,49 +1,38 @@
 //! `rlburn ope`
 
-use rlburn_algos::{Estimate, Estimates, EstimatorConfig, Fqe, FqeConfig, TargetPolicy, Unavailable};
-use rlburn_core::{EnvSpec, Error, Result, Seed};
-use rlburn_models::{Device, ModelConfig};
-use rlburn_replay::{Dataset, DatasetConfig};
+use rlburn::Result;
+use rlburn::algos::{Estimate, Estimates, Unavailable};
+use rlburn::core::Seed;
+use rlburn::internal::{Judgement, JudgementPlan, Settings};
 use serde_json::{Value, json};
 
-use super::Answer;
+use super::{Answer, Context, read_weights};
 use crate::arguments::Ope;
-use crate::implied::{Implied, read_chosen_weights};
 use crate::progress::Progress;
-use crate::settings::Settings;
-use crate::{agents, say};
+use crate::say;
 
-pub(super) fn run(arguments: &Ope, device: &Device) -> Result<Answer> {
-    let (file, mut settings) = (read_chosen_weights(&arguments.weights)?, Settings::default());
-    settings.set_flag("agent.eval_epsilon", arguments.epsilon, "--epsilon");
-    settings.set_flag("fqe.discount", arguments.gamma, "--gamma");
-    settings.set_flag("ope.time_limit", arguments.time_limit, "--time-limit");
-    settings.assign(&arguments.common.assignments)?;
-    let implied = Implied::by(&file, &settings, None)?;
-    implied.check_plays(&file)?;
-    let assumptions = implied.suggest(&file, &mut settings, |name, _| !name.starts_with("env."))?;
-    settings.suggest("agent.eval_epsilon", &0.into(), "the default");
-    let (spec, seed) = (&implied.spec, Seed::new(arguments.seed as u64));
-    let (build, fitting) = (agents::for_file(file, &mut settings)?, Fitting::take(&mut settings, spec)?);
-    let (reader, estimator) =
-        (settings.take("ope", DatasetConfig::default())?, settings.take("ope", EstimatorConfig::default())?);
-    let epsilon = settings.finish()?["agent"]["eval_epsilon"].as_float().unwrap_or(0.0);
+pub(super) fn run(arguments: &Ope, context: &Context<'_>) -> Result<Answer> {
+    let file = read_weights(&arguments.weights.file()?)?;
+    let mut flags = Settings::default();
+    flags.set_flag("agent.eval_epsilon", arguments.epsilon, "--epsilon");
+    flags.set_flag("fqe.discount", arguments.gamma, "--gamma");
+    flags.set_flag("ope.time_limit", arguments.time_limit, "--time-limit");
+    let settings = arguments.common.after(flags)?;
+    let seed = Seed::new(arguments.seed as u64);
+    let mut plan = JudgementPlan::new(context.registry, file, settings, &arguments.data, seed, &context.machine)?;
 
-    let mut player = build(spec, seed, device)?;
-    let mut fqe = fitting.init(TargetPolicy::of_policy(spec, &mut *player)?, spec, seed, device)?;
-    let data = reader.read(&arguments.data, spec)?;
-    estimator.check(&data)?;
-    fitting.check_fits_in_memory(data.steps().len())?;
-    let (steps, episodes, gamma) = (data.steps().len(), data.episodes().len(), fitting.config.discount);
-    assumptions.iter().for_each(|line| say(line));
+    let JudgementPlan { epsilon, gamma, .. } = plan;
+    let steps = plan.data.steps().len();
+    let episodes = plan.data.episodes().len();
+    plan.notes.iter().for_each(|line| say(line));
     say(&format!(
         "judging the policy with ε = {epsilon} and γ = {gamma}, by {steps} steps in {episodes} whole episodes"
     ));
-    data.notes().iter().for_each(|note| say(&format!("warning: {note}")));
+    plan.data.notes().iter().for_each(|note| say(&format!("warning: {note}")));
 
-    let losses = train(&mut fqe, &data)?;
-    let estimates = estimator.estimate(&mut fqe, &data, seed)?;
+    let Judgement { losses, estimates } = judge(&mut plan)?;
     estimates.warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
+    let data = &plan.data;
     let mut json = json!({
         "episodes": episodes, "steps": steps, "unfinished_episodes": data.unfinished_episodes(),
         "episodes_without_start": data.episodes_without_start(), "gamma": gamma, "epsilon": epsilon, "seed": arguments.seed,
@@ -62,53 +51,12 @@ pub(super) fn run(arguments: &Ope, device: &Device) -> Result<Answer> {
     Ok(Answer::new(table(&estimates), json))
 }
 
-/// The table `[fqe]`, which has the settings of its network too.
-pub(super) struct Fitting {
-    config: FqeConfig,
-    model: ModelConfig,
-}
-
-impl Fitting {
-    pub(super) fn take(settings: &mut Settings, spec: &EnvSpec) -> Result<Self> {
-        let model = settings.take("fqe", FqeConfig::model(&spec.observation))?;
-        Ok(Self { config: settings.take("fqe", FqeConfig::default())?, model })
-    }
-
-    /// Refuses a minibatch whose activations, in two forward passes and a backward one, would not fit.
-    fn check_fits_in_memory(&self, steps: usize) -> Result<()> {
-        let units: usize = self.model.hidden_sizes.iter().sum();
-        let needed = (3 * self.config.minibatch_size.unwrap_or(0).min(steps) * units * size_of::<f32>()) as f64 / 1e9;
-        let Ok(mut system) = sysinfo::System::new() else { return Ok(()) };
-        system.refresh_memory();
-        match system.available_memory() as f64 / 1e9 {
-            free if free > 0.0 && needed > free => {
-                let problem = format!("takes about {needed:.1} GB of memory, but this machine has {free:.1} GB free");
-                Err(Error::setting("fqe.minibatch_size", format!("{problem}: lower it, or `fqe.hidden_sizes`")))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub(super) fn init<'a>(
-        &self,
-        policy: TargetPolicy<'a>,
-        spec: &EnvSpec,
-        seed: Seed,
-        device: &Device,
-    ) -> Result<Fqe<'a>> {
-        self.config.init(policy, self.model.builder(&spec.observation, device), seed).map_err(|error| match error {
-            Error::Setting { name, problem } => Error::setting(&name.replace("model.", "fqe."), problem),
-            other => other,
-        })
-    }
-}
-
-fn train(fqe: &mut Fqe<'_>, data: &Dataset) -> Result<Vec<f64>> {
-    let passes = fqe.passes(data);
-    let mut progress = Progress::new(passes as u64);
+fn judge(plan: &mut JudgementPlan) -> Result<Judgement> {
+    let mut progress = None;
     let mut done = 0;
-    fqe.train_watched(data, |loss| {
+    plan.judge(|passes, loss| {
         done += 1;
+        let progress = progress.get_or_insert_with(|| Progress::new(passes as u64));
         progress.show(done, || format!("FQE pass {done}/{passes} | loss {loss:.3e}"));
     })
 }

@@ -2,69 +2,42 @@
 
 use std::path::Path;
 
-use rlburn_core::{Ranks, Result, Summary};
-use rlburn_models::Device;
-use rlburn_runners::{Logger, Outcome, RunFolder, Stop};
+use rlburn::core::{Ranks, Summary};
+use rlburn::internal::{Destination, Settings, Trained};
+use rlburn::runners::{Console, Outcome, Stop};
+use rlburn::{Experiment, Result};
 use serde_json::json;
 
-use super::{Answer, describe_machine};
-use crate::arguments::{Common, Train};
-use crate::recipe::Recipe;
-use crate::run::Run;
-use crate::start::Start;
-use crate::{environment, presets, say};
+use super::{Answer, Context};
+use crate::arguments::Train;
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-pub(super) fn run(arguments: &Train, device: &Device, ranks: &Ranks) -> Result<Answer> {
-    let mut settings = presets::read(&arguments.recipe, None)?;
-    let mut notes = environment::switch(&mut settings, arguments.env.as_deref())?;
-    settings.set_flag("run.steps", arguments.steps, "--steps");
-    settings.set_flag("run.seed", arguments.seed, "--seed");
-    arguments.housekeeping.apply(&mut settings);
+pub(super) fn run(arguments: &Train, context: &Context<'_>) -> Result<Answer> {
+    let mut base = context.registry.read_settings(&arguments.recipe, None)?;
     if arguments.load_conv.is_some() || arguments.load_all.is_some() {
-        settings.remove(|name| name.starts_with("load."));
+        base.remove(|name| name.starts_with("load."));
     }
-    settings.set_flag("load.conv", arguments.load_conv.as_deref(), "--load-conv");
-    settings.set_flag("load.prefix", arguments.conv_prefix.as_deref(), "--conv-prefix");
-    settings.set_flag("load.all", arguments.load_all.as_deref(), "--load-all");
-    settings.assign(&arguments.common.assignments)?;
-    let start = Start::read(&mut settings)?;
-    let recipe = Recipe::from(settings)?;
-    recipe.check_alike(ranks, arguments.out.as_deref())?;
+    let mut flags = Settings::default();
+    flags.set_flag("run.steps", arguments.steps, "--steps");
+    flags.set_flag("run.seed", arguments.seed, "--seed");
+    arguments.housekeeping.apply(&mut flags);
+    flags.set_flag("load.conv", arguments.load_conv.as_deref(), "--load-conv");
+    flags.set_flag("load.prefix", arguments.conv_prefix.as_deref(), "--conv-prefix");
+    flags.set_flag("load.all", arguments.load_all.as_deref(), "--load-all");
+    let changes = arguments.common.after(flags)?;
+    let experiment =
+        Experiment::from_arguments(context.registry, Some(base), arguments.env.as_deref(), changes, &context.machine);
 
-    // Starting games takes seconds, so the settings are saved first: a run that is killed meanwhile can be resumed.
-    let (stop, stem) = (Stop::on_signals()?, arguments.recipe.file_stem().unwrap_or_default());
-    let path = arguments.out.clone().unwrap_or_else(|| Path::new("runs").join(stem));
-    let create = || if arguments.out.is_some() { RunFolder::create(path) } else { RunFolder::create_numbered(path) };
-    let mut folder = RunFolder::shared(ranks, create)?;
-    folder.save_config(&recipe.resolved.to_string())?;
-    // Every part checks its settings as it is built.
-    let runner = match recipe.runner(start.as_ref(), device, ranks) {
-        Ok(runner) => runner,
-        Err(refusal) => return folder.discard().and(Err(refusal)),
-    };
-    notes.extend(start.into_iter().flat_map(|start| start.notes));
-    drive(runner, folder, &stop, &notes, &arguments.common, ranks)
+    let default = Path::new("runs").join(arguments.recipe.file_stem().unwrap_or_default());
+    let destination = arguments.out.as_deref().map_or(Destination::Numbered(&default), Destination::Exactly);
+    let stop = Stop::on_signals()?;
+    let Trained { folder, outcome } = experiment.with_stop(&stop).with_logger(Console::new()).train_in(destination)?;
+    answer(outcome, &folder, &stop, &context.machine.ranks)
 }
 
-/// Trains in a folder whose settings have been saved.
-pub(super) fn drive(
-    runner: Box<dyn Run>,
-    mut folder: RunFolder,
-    stop: &Stop,
-    notes: &[String],
-    common: &Common,
-    ranks: &Ranks,
-) -> Result<Answer> {
-    let path = folder.path().display().to_string();
-    let machine = describe_machine(common, ranks);
-    let opening = format!("training on {}, on {machine}, in {path}, with rlburn {VERSION}", runner.spec().id);
-    for note in [&opening].into_iter().chain(notes).filter(|_| ranks.is_first()) {
-        say(note);
-        folder.note(note)?;
-    }
-    let Outcome { steps, updates, seconds, evaluation, resumed_at, was_stopped, .. } = runner.train(folder, stop)?;
+/// Says what the run in `folder` did.
+pub(super) fn answer(outcome: Outcome, folder: &Path, stop: &Stop, ranks: &Ranks) -> Result<Answer> {
+    let Outcome { steps, updates, seconds, evaluation, resumed_at, was_stopped, .. } = outcome;
+    let path = folder.display().to_string();
     let done = format!("{steps} steps and {updates} updates in {seconds:.1} s");
     let text = match was_stopped {
         true => format!("stopped after {done}; to go on: {}", resume_command(&path, ranks)),

@@ -25,7 +25,8 @@ impl Space {
     }
 
     /// Refuses a mask of another length, or one that leaves an element no choice.
-    pub(crate) fn check_mask(&self, mask: &[u8]) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check_mask(&self, mask: &[u8]) -> Result<()> {
         if mask.len() != self.choices().sum::<usize>() {
             return Err(Error::Invalid(format!("an action mask of {} entries does not fit {self}", mask.len())));
         }

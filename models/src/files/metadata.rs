@@ -161,6 +161,7 @@ mod tests {
         let table = |key: &str, value: u64| Table::from_iter([(key.into(), value.into())]);
         let stored = MetadataV1 {
             format_version: 1,
+            spaces: None,
             kind: "options".into(),
             steps: 48,
             model: table("atoms", 51),

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
-use rlburn_core::{Error, Result};
-
-use crate::files;
+use rlburn::core::{Error, Result};
+use rlburn::internal::read_text;
 
 const MAX_BYTES: u64 = 1 << 28;
 
@@ -22,7 +21,7 @@ pub(super) struct Columns {
 impl Columns {
     /// Reads those that are `wanted`. A file that is empty has none, and any other must have the `required` one.
     pub(super) fn read(path: &Path, required: &str, wanted: impl Fn(&str) -> bool) -> Result<Self> {
-        let (text, file) = (files::read_text(path, MAX_BYTES)?, path.file_name().unwrap_or_default().display());
+        let (text, file) = (read_text(path, MAX_BYTES)?, path.file_name().unwrap_or_default().display());
         let refusal = |problem: String| Error::Invalid(format!("{}: {problem}", path.display()));
         let mut numbers = Numbers::of(&text, required);
         let mut reader = ReaderBuilder::new();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rlburn_core::Summary;
+use rlburn::core::Summary;
 
 use super::runs::{Run, SECONDS, SPEED, STEPS, is_loss};
 use super::study::{Study, printable};

@@ -13,7 +13,8 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use rlburn_core::{Error, Result};
+use rlburn::Registry;
+use rlburn::core::{Error, Result};
 use serde_json::json;
 use study::Study;
 
@@ -22,10 +23,11 @@ use crate::arguments::Report;
 use crate::files::{self, Output};
 use crate::say;
 
-pub(super) fn run(arguments: &Report) -> Result<Answer> {
+pub(super) fn run(arguments: &Report, registry: &Registry) -> Result<Answer> {
     let page_file = Output::checked("--out", &arguments.out, &["html", "htm"])?;
     let csv_file = arguments.csv.as_ref().map(|path| Output::checked("--csv", path, &["csv"])).transpose()?;
-    let (runs, left_out) = runs::find(&arguments.paths)?;
+    let (mut runs, left_out) = runs::find(&arguments.paths, registry)?;
+    copies::mark(&mut runs);
     let study = Study::of(runs);
     arguments.csv.iter().try_for_each(|path| check_is_no_log(path, &study, &arguments.paths))?;
     left_out.iter().for_each(|problem| say(&format!("warning: a run is left out: {problem}")));

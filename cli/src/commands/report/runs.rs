@@ -3,16 +3,15 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use rlburn_core::{Error, Result, Summary};
-use rlburn_models::WeightsFile;
-use rlburn_runners::{RunFolder, RunState};
+use rlburn::Registry;
+use rlburn::core::{Error, Result, Summary};
+use rlburn::internal::{Recipe, Settings, deciding, read_settings_text};
+use rlburn::models::WeightsFile;
+use rlburn::runners::{RunFolder, RunState};
 use serde_json::Value;
 
 use super::columns::Columns;
-use super::copies;
 use crate::files::find_folders;
-use crate::recipe::{Recipe, deciding};
-use crate::settings::{Settings, read_text};
 
 pub(super) const STEPS: &str = "CumSteps";
 pub(super) const SECONDS: &str = "CumTime (s)";
@@ -52,9 +51,10 @@ pub(super) struct Score {
 }
 
 /// Every run that the `paths` are or hold, once, and what is wrong with each that cannot be read. Some run must be.
-pub(super) fn find(paths: &[PathBuf]) -> Result<(Vec<Run>, Vec<String>)> {
+pub(super) fn find(paths: &[PathBuf], registry: &Registry) -> Result<(Vec<Run>, Vec<String>)> {
     let is_run = |folder: &Path| {
-        let is_waiting = || read_text(&RunFolder::config_path(folder)).is_ok_and(|text| text.starts_with("[run]"));
+        let is_waiting =
+            || read_settings_text(&RunFolder::config_path(folder)).is_ok_and(|text| text.starts_with("[run]"));
         RunFolder::progress_path(folder).exists() || is_waiting()
     };
     let mut runs = Vec::new();
@@ -81,13 +81,13 @@ pub(super) fn find(paths: &[PathBuf]) -> Result<(Vec<Run>, Vec<String>)> {
     if runs.is_empty() {
         return Err(Error::Invalid(problems.join("\n")));
     }
-    fill_in_defaults(&mut runs);
-    copies::mark(&mut runs);
+    fill_in_defaults(&mut runs, registry);
+
     Ok((runs, problems))
 }
 
 /// A run of an earlier release lacks the newer settings, and is no other variant for that.
-fn fill_in_defaults(runs: &mut [Run]) {
+fn fill_in_defaults(runs: &mut [Run], registry: &Registry) {
     let mut by_kind = HashMap::new();
     for run in runs.iter_mut().filter(|run| run.has_all_settings) {
         let kind = (run.env.clone(), run.settings.get("algo.name").cloned());
@@ -96,7 +96,7 @@ fn fill_in_defaults(runs: &mut [Run]) {
             settings.set("env.id", env.as_str(), "a run");
             settings.set_flag("algo.name", algorithm.as_deref(), "a run");
             // A run of another program's may have parts that this one lacks.
-            Recipe::from(settings).map(|recipe| as_texts(&recipe.resolved)).unwrap_or_default()
+            Recipe::resolve(registry, settings).map(|recipe| as_texts(&recipe.resolved)).unwrap_or_default()
         });
         for (name, value) in defaults.iter().filter(|(name, _)| !["env.id", "run.seed"].contains(&name.as_str())) {
             run.settings.entry(name.clone()).or_insert_with(|| value.clone());
@@ -148,7 +148,7 @@ impl Run {
         let (config, evaluations) = (RunFolder::config_path(folder), RunFolder::evaluations_path(folder));
         if config.exists() {
             let invalid = |cause: toml::de::Error| Error::Invalid(format!("{}: {}", config.display(), cause.message()));
-            self.settings = as_texts(&read_text(&config)?.parse().map_err(invalid)?);
+            self.settings = as_texts(&read_settings_text(&config)?.parse().map_err(invalid)?);
             self.env = self.settings.remove("env.id").unwrap_or(UNKNOWN_ENV.into());
             self.seed = self.settings.remove("run.seed");
             self.has_all_settings = true;
@@ -184,7 +184,7 @@ impl Run {
     }
 
     fn read_rlpyts(&mut self, folder: &Path) {
-        let Ok(text) = read_text(&folder.join("params.json")) else { return };
+        let Ok(text) = read_settings_text(&folder.join("params.json")) else { return };
         match serde_json::from_str(&text) {
             Ok(params) => flatten("", &params, &mut self.settings),
             Err(cause) => self.remarks.push(format!("params.json is left out: {cause}")),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use plotters::prelude::*;
-use rlburn_core::{Error, Result, Summary};
+use rlburn::core::{Error, Result, Summary};
 
 use super::curves::Figure;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rlburn_core::{Error, InterquartileMean, Result, Seed, Summary};
+use rlburn::core::{Error, InterquartileMean, Result, Seed, Summary};
 use serde::Serialize;
 
 use super::runs::Score;

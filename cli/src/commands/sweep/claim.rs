@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use rlburn_core::{Error, Result};
+use rlburn::core::{Error, Result};
 use same_file::Handle;
 
 use crate::say;

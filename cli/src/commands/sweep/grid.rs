@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use rlburn_core::{Error, Result};
+use rlburn::Registry;
+use rlburn::core::{Error, Result};
+use rlburn::internal::{Recipe, by_name, read_settings_text};
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use crate::recipe::Recipe;
-use crate::settings::{by_name, read_text};
-use crate::start::Start;
-use crate::{environment, files, presets};
+use crate::files;
 
 const MAX_RUNS: usize = 10_000;
 
@@ -44,9 +43,10 @@ pub(super) struct Cell {
 }
 
 /// Every run's settings. Seeds are outermost, so that a sweep that is cut short has some of every variant.
-pub(super) fn read(path: &Path) -> Result<Vec<Cell>> {
+pub(super) fn read(path: &Path, registry: &Registry) -> Result<Vec<Cell>> {
     let refusal = |problem: String| Error::Invalid(format!("{}: {problem}", path.display()));
-    let grid: Grid = toml::from_str(&read_text(path)?).map_err(|cause| refusal(cause.to_string().trim_end().into()))?;
+    let grid: Grid =
+        toml::from_str(&read_settings_text(path)?).map_err(|cause| refusal(cause.to_string().trim_end().into()))?;
     let levels = grid.levels(&path.display().to_string()).map_err(refusal)?;
     if levels.iter().try_fold(1usize, |runs, level| runs.checked_mul(level.len())).is_none_or(|runs| runs > MAX_RUNS) {
         return Err(refusal(format!("it asks for more runs than the limit of {MAX_RUNS}")));
@@ -54,7 +54,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Cell>> {
     let combinations = levels.iter().fold(vec![vec![]], |sofar: Vec<Vec<&Row>>, level| {
         sofar.iter().flat_map(|rows| level.iter().map(move |row| [rows, &[row][..]].concat())).collect()
     });
-    let cells: Vec<Result<Cell>> = combinations.par_iter().map(|rows| cell(rows, path)).collect();
+    let cells: Vec<Result<Cell>> = combinations.par_iter().map(|rows| cell(rows, path, registry)).collect();
     cells.into_iter().collect()
 }
 
@@ -95,7 +95,7 @@ impl Grid {
     }
 }
 
-fn cell(rows: &[&Row], file: &Path) -> Result<Cell> {
+fn cell(rows: &[&Row], file: &Path, registry: &Registry) -> Result<Cell> {
     let values = || rows.iter().flat_map(|row| row.values.iter().map(move |(name, value)| (name.as_str(), value, row)));
     let last = |wanted: &str| values().rfind(|(name, ..)| *name == wanted).and_then(|(_, value, _)| value.as_str());
     let mut name: PathBuf =
@@ -103,17 +103,18 @@ fn cell(rows: &[&Row], file: &Path) -> Result<Cell> {
     let mut notes = Vec::new();
     let mut resolve = || {
         let missing = || Error::Invalid(format!("{}: `base` must name a preset or a file of settings", file.display()));
-        let mut settings = presets::read(last("base").ok_or_else(missing)?.as_ref(), file.parent())?;
-        notes = environment::switch(&mut settings, last("env.id"))?;
+        let mut settings = registry.read_settings(last("base").ok_or_else(missing)?.as_ref(), file.parent())?;
+        notes = registry.switch_env(&mut settings, last("env.id"))?;
         for (name, value, row) in values().filter(|(name, ..)| *name != "base") {
             settings.set(name, value.clone(), &row.origin);
         }
-        Start::read(&mut settings).and_then(|_| Recipe::from(settings))
+        Recipe::for_new_run(registry, settings)
     };
     let recipe = resolve().map_err(|error| match name.as_os_str().is_empty() {
         true => error,
         false => Error::Invalid(format!("in the run {}: {error}", name.display())),
     })?;
     name.push(format!("seed-{}", recipe.run.seed));
+    notes.extend(recipe.notes);
     Ok(Cell { name, resolved: recipe.resolved, notes })
 }

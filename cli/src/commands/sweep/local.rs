@@ -6,8 +6,9 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use rlburn_core::{Error, Result};
-use rlburn_runners::{RunFolder, Stop};
+use rlburn::Registry;
+use rlburn::core::{Error, Result};
+use rlburn::runners::{RunFolder, Stop};
 use sysinfo::{Pid, ProcessesToUpdate, Signal, System};
 
 use super::claim::Claim;
@@ -31,6 +32,7 @@ struct Job<'a> {
 
 /// The runs that wait, and the memory that they share with those that run.
 struct Queue<'a> {
+    registry: &'a Registry,
     runs: VecDeque<&'a Run>,
     /// Of the first run, once that has been worked out.
     next_bytes: Option<u64>,
@@ -44,7 +46,7 @@ impl<'a> Queue<'a> {
     fn next(&mut self, jobs: &[&Job<'_>]) -> Option<(&'a Run, u64)> {
         let run = *self.runs.front()?;
         let bytes = *self.next_bytes.get_or_insert_with(|| {
-            let estimate = run.memory();
+            let estimate = run.memory(self.registry);
             self.budget = self.budget.max(estimate.and_then(|estimate| estimate.free));
             // One that is refused may fit once the others have ended.
             if estimate.is_none() && !jobs.is_empty() {
@@ -70,17 +72,25 @@ impl<'a> Queue<'a> {
 pub(super) fn check_can_run(arguments: &Sweep) -> Result<()> {
     // A dry run may be on a machine that has no GPU.
     let mut devices = arguments.devices.iter().filter(|name| !(arguments.dry_run && launcher::is_gpu(name)));
-    devices.try_for_each(|name| rlburn_models::device(name).map(drop))?;
+    devices.try_for_each(|name| rlburn::models::device(name).map(drop))?;
     slots(arguments).map(drop)
 }
 
 /// Gives each of the `runs` one try, or as many as come before a `stop`.
-pub(super) fn run(mut runs: Vec<&Run>, program: &Path, arguments: &Sweep, claim: &Claim, stop: &Stop) -> Result<()> {
+pub(super) fn run(
+    mut runs: Vec<&Run>,
+    registry: &Registry,
+    program: &Path,
+    arguments: &Sweep,
+    claim: &Claim,
+    stop: &Stop,
+) -> Result<()> {
     let mut slots = slots(arguments)?;
     say(&format!("{} to run, up to {} at a time", runs.len(), slots.len()));
     // Those that are running already take their slots first.
     runs.sort_by_cached_key(|run| !RunFolder::is_in_use(&run.folder));
-    let mut queue = Queue { runs: runs.into(), next_bytes: None, budget: None, has_said_that_runs_wait: false };
+    let mut queue =
+        Queue { registry, runs: runs.into(), next_bytes: None, budget: None, has_said_that_runs_wait: false };
     let mut is_stopping = false;
     loop {
         claim.check()?;

@@ -9,8 +9,9 @@ mod slurm;
 use std::collections::BTreeSet;
 
 use claim::Claim;
-use rlburn_core::{Error, Result};
-use rlburn_runners::{RunFolder, Stop};
+use rlburn::Registry;
+use rlburn::core::{Error, Result};
+use rlburn::runners::{RunFolder, Stop};
 use runs::{Run, Standing};
 use serde_json::json;
 
@@ -18,7 +19,7 @@ use super::{Answer, within_threads};
 use crate::arguments::Sweep;
 use crate::say;
 
-pub(super) fn run(arguments: &Sweep) -> Result<Answer> {
+pub(super) fn run(arguments: &Sweep, registry: &Registry) -> Result<Answer> {
     let out = &arguments.out;
     if out.is_file() || RunFolder::config_path(out).exists() {
         return Err(Error::Invalid(format!(
@@ -27,7 +28,7 @@ pub(super) fn run(arguments: &Sweep) -> Result<Answer> {
         )));
     }
     // A setting may follow from the number of threads.
-    let cells = within_threads(Some(arguments.threads()), || grid::read(&arguments.file))?;
+    let cells = within_threads(Some(arguments.threads()), || grid::read(&arguments.file, registry))?;
     BTreeSet::from_iter(cells.iter().flat_map(|cell| &cell.notes)).into_iter().for_each(|note| say(note));
     let is_looking = arguments.status || arguments.dry_run;
     if arguments.slurm && !is_looking {
@@ -38,7 +39,7 @@ pub(super) fn run(arguments: &Sweep) -> Result<Answer> {
     // Nothing is made until nothing can be refused.
     let claim = (!is_looking && out.join(claim::LOCK).exists()).then(|| Claim::lock(out)).transpose()?;
     let asked_for = cells.len();
-    let mut runs = runs::place(cells, out)?;
+    let mut runs = runs::place(cells, out, registry)?;
     if runs.len() < asked_for {
         say(&format!(
             "{} of the {asked_for} runs repeat the settings of another, and are left out",
@@ -48,7 +49,7 @@ pub(super) fn run(arguments: &Sweep) -> Result<Answer> {
     if arguments.status {
         return Ok(answer(&runs));
     }
-    check_settings(&runs, arguments)?;
+    check_settings(&runs, arguments, registry)?;
     let program = std::env::current_exe().map_err(Error::file("this program".as_ref()))?;
     if arguments.dry_run {
         let mut answer = answer(&runs);
@@ -77,7 +78,7 @@ pub(super) fn run(arguments: &Sweep) -> Result<Answer> {
         Ok(answer)
     } else {
         let stop = Stop::on_signals()?;
-        local::run(left, &program, arguments, &claim, &stop)?;
+        local::run(left, registry, &program, arguments, &claim, &stop)?;
         let is_whole = unfinished(&runs).is_empty();
         Ok(Answer { exit_status: if is_whole { 0 } else { stop.exit_status().max(1) }, ..answer(&runs) })
     }
@@ -88,9 +89,9 @@ fn unfinished(runs: &[Run]) -> Vec<&Run> {
 }
 
 /// Names the runs that will be refused. A sweep goes on without them, unless this is a dry run or there are no others.
-fn check_settings(runs: &[Run], arguments: &Sweep) -> Result<()> {
+fn check_settings(runs: &[Run], arguments: &Sweep, registry: &Registry) -> Result<()> {
     const MAX_NAMED: usize = 10;
-    let mut refusals = runs::refusals(runs);
+    let mut refusals = runs::refusals(runs, registry);
     if arguments.slurm || arguments.devices.iter().any(|device| device != "cpu") {
         // Whether bf16 can be used is for the device that runs it to say.
         refusals.retain(|(_, error)| !matches!(error, Error::Setting { name, .. } if name == "model.precision"));

@@ -4,15 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rlburn_core::{Error, Result};
-use rlburn_runners::{MemoryEstimate, RunFolder, RunState};
+use rlburn::Registry;
+use rlburn::core::{Error, Result};
+use rlburn::internal::{Recipe, Settings, deciding, read_settings_text};
+use rlburn::runners::{MemoryEstimate, RunFolder, RunState};
 use toml::Table;
 
 use super::grid::Cell;
 use crate::files;
-use crate::recipe::{Recipe, deciding};
-use crate::settings::{Settings, read_text};
-use crate::start::Start;
 
 /// What a run's processes print is added to this file of its folder.
 pub(super) const OUTPUT: &str = "output.log";
@@ -56,9 +55,9 @@ impl Run {
     }
 
     /// The memory that it will take, unless it would be refused now.
-    pub(super) fn memory(&self) -> Option<MemoryEstimate> {
+    pub(super) fn memory(&self, registry: &Registry) -> Option<MemoryEstimate> {
         let settings = Settings::read(&RunFolder::config_path(&self.folder));
-        settings.and_then(Recipe::from).and_then(|recipe| recipe.rehearse(None, u64::MAX)).ok().map(|run| run.memory())
+        settings.and_then(|settings| Recipe::resolve(registry, settings)?.rehearse(u64::MAX)).ok()
     }
 
     pub(super) fn standing(&self) -> Standing {
@@ -81,12 +80,11 @@ impl Run {
 }
 
 /// Builds the parts of each new run, once for all its seeds. Gives the runs that are refused, and why.
-pub(super) fn refusals(runs: &[Run]) -> Vec<(&Run, Error)> {
+pub(super) fn refusals<'a>(runs: &'a [Run], registry: &Registry) -> Vec<(&'a Run, Error)> {
     let check = |resolved: &Table| {
-        let mut settings = Settings::parse(&resolved.to_string(), "the run")?;
-        let start = Start::read(&mut settings)?;
+        let settings = Settings::parse(&resolved.to_string(), "the run")?;
         // With one step, whether replay fits is left to the machine that runs it.
-        Recipe::from(settings)?.rehearse(start.as_ref(), 1).map(drop)
+        Recipe::for_new_run(registry, settings)?.rehearse(1).map(drop)
     };
     let mut sound = HashSet::new();
     let mut refusals = Vec::new();
@@ -104,10 +102,10 @@ pub(super) fn refusals(runs: &[Run]) -> Vec<(&Run, Error)> {
 }
 
 /// Finds each cell's run below `out` by its settings, or else a free folder for it. Cells that are alike are one run.
-pub(super) fn place(cells: Vec<Cell>, out: &Path) -> Result<Vec<Run>> {
+pub(super) fn place(cells: Vec<Cell>, out: &Path, registry: &Registry) -> Result<Vec<Run>> {
     let wanted: HashSet<Identity> = cells.iter().map(|cell| identity(&cell.resolved)).collect();
     let taken = files::find_folders(out, |folder| RunFolder::config_path(folder).exists())?;
-    let known = |folder: &PathBuf| Some((identity_of(folder, &wanted)?, folder.clone()));
+    let known = |folder: &PathBuf| Some((identity_of(folder, &wanted, registry)?, folder.clone()));
     let (found, mut seen): (HashMap<_, _>, _) = (taken.iter().rev().filter_map(known).collect(), HashSet::new());
     let mut taken: HashSet<PathBuf> = taken.into_iter().collect();
     let mut runs = Vec::new();
@@ -128,9 +126,9 @@ pub(super) fn place(cells: Vec<Cell>, out: &Path) -> Result<Vec<Run>> {
 }
 
 /// A file from an earlier release lacks the newer settings, so one that is not `wanted` as it stands is resolved again.
-fn identity_of(folder: &Path, wanted: &HashSet<Identity>) -> Option<Identity> {
-    let text = read_text(&RunFolder::config_path(folder)).ok()?;
-    let again = || Some(identity(&Recipe::from(Settings::parse(&text, "").ok()?).ok()?.resolved));
+fn identity_of(folder: &Path, wanted: &HashSet<Identity>, registry: &Registry) -> Option<Identity> {
+    let text = read_settings_text(&RunFolder::config_path(folder)).ok()?;
+    let again = || Some(identity(&Recipe::resolve(registry, Settings::parse(&text, "").ok()?).ok()?.resolved));
     Some(identity(&text.parse().ok()?)).filter(|own| wanted.contains(own)).or_else(again)
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{self, Path};
 use std::process::{Command, Stdio};
 
-use rlburn_core::{Error, Result};
+use rlburn::core::{Error, Result};
 
 use super::runs::Run;
 use crate::arguments::Sweep;

@@ -1,0 +1,97 @@
+//! Scoring saved weights on fresh episodes.
+
+use std::path::Path;
+
+use rlburn_core::{Env, EnvSpec, Result, Seed};
+use rlburn_samplers::{EvalConfig, Evaluation, Evaluator};
+
+use super::Experiment;
+use crate::TrainedAgent;
+use crate::environment::{Environment, Wrap};
+use crate::implied::Implied;
+use crate::settings::Settings;
+
+/// An agent, and the environment that it is to be scored in.
+pub struct EvaluationPlan {
+    /// With the saved weights.
+    pub agent: TrainedAgent,
+    /// The table `[eval]`.
+    pub config: EvalConfig,
+    /// The probability of a random action.
+    pub epsilon: f64,
+    /// Whose weights they are, in words.
+    pub weights: String,
+    /// The root of every random stream.
+    pub seed: Seed,
+    environment: Environment,
+}
+
+impl EvaluationPlan {
+    /// What the environments are like.
+    pub fn spec(&self) -> &EnvSpec {
+        &self.environment.spec
+    }
+
+    /// One more environment.
+    pub fn make_env(&self) -> Result<Box<dyn Env>> {
+        self.environment.make()
+    }
+
+    /// The evaluator, in which `wrap` may replace each environment.
+    pub fn evaluator(&self, wrap: Wrap<'_>) -> Result<Evaluator> {
+        self.environment.evaluator(&self.config, self.seed, wrap)
+    }
+}
+
+impl Experiment {
+    /// Scores the latest weights of a run's folder, or those of a file, on fresh episodes of the environment that they were
+    /// trained in.
+    ///
+    /// It goes by any settings of `[env]`, `[eval]`, `[agent]` and `[model]` that were given, and by `run.seed`.
+    pub fn evaluate(&self, path: impl AsRef<Path>) -> Result<Evaluation> {
+        let mut plan = self.plan_evaluation(path.as_ref())?;
+        let mut evaluator = plan.evaluator(&|_, env| env)?;
+        evaluator.evaluate(&mut plan.agent, 0)?;
+        Ok(evaluator.latest().clone())
+    }
+
+    /// All of `evaluate` that can be refused.
+    #[doc(hidden)]
+    pub fn plan_evaluation(&self, path: &Path) -> Result<EvaluationPlan> {
+        let file = self.read_weights(path)?;
+        let own = file.own().cloned();
+        let origin = file.path().display().to_string();
+        let (given, seed) = self.settings_to_play_with(&["env", "eval", "agent", "model", "torso"])?;
+
+        let mut settings = Settings::default();
+        match &own {
+            Some(own) => {
+                settings.set("env.id", own.env.id.as_str(), &origin);
+                own.env
+                    .settings
+                    .iter()
+                    .for_each(|(key, value)| settings.suggest(&format!("env.{key}"), value, &origin));
+            }
+            None if self.env.is_some() || given.has("env.id") => {}
+            None => {
+                return Err(
+                    file.refusal("it does not say what it plays: name that with --env, as in `--env atari:pong`")
+                );
+            }
+        }
+        let mut notes = self.registry.envs.switch(&mut settings, self.env.as_deref())?;
+        settings.overlay(&given);
+        let implied = Implied::by(&file, &self.registry.envs, &settings, None)?;
+        implied.check_plays(&file)?;
+        notes.extend(implied.suggest(&file, &mut settings, |name, _| own.is_none() || !name.starts_with("env."))?);
+
+        let environment = self.registry.envs.take(&mut settings)?;
+        let build = self.registry.agents.for_file(file, &mut settings, &self.registry.torsos)?;
+        let config = environment.take_evaluation(&mut settings)?;
+        let epsilon = settings.finish()?["agent"]["eval_epsilon"].as_float().unwrap_or(0.0);
+        let agent = build(&environment.spec, seed, &self.machine()?.device)?;
+        notes.iter().try_for_each(|note| self.hooks.note(note))?;
+        let weights = own.map_or(origin, |own| format!("step {}", own.steps));
+        Ok(EvaluationPlan { agent, config, epsilon, weights, seed, environment })
+    }
+}

@@ -1,0 +1,8 @@
+//! The crate as a user's program sees it.
+
+mod columns;
+mod experiments;
+mod own_algorithms;
+mod tasks;
+mod torsos;
+mod trials;
