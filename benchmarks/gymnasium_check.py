@@ -2,7 +2,7 @@
 """Play every Atari game at random in rlburn, repeat the actions in Gymnasium, and compare every step.
 
 It needs gymnasium, ale-py and OpenCV, and fails if an action set, a frame, a reward, a count of lives or a game's end
-differs. Sticky actions and idle frames at the start are off, since the two draw them from different generators.
+differs. Sticky actions and idle frames at the start are off, since the two sample them from different generators.
 """
 
 import argparse

@@ -44,7 +44,7 @@ impl ActionSet {
         }
     }
 
-    /// As `of`, for an `agent` that picks no vector of choices.
+    /// The actions of `spec`, for an `agent` that cannot pick a vector of choices.
     pub(crate) fn discrete_or_continuous(spec: &EnvSpec, agent: &str) -> Result<Self> {
         let actions = Self::of(spec)?;
         if let Self::Discrete(_) | Self::Continuous(_) = actions {
@@ -153,7 +153,7 @@ impl ActionSet {
         self.choices().map(element).collect()
     }
 
-    /// `[N, A]`: the chance that [`pick`](Self::pick) gives each discrete action, for each row of `parameters`.
+    /// `[N, A]`: the probability that [`pick`](Self::pick) gives each discrete action, for each row of `parameters`.
     pub fn probabilities(self, parameters: &[f32], samples: bool) -> Option<Vec<f32>> {
         let Self::Discrete(count) = self else { return None };
         let of_row = |logits: &[f32]| {

@@ -8,23 +8,24 @@ use rlburn_models::{FeedForward, Learnable, Normalizer, Observation, PlainModel,
 use crate::{ActionSet, Acts, EpsilonGreedyConfig, NetworkAgent, Networks, Parts, Turn};
 
 settings! {
-    /// An agent that draws its actions from a learned policy.
+    /// An agent that samples its actions from a learned policy.
     pub struct ActorCriticConfig {
         /// Whether the policy and the value are outputs of one network, rather than of one each.
         shared_network: bool = false,
-        /// Whether each element of each continuous part of an observation is standardised, by all observations that were learned from.
+        /// Whether each element of each continuous part of an observation is standardised, by all observations that
+        /// were learned from.
         normalize_observations: bool = false,
         /// For continuous actions, which run from −1 to 1 between their bounds: the first `ln σ`.
         initial_log_std: f64 = 0.0,
-        /// Whether evaluation takes the likeliest action, rather than drawing one.
+        /// Whether evaluation takes the likeliest action, rather than sampling one.
         greedy_evaluation: bool = false,
-        /// The chance of a random action while evaluating.
+        /// The probability of a random action while evaluating.
         eval_epsilon: f64 = 0.0,
     }
 }
 
 impl ActorCriticConfig {
-    /// Checks the settings, and draws the networks with `build`.
+    /// Checks the settings, and initialises the networks with `build`.
     pub fn init<N: FeedForward>(
         &self,
         build: impl Fn(Role, Seed) -> Result<N>,
@@ -61,7 +62,7 @@ impl ActorCriticConfig {
 pub struct ActorCritic<N: FeedForward = PlainModel> {
     /// The actor and then, unless that gives the value as its last output, the critic.
     pub learned: Learnable<PolicyNetwork<N>>,
-    /// Of the observations.
+    /// The running statistics of the observations, if it normalises them.
     pub normalizer: Option<Normalizer>,
     actions: ActionSet,
     config: ActorCriticConfig,

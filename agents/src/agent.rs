@@ -11,7 +11,7 @@ pub enum Mode {
     Sample,
     /// Being updated. What it remembers of the sampler's episodes is kept for the next `Sample`.
     Train,
-    /// Being scored. It draws from other random streams, so that evaluating changes nothing about training.
+    /// Being scored. It uses other random streams, so that evaluating changes nothing about training.
     Eval,
     /// Being scored as a baseline: an ε-greedy agent then plays at random.
     EvalUntrained,
@@ -73,8 +73,8 @@ pub trait Agent: Policy + Stateful + Sized + 'static {
         Ok(())
     }
 
-    /// Is told that `number` updates have been made, and that the next is due at this step. An algorithm calls it before
-    /// each.
+    /// Is told that `number` updates have been made, and that the next is due at this step. An algorithm calls it
+    /// before each.
     fn begin_update(&mut self, _number: u64, _steps: u64) {}
 
     /// All that acting needs, for a file.
@@ -103,6 +103,6 @@ pub trait OffPolicyAgent: Agent {
     /// `θ̄ ← τθ + (1 − τ)θ̄`: a `tau` of 1 copies the online network, and 0 changes nothing.
     fn update_target(&mut self, tau: f64);
 
-    /// Is called after each update of the online network, to draw new noise and to keep running statistics.
+    /// Is called after each update of the online network, to sample new noise and to keep running statistics.
     fn finish_update(&mut self) {}
 }

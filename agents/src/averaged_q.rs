@@ -16,7 +16,7 @@ settings! {
 }
 
 impl AveragedQConfig {
-    /// Checks the settings, and draws the network with `build`. Every snapshot starts as a copy of it.
+    /// Checks the settings, and initialises the network with `build`. Every snapshot starts as a copy of it.
     pub fn init<N: FeedForward>(
         &self,
         build: impl Fn(Role, Seed) -> Result<N>,

@@ -29,7 +29,7 @@ impl EpsilonGreedyConfig {
         self.check().map(|()| EpsilonGreedy::new(self.clone(), seed))
     }
 
-    /// For an agent whose own policy explores.
+    /// Settings with no random actions in training, for an agent whose own policy explores.
     pub(crate) fn only_in_evaluation(eval_epsilon: f64) -> Self {
         Self::default().epsilon(Schedule::constant(0.0)).eval_epsilon(eval_epsilon)
     }
@@ -102,7 +102,7 @@ impl EpsilonGreedy {
         Self { config, seed: seed.derive("exploration"), streams: Default::default() }
     }
 
-    /// The same exploration, with other random streams.
+    /// A copy with other random streams.
     #[must_use]
     pub fn reseeded(&self, seed: Seed) -> Self {
         Self::new(self.config.clone(), seed)
@@ -113,7 +113,8 @@ impl EpsilonGreedy {
         &self.config
     }
 
-    /// One legal action for each row of `q` `[N, A]`. The random one may be the greedy one; ties go to the lowest index.
+    /// One legal action for each row of `q` `[N, A]`. The random one may be the greedy one; ties go to the lowest
+    /// index.
     pub fn choose(&mut self, mode: Mode, input: &PolicyInput<'_>, q: &[f32]) -> Result<Vec<i64>> {
         if let Some(value) = q.iter().find(|value| !value.is_finite()) {
             return Err(Error::Failed(format!("a Q-value is not finite ({value}) at step {}", input.steps)));

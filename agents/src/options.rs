@@ -19,22 +19,23 @@ settings! {
     pub struct OptionsConfig {
         /// P: how many options it has.
         options: usize = 4,
-        /// Whether a new option is drawn in proportion to a learned interest times `softmax(Q)`, rather than being the
-        /// best.
+        /// Whether a new option is sampled in proportion to a learned interest times `softmax(Q)`, rather than being
+        /// the best.
         interest: bool = false,
-        /// The chance that a new option is a random one instead, except in evaluation.
+        /// The probability that a new option is a random one instead, except in evaluation.
         option_epsilon: Schedule = Schedule::constant(0.0),
         /// What the logits of discrete actions are divided by.
         boltzmann_temperature: f64 = 1.0,
-        /// Whether evaluation takes the likeliest action and option, rather than drawing them. Terminations are drawn.
+        /// Whether evaluation takes the likeliest action and option, rather than sampling them. Terminations are
+        /// sampled.
         greedy_evaluation: bool = true,
-        /// The chance of a random action while evaluating.
+        /// The probability of a random action while evaluating.
         eval_epsilon: f64 = 0.0,
     }
 }
 
 impl OptionsConfig {
-    /// Checks the settings, and draws the networks with `build`.
+    /// Checks the settings, and initialises the networks with `build`.
     pub fn init<N: FeedForward>(
         &self,
         build: impl Fn(Role, Seed) -> Result<N>,
@@ -107,7 +108,7 @@ struct Pick<'a> {
     now: FollowingV1,
     /// The option that has just ended. If none has, it has no steps.
     ended: FollowingV1,
-    /// Of the policy of the option in force.
+    /// The parameters of the policy of the option in force.
     parameters: &'a [f32],
     action: Vec<f32>,
 }
@@ -161,8 +162,8 @@ impl<N: FeedForward> Networks for Options<N> {
     }
 
     /// `option` is the one that picked the action, `raw_action` that action before any clamping, and `option_steps` the
-    /// actions that the option has now picked. If it has just replaced another, `ended_option_steps` has that one's at its
-    /// index. `choice` and `tenure` pack the same values, as programs for 0.1.0 read them.
+    /// actions that the option has now picked. If it has just replaced another, `ended_option_steps` has that one's at
+    /// its index. `choice` and `tenure` pack the same values, as programs for 0.1.0 read them.
     fn columns(&self) -> Vec<Column> {
         let column = |name, width| Column::new(name, Dtype::F32, &[width]);
         vec![

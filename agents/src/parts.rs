@@ -15,7 +15,7 @@ const NORMALIZES: &str = "normalize_observations";
 /// The networks that [`Networks::parts`](crate::Networks::parts) lists.
 #[derive(Default)]
 pub struct Parts<'a> {
-    /// With a name if it acts.
+    /// Each network, with a name if it acts.
     networks: Vec<(Option<&'static str>, &'a mut dyn AnyNetwork)>,
 }
 
@@ -71,7 +71,7 @@ impl<'a> Parts<'a> {
         self.all().try_for_each(|network| network.restore_state(state))
     }
 
-    /// Those that act, as the weights of an agent of this `kind` and with these `settings`.
+    /// The networks that act, as the weights of an agent of this `kind` and with these `settings`.
     pub(crate) fn weights(self, kind: &str, mut settings: Table, spec: &EnvSpec) -> Weights {
         let mut model = None;
         let mut tensors = StateDict::default();

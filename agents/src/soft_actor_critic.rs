@@ -21,13 +21,13 @@ settings! {
         gumbel: bool = false,
         /// For continuous actions: whether `ln σ` is squeezed into −20 to 2 by a tanh, rather than clamped.
         soft_clip: bool = false,
-        /// Whether evaluation takes `tanh μ` or the likeliest action, rather than drawing one.
+        /// Whether evaluation takes `tanh μ` or the likeliest action, rather than sampling one.
         greedy_evaluation: bool = true,
     }
 }
 
 impl SoftActorCriticConfig {
-    /// Checks the settings, and draws the networks with `build`.
+    /// Checks the settings, and initialises the networks with `build`.
     pub fn init<N: FeedForward>(
         &self,
         build: impl Fn(Role, Seed) -> Result<N>,

@@ -10,13 +10,13 @@ use crate::{
 };
 
 settings! {
-    /// An agent that draws its actions from `softmax(Q / α)`. The defaults are those of soft Q-learning.
+    /// An agent that samples its actions from `softmax(Q / α)`. The defaults are those of soft Q-learning.
     pub struct SoftQConfig {
-        /// Q-networks, each drawn by itself and with its own target. The first acts.
+        /// Q-networks, each initialised independently and with its own target. The first acts.
         critics: usize = 1,
         /// α
         temperature: TemperatureRule = TemperatureRule::Scheduled(Schedule::constant(2.0)),
-        /// Whether evaluation takes the best action, rather than drawing one.
+        /// Whether evaluation takes the best action, rather than sampling one.
         greedy_evaluation: bool = true,
     }
 }
@@ -27,7 +27,7 @@ impl SoftQConfig {
         Self::default().critics(2).temperature(TemperatureRule::Learned)
     }
 
-    /// Checks the settings, and draws the networks with `build`.
+    /// Checks the settings, and initialises the networks with `build`.
     pub fn init<N: FeedForward>(
         &self,
         build: impl Fn(Role, Seed) -> Result<N>,

@@ -15,7 +15,7 @@ pub struct Averaged<O> {
 }
 
 impl<O> Averaged<O> {
-    /// For a process by itself, it is just `optimizer`.
+    /// Wraps `optimizer`. With a single rank, it changes nothing.
     pub fn new(optimizer: O, ranks: &Ranks) -> Self {
         Self { optimizer, ranks: ranks.clone() }
     }

@@ -21,7 +21,7 @@ const HARDLY_REPEATS: &str = "over 95% of all steps have led to a state that was
 settings! {
     /// How far the graph guides the network. The defaults are those published for DoorKey and for MinAtar's Breakout.
     pub struct CeerConfig {
-        /// α: the share of the graph's Q̂ in the target.
+        /// α: the weight of the graph's Q̂ in the target.
         graph_share: f64 = 0.5,
         /// λ: the weight of the cross-entropy between the graph's policy and the network's.
         policy_weight: f64 = 2.0,
@@ -44,8 +44,8 @@ impl CeerConfig {
 
 /// `Huber(y − Q(s, a)) − λ Σ π̂ ln π`, built by [`CeerConfig::init`].
 ///
-/// `y` is DQN's target, moved by α towards `Q̂(s, a)` where that is informed. `π̂ = softmax(Q̂ / τ)` and `π = softmax(Q)`,
-/// both over the actions that have been seen in `s`.
+/// `y` is DQN's target, moved by α towards `Q̂(s, a)` where that is informed. `π̂ = softmax(Q̂ / τ)` and
+/// `π = softmax(Q)`, both over the actions that have been seen in `s`.
 #[derive(Clone, Debug)]
 pub struct Ceer {
     config: CeerConfig,

@@ -12,11 +12,11 @@ use crate::{Optimizer, standstill};
 
 /// An algorithm's optimizers and log, as a loss sees them during an update.
 pub struct Descent {
-    /// The first is the main one. Each other has the name of the part that it trains.
+    /// The first is the main one. Each other has the name of the parameter group that it trains.
     optimizers: Vec<Named>,
     pub(crate) readings: Readings,
     pub(crate) steps: u64,
-    /// Those of the main optimizer.
+    /// The ranks of the main optimizer.
     pub(crate) ranks: Ranks,
     has_all_columns: bool,
     has_warned_of_standstill: bool,
@@ -67,12 +67,12 @@ impl Descent {
         self.steps
     }
 
-    /// Has `values` logged under `name`, which the loss must list among its figures.
+    /// Logs `values` as the metric `name`, which the loss must list in its `figures`.
     pub fn log<const D: usize>(&mut self, name: &'static str, values: Tensor<D>) {
         self.readings.add(Purpose::Logged { name, stride: 1 }, values);
     }
 
-    /// Moves `network` one step down `loss`, with the optimizer of this `part`.
+    /// Moves `network` one step down `loss`, with the optimizer of the parameter group `part`.
     pub fn step<N: Module>(&mut self, part: &str, network: &mut Learnable<N>, loss: Tensor<1>) -> Result<()> {
         let (index, gradients) = (self.index_of(part)?, network.backward(&loss));
         self.pass_on_warnings(network);
@@ -120,7 +120,7 @@ impl Descent {
         }
     }
 
-    /// For a training loop that does not say how many steps it plans.
+    /// Warns that the learning rate has reached 0, for a training loop that does not say how many steps it plans.
     fn warn_of_standstill(&mut self) {
         let is_zero = |steps| self.optimizers[0].optimizer.learning_rate(steps) == Some(0.0);
         let stands_still = self.steps > 0 && is_zero(self.steps) && is_zero(self.steps - self.steps.div_ceil(100));
@@ -146,7 +146,7 @@ impl Descent {
         network.change_parameters(|own| self.optimizers.iter().for_each(|named| named.optimizer.pull(own)));
     }
 
-    /// With a list for each of the loss's `figures`, even before any update.
+    /// The metrics, with a list for each of the loss's `names`, even before any update.
     pub(crate) fn metrics(&mut self, figures: impl FnOnce() -> Vec<String>) -> &mut Metrics {
         if !std::mem::replace(&mut self.has_all_columns, true) {
             let rates = self.optimizers.iter().map(|named| named.column.clone());

@@ -14,12 +14,15 @@ pub trait Loss<A, B = Minibatch>: Send {
     /// The agent's `current_update()` gives this update's number, the clock of schedules, and random streams.
     fn losses(&self, agent: &mut A, batch: &B) -> Losses;
 
-    /// Trains the agent's other networks, such as an actor, once that step has been taken.
+    /// The actor update: trains the agent's other networks once the main optimizer has stepped.
+    #[doc(alias = "actor_update")]
     fn improve(&self, _agent: &mut A, _batch: &B, _descent: &mut Descent) -> Result<()> {
         Ok(())
     }
 
-    /// The names that it gives to [`Descent::step`]. Each needs [an optimizer](crate::OffPolicy::with_optimizer).
+    /// The names of the parameter groups that it gives to [`Descent::step`]. Each needs
+    /// [an optimizer](crate::OffPolicy::with_optimizer).
+    #[doc(alias = "parameter_groups")]
     fn parts(&self, _agent: &A) -> Vec<&'static str> {
         Vec::new()
     }
@@ -51,7 +54,8 @@ pub trait Loss<A, B = Minibatch>: Send {
         Table::new()
     }
 
-    /// The names that it logs under, so that the log has their columns from its first row.
+    /// The names of the metrics that it logs, so that the log has their columns from its first row.
+    #[doc(alias = "metrics")]
     fn figures(&self) -> Vec<String> {
         Vec::new()
     }
@@ -72,7 +76,7 @@ pub struct Losses {
 }
 
 impl Losses {
-    /// Both are `[N, 1]`. The errors are also the priorities.
+    /// Joins each sample's loss and error, both `[N, 1]`. The errors are also the priorities.
     pub fn new(losses: Tensor<2>, errors: Tensor<2>) -> Self {
         Self { losses, priorities: errors.clone(), errors, figures: Vec::new(), warning: None }
     }
@@ -83,7 +87,7 @@ impl Losses {
         Self { priorities, ..self }
     }
 
-    /// Has `values` logged under `name`.
+    /// Logs `values` as the metric `name`, which [`Loss::figures`] must list.
     #[must_use]
     pub fn with_figure(mut self, name: &'static str, values: Tensor<2>) -> Self {
         self.figures.push((name, values));

@@ -11,7 +11,7 @@ settings! {
     /// `½ Σᵢ (y − Qᵢ(s, a))²`, with `y = r + discount · [minᵢ max Q̄ᵢ(s′, ·) + α · H(softmax(Q̄₁(s′) / α))]`. A
     /// sample's error is the size of the mean of the critics' errors.
     pub struct MaxSqn {
-        /// The entropy that a learned temperature aims at, as a share of `ln A`.
+        /// The entropy that a learned temperature aims at, as a fraction of `ln A`.
         target_entropy_share: f64 = 0.1,
     }
 }

@@ -60,14 +60,15 @@ pub struct OffPolicy<L, M = Replay> {
 }
 
 impl<L, M> OffPolicy<L, M> {
-    /// Adds the optimizer of one of the loss's [parts](Loss::parts).
+    /// Adds the optimizer of one of the loss's [parameter groups](Loss::parts).
     #[must_use]
     pub fn with_optimizer(mut self, part: &'static str, optimizer: impl Optimizer + 'static) -> Self {
         self.descent.add_optimizer(part, optimizer);
         self
     }
 
-    /// Its replay.
+    /// Its replay buffer.
+    #[doc(alias = "replay_buffer")]
     pub fn memory(&self) -> &M {
         &self.memory
     }
@@ -100,7 +101,7 @@ impl<L, M> OffPolicy<L, M> {
         }
         readings.read_if_due()?;
         let Some((_, ids)) = draw.weights else { return Ok(()) };
-        // Replay refuses a priority that is not finite, but the readings name the cause.
+        // Replay refuses a priority that is not finite, but the pending metrics name the cause.
         self.memory.set_priorities(&ids, &values(priorities)).or_else(|refusal| readings.read().and(Err(refusal)))
     }
 

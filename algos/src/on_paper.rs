@@ -9,13 +9,13 @@ pub(crate) fn row(row: &[f32]) -> Tensor<2> {
     tensor(row, [1, row.len()], &Device::flex())
 }
 
-/// That of the sum of `losses`, at this row.
+/// The gradient of the sum of `losses`, at this row.
 pub(crate) fn gradient(at: &[f32], losses: impl FnOnce(Tensor<2>) -> Tensor<2>) -> Tensor<2> {
     let input = tensor(at, [1, at.len()], &Device::flex().autodiff()).require_grad();
     input.grad(&losses(input.clone()).sum().backward()).unwrap()
 }
 
-/// With an optimizer for `part`.
+/// A main optimizer, and one for the parameter group `part`.
 pub(crate) fn descent(part: &'static str) -> Descent {
     let mut descent = Descent::new(AdamConfig::default().init().unwrap(), &[]);
     descent.add_optimizer(part, AdamConfig::default().init().unwrap());

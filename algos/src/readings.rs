@@ -1,4 +1,4 @@
-//! What updates find, on its way from the device to the log.
+//! The metrics of updates, on their way from the device to the log.
 //!
 //! Reading a number from a GPU waits for all the work before it. So the numbers stay there, and many updates' worth are
 //! read at once. The next batch is then gathered while the last one still runs.

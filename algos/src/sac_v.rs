@@ -14,7 +14,7 @@ settings! {
     /// With `y_Q = r + discount · V̄(s′)` and `y_V = E_π[min Qᵢ(s, ã) − α ln π(ã | s)]`, the critics minimise
     /// `½ [(Q₁ − y_Q)² + (Q₂ − y_Q)² + (V − y_V)²]`. The actor then maximises `y_V`, and the temperature moves last.
     pub struct SacV {
-        /// The entropy that a learned temperature aims at, as a share of `ln A` or, for continuous actions, of minus
+        /// The entropy that a learned temperature aims at, as a fraction of `ln A` or, for continuous actions, of minus
         /// their length.
         target_entropy_share: f64 = 0.98,
         /// How soft Gumbel's relaxation is.
@@ -24,9 +24,9 @@ settings! {
 
 /// Expectations under the policy, `[N, 1]` each.
 struct Expected {
-    /// Of `min Qᵢ`.
+    /// The expectation of `min Qᵢ`.
     q: Tensor<2>,
-    /// Of `−ln π`.
+    /// The expectation of `−ln π`.
     entropy: Tensor<2>,
 }
 

@@ -12,7 +12,7 @@ fn spec(states: usize) -> EnvSpec {
     EnvSpec::new("table", Space::Discrete { count: states }, Space::Discrete { count: 2 })
 }
 
-/// A state, an action, its chance, the reward, the next state and the end.
+/// A state, an action, its probability, the reward, the next state and the end.
 #[derive(Clone, Copy)]
 struct Step(i64, i64, f64, f64, i64, Option<End>);
 
@@ -105,7 +105,7 @@ fn a_policy_that_gives_no_distribution_is_refused() {
 
 const STATES: usize = 5;
 const DISCOUNT: f64 = 0.9;
-/// The chance that any step is its episode's last.
+/// The probability that any step is its episode's last.
 const ENDING: f64 = 0.2;
 
 /// An MDP that starts in state 0, with a policy to be judged and one that is logged.
@@ -291,7 +291,8 @@ impl Rooms {
     }
 }
 
-/// An episode has state 3 with a probability of 1 − 0.75⁴ = 68%. A model finds most of those steps, and counts find all.
+/// An episode has state 3 with a probability of 1 − 0.75⁴ = 68%. A model finds most of those steps, and counts find
+/// all.
 #[test]
 fn a_hole_in_one_state_gets_a_warning_in_every_kind_of_space() {
     for (rooms, seed) in Rooms::all().iter().zip(0..) {
@@ -311,7 +312,8 @@ fn a_hole_in_one_state_gets_a_warning_in_every_kind_of_space() {
     }
 }
 
-/// The probabilities claim a uniform policy, and the wanted action is common elsewhere, so the ratios have a mean above 1.
+/// The probabilities claim a uniform policy, and the wanted action is common elsewhere, so the ratios have a mean above
+/// 1.
 #[test]
 fn a_hole_gets_a_warning_whatever_probabilities_are_logged() {
     let behavior = |state, rng: &mut Rng| (usize::from(state != 3 && rng.random_bool(0.2)), 0.5);

@@ -28,7 +28,7 @@ settings! {
         frame_stack: usize = 4,
         /// The most idle frames at the start of a game, which make games differ.
         max_noops: usize = 30,
-        /// The chance, at each emulator frame, that the previous action stays in force.
+        /// The probability, at each emulator frame, that the previous action stays in force.
         sticky_probability: f64 = 0.0,
         /// Whether a lost life terminates the learner's episode. Scores are always of whole games.
         ///

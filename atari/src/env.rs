@@ -181,7 +181,7 @@ impl Stateful for Atari {
         self.held_action = held_action;
         self.steps = steps;
         state.bytes_into(&mut self.stack)?;
-        // Not saved, since each step replaces it. Until then a picture must not show what was played before.
+        // Not saved, since each step replaces it. Until then a rendering must not show what was played before.
         self.older_screen.fill(0);
         self.emulator.restore(state)
     }

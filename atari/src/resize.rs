@@ -90,7 +90,7 @@ impl Area {
         Self { rows: Self::axis(screen_height).collect(), columns, narrowed_rows: Vec::new() }
     }
 
-    /// For each pixel along one axis, the source pixels that it overlaps, and the share of each.
+    /// For each pixel along one axis, the source pixels that it overlaps, and the weight of each.
     fn axis(length: usize) -> impl Iterator<Item = Vec<(usize, f32)>> {
         let scale = length as f64 / Self::SIDE as f64;
         (0..Self::SIDE).map(move |pixel| {

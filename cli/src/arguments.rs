@@ -30,7 +30,7 @@ pub(crate) enum Command {
     /// Go on with a run from its newest whole checkpoint, or extend it.
     #[command(mut_arg("assignments", |set| set.hide(true)))]
     Resume(Resume),
-    /// Score saved weights on fresh games.
+    /// Score saved weights on fresh episodes.
     #[command(mut_arg("assignments", |set| set.help(help_for_set("eval.step_limit=300"))))]
     Eval(Eval),
     /// Print what saved weights make of some observations.
@@ -39,7 +39,7 @@ pub(crate) enum Command {
     /// Estimate what saved weights would score, from the logs of another policy.
     #[command(mut_arg("assignments", |set| set.help(help_for_set("fqe.passes=500"))))]
     Ope(Ope),
-    /// Train a grid of settings, games and seeds. Run again, it skips what is finished and resumes the rest.
+    /// Train a grid of settings, environments and seeds. Run again, it skips what is finished and resumes the rest.
     Sweep(Sweep),
     /// Write the learning curves and final scores of some runs as one HTML page.
     Report(Report),
@@ -133,7 +133,7 @@ pub(crate) struct Eval {
     /// Episodes to play. [default: 100, or 20 on Atari]
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) episodes: Option<i64>,
-    /// The chance of a random action. [default: the run's evaluation ε]
+    /// The probability of a random action. [default: the run's evaluation ε]
     #[arg(long, value_name = "E")]
     pub(crate) epsilon: Option<f64>,
     /// The root of every random stream.
@@ -142,7 +142,7 @@ pub(crate) struct Eval {
     /// Write every step to this file, in RLlib's format, for `rlburn ope`.
     #[arg(long, value_name = "FILE.json")]
     pub(crate) record: Option<PathBuf>,
-    /// Write a video of the first game to this file.
+    /// Write a video of the first episode to this file.
     #[arg(long, value_name = "FILE.gif")]
     pub(crate) video: Option<PathBuf>,
     #[command(flatten)]
@@ -160,7 +160,7 @@ pub(crate) struct Ope {
     /// The discount of the returns that are estimated. [default: 0.99]
     #[arg(long, value_name = "G")]
     pub(crate) gamma: Option<f64>,
-    /// The chance that the judged policy takes a random action. [default: the run's evaluation ε, or else 0]
+    /// The probability that the judged policy takes a random action. [default: the run's evaluation ε, or else 0]
     #[arg(long, value_name = "E")]
     pub(crate) epsilon: Option<f64>,
     /// For logs that have only `dones`: an episode of this many steps was cut off, and did not terminate.
@@ -202,7 +202,7 @@ pub(crate) struct Predict {
     /// A batch of observations. Images are uint8, as [N, frames, height, width].
     #[arg(long, value_name = "FILE.npy")]
     pub(crate) obs: PathBuf,
-    /// The same batch's values of a further part of the observation, or of `action_mask`. May be given many times.
+    /// The values, for the batch of observations, of a further part or of `action_mask`. May be given many times.
     #[arg(long = "part", value_name = "NAME=FILE.npy")]
     pub(crate) parts: Vec<String>,
     #[command(flatten)]

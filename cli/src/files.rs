@@ -42,8 +42,8 @@ pub(crate) struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
-    /// The file that `flag` names, whose format has one of the `extensions`. A file that is there already is replaced only
-    /// if it has one too and is no part of a run, so that a slip of the hand costs no results.
+    /// The file that `flag` names, whose format has one of the `extensions`. A file that is there already is replaced
+    /// only if it has one too and is no part of a run, so that a slip of the hand costs no results.
     pub(crate) fn checked(flag: &'a str, path: &'a Path, extensions: &[&str]) -> Result<Self> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let is_of_the_kind = extensions.contains(&extension.as_str());

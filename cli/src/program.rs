@@ -30,7 +30,7 @@ impl Program {
         Self::default()
     }
 
-    /// As [`Registry::with_env`].
+    /// Registers an environment, as [`Registry::with_env`] does.
     #[must_use]
     pub fn with_env<C: PartSettings, E: Env + 'static>(
         self,
@@ -40,7 +40,7 @@ impl Program {
         self.registry.with_env(id, build).into()
     }
 
-    /// As [`Registry::with_off_policy`], for a loss that trains DQN's agent.
+    /// Registers a loss that trains DQN's agent, as [`Registry::with_off_policy`] does.
     #[must_use]
     pub fn with_loss<C: PartSettings, L: Loss<DqnAgent<QModel>> + 'static>(
         self,
@@ -50,7 +50,7 @@ impl Program {
         self.registry.with_dqn_loss(name, build).into()
     }
 
-    /// As [`Registry::with_preset`].
+    /// Registers a preset, as [`Registry::with_preset`] does.
     #[must_use]
     pub fn with_preset(self, name: &'static str, toml: &'static str) -> Self {
         self.registry.with_preset(name, toml).into()

@@ -1,4 +1,4 @@
-//! Filming one game as a GIF.
+//! Recording one episode as a GIF.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -10,12 +10,12 @@ use rlburn::core::{
     ValuesMut,
 };
 
-/// In hundredths of a second. Browsers slow a shorter frame down to a tenth.
+/// The shortest delay of a frame, in hundredths of a second. Browsers slow a shorter one down to a tenth.
 const MIN_DELAY: f64 = 2.0;
-/// How long the last picture stays before the video starts again.
+/// How long the last frame stays before the video starts again.
 const LAST_SECONDS: f64 = 1.0;
 
-/// Films the first game of the environment that it is [pointed at](Camera::point_at).
+/// Records the first episode of the environment that it is [pointed at](Camera::point_at).
 #[derive(Clone)]
 pub(crate) struct Camera(Arc<Mutex<Film>>);
 
@@ -23,7 +23,7 @@ struct Film {
     encoder: Encoder<BufWriter<File>>,
     /// What the frames so far add up to.
     shown: Vec<[u8; 3]>,
-    /// Not written yet.
+    /// The latest frame, which is not written yet.
     newest: Picture,
     /// Hundredths of a second that the frames so far are short of.
     delay_owed: f64,
@@ -32,7 +32,7 @@ struct Film {
 }
 
 impl Camera {
-    /// `like` shows the size of the pictures.
+    /// `like` shows the size of the frames.
     pub(crate) fn new(file: &File, mut like: impl Env) -> Result<Self> {
         like.reset(&mut Seed::new(0).rng(), like.spec().observation.zeros(1).item_mut(0))?;
         let newest = picture_of(&like)?;
@@ -49,7 +49,7 @@ impl Camera {
 
     /// Ends the file, once the environment has been dropped.
     pub(crate) fn finish(self) -> Result<()> {
-        let film = Arc::into_inner(self.0).ok_or_else(|| failure("the game is still going on"))?;
+        let film = Arc::into_inner(self.0).ok_or_else(|| failure("the episode is still going on"))?;
         let mut film = film.into_inner().map_err(failure)?;
         film.write_newest(LAST_SECONDS)?;
         film.encoder.into_inner().map_err(failure)?.flush().map_err(failure)
@@ -64,7 +64,9 @@ impl Film {
     fn hold(&mut self, picture: Picture) -> Result<()> {
         let size = |picture: &Picture| (picture.width, picture.height, picture.pixels.len());
         if size(&picture) != size(&self.newest) {
-            return Err(Error::Invalid("--video needs all of an environment's pictures to have one size".into()));
+            return Err(Error::Invalid(
+                "--video needs all of an environment's rendered frames to have one size".into(),
+            ));
         }
         self.newest = picture;
         Ok(())
@@ -127,7 +129,7 @@ impl Env for Filmed {
     }
 }
 
-/// An evaluation that is filmed is never saved.
+/// An evaluation that is recorded as a video is never saved.
 impl Stateful for Filmed {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         self.env.save(state)
@@ -139,7 +141,8 @@ impl Stateful for Filmed {
 }
 
 fn picture_of(env: &impl Env) -> Result<Picture> {
-    let refusal = || format!("--video needs pictures, and {} has none: give it an `Env::picture`", env.spec().id);
+    let refusal =
+        || format!("--video needs rendered frames, and {} has none: give it an `Env::picture`", env.spec().id);
     env.picture().ok_or_else(|| Error::Invalid(refusal()))
 }
 

@@ -50,8 +50,9 @@ impl ColumnWriter {
 
     /// Says of each action whether it is legal now.
     ///
-    /// For multi-discrete actions, the choices of the first element come first, and then those of the next. Each element
-    /// of a multi-binary action has two: 0 and 1. Unless the episode has terminated, each element needs a legal choice.
+    /// For multi-discrete actions, the choices of the first element come first, and then those of the next. Each
+    /// element of a multi-binary action has two: 0 and 1. Unless the episode has terminated, each element needs a legal
+    /// choice.
     pub fn action_mask(&mut self, is_legal: impl IntoIterator<Item = bool>) -> Result<()> {
         let column = self.columns.get_mut(Column::ACTION_MASK);
         let mask = column.ok_or_else(|| undeclared("an action mask", "with_action_mask"))?.values_mut().into_bytes();

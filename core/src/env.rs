@@ -11,7 +11,7 @@ pub trait Env: Stateful + Send {
     /// Its name and spaces, which never change.
     fn spec(&self) -> EnvSpec;
 
-    /// Starts a new game, and writes its first observation.
+    /// Starts a new episode (in Atari, a whole game), and writes its first observation.
     fn reset(&mut self, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<()>;
 
     /// Takes one action, and writes the observation that follows. Once [`Step::needs_reset`], call `reset`.
@@ -24,7 +24,8 @@ pub trait Env: Stateful + Send {
         Err(Error::Invalid(format!("its spec declares parts, an action mask or metrics, but it writes none: {cure}")))
     }
 
-    /// What a person would see now, if it can be drawn. All of one environment's pictures have one size.
+    /// Renders what a person would see now, if it can. All of one environment's frames have one size.
+    #[doc(alias = "render")]
     fn picture(&self) -> Option<Picture> {
         None
     }
@@ -88,13 +89,13 @@ impl Step {
         Self { score, ..self }
     }
 
-    /// Ends the game for good, if `over`.
+    /// Terminates the episode, and with it an Atari game, if `over`.
     #[must_use]
     pub fn terminated_if(self, over: bool) -> Self {
         if over { Self { end: Some(End::Terminated), game_goes_on: false, ..self } } else { self }
     }
 
-    /// Cuts the game off, if `out_of_time`. A termination on the same step stands.
+    /// Truncates the episode, and with it an Atari game, if `out_of_time`. A termination on the same step stands.
     #[must_use]
     pub fn truncated_if(self, out_of_time: bool) -> Self {
         if out_of_time { Self { end: self.end.or(Some(End::Truncated)), game_goes_on: false, ..self } } else { self }
@@ -106,13 +107,13 @@ impl Step {
         if lost { Self { end: Some(End::Terminated), game_goes_on: !self.needs_reset(), ..self } } else { self }
     }
 
-    /// Whether the game is over or cut off.
+    /// Whether the environment must be reset: the episode ended, and not merely by a lost life.
     pub fn needs_reset(&self) -> bool {
         self.end.is_some() && !self.game_goes_on
     }
 }
 
-/// The statistics of one whole game, across all its lives.
+/// The statistics of one episode, from a reset to the next. In Atari that is a whole game, across all its lives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Episode {
@@ -122,7 +123,7 @@ pub struct Episode {
     pub score: f64,
     /// The sum of the rewards that the learner saw.
     pub total_reward: f64,
-    /// The same, with each reward discounted from the game's start.
+    /// The discounted return: the sum of the rewards that the learner saw, each discounted from the reset.
     pub discounted_reward: f64,
     /// Steps whose reward was not zero.
     pub nonzero_rewards: u64,

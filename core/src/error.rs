@@ -51,7 +51,8 @@ impl Error {
         Self::Failed(format!("panicked: {}", message.unwrap_or("no message")))
     }
 
-    /// An error for a `name` that is none of the `known` names of its `kind`. It suggests the nearest one, if that is near.
+    /// An error for a `name` that is none of the `known` names of its `kind`. It suggests the nearest one, if that is
+    /// near.
     pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         const MAX_LISTED: usize = 16;
         let mut seen = HashSet::new();

@@ -1,4 +1,4 @@
-//! One figure for the scores of several runs on several games (Agarwal et al. 2021).
+//! One statistic for the scores of several runs on several tasks (Agarwal et al. 2021).
 
 use rand::RngExt;
 
@@ -6,18 +6,18 @@ use crate::Seed;
 
 const RESAMPLES: usize = 2000;
 
-/// The mean of the middle half of all scores, which a few lucky or failed runs do not move.
+/// The mean of the middle half of all scores, which a few outlying runs do not move.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct InterquartileMean {
     /// A quarter of the scores, rounded down, is left out at each end. With no scores it is NaN.
     pub value: f64,
-    /// Its central 95% when each game's runs are drawn again with replacement. There is none unless some game has two.
+    /// Its central 95% when each task's runs are resampled with replacement. There is none unless some task has two.
     pub interval: Option<[f64; 2]>,
 }
 
 impl InterquartileMean {
-    /// `games` has the scores of each game's runs, on one scale.
+    /// `games` has the scores of each task's runs, on one scale.
     pub fn of(games: &[Vec<f64>], seed: Seed) -> Self {
         let mut rng = seed.derive("bootstrap").rng();
         let mut resample = || {
@@ -47,13 +47,13 @@ mod tests {
         InterquartileMean::of(games, Seed::new(0))
     }
 
-    /// The mean is 13.25, the median 3, and the mean of each game's middle 2.75.
+    /// The mean is 13.25, the median 3, and the mean of each task's middle 2.75.
     #[test]
     fn the_runs_of_all_games_are_trimmed_together() {
         assert_eq!(of(&[vec![0.0, 1.0, 2.0, 4.0], vec![95.0, 7.0, 1.0, -4.0]]).value, 2.0);
     }
 
-    /// Drawing from all runs at once would mix the games, and give a wide interval.
+    /// Sampling from all runs at once would mix the tasks, and give a wide interval.
     #[test]
     fn runs_are_drawn_again_within_their_game() {
         assert_eq!(of(&[vec![0.0; 4], vec![1.0; 4]]).interval, Some([0.5, 0.5]));

@@ -109,7 +109,7 @@ impl Stateful for Metrics {
     }
 }
 
-/// Five figures about a list of values. All are NaN if it is empty.
+/// Five statistics of a list of values. All are NaN if it is empty.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Summary {

@@ -54,7 +54,8 @@ pub struct PolicyOutput<'a> {
     pub action: ValuesMut<'a>,
     /// `[N, ...]` for each of [`Policy::columns`], in that order.
     pub columns: Vec<ValuesMut<'a>>,
-    /// If they are wanted, a policy that can tell adds `[N, A]` to this empty list: the chance that each discrete action had.
+    /// If they are wanted, a policy that can tell adds `[N, A]` to this empty list: the probability that each discrete
+    /// action had.
     pub probabilities: Option<&'a mut Vec<f32>>,
 }
 
@@ -65,7 +66,7 @@ impl<'a> PolicyOutput<'a> {
         Self { action: action.items_mut(items), columns, probabilities: None }
     }
 
-    /// Asks for the chance of each action too. The list is emptied.
+    /// Asks for the probability of each action too. The list is emptied.
     #[must_use]
     pub fn with_probabilities(self, probabilities: &'a mut Vec<f32>) -> Self {
         probabilities.clear();

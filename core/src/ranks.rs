@@ -8,12 +8,13 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, Result, Seed};
 
-/// How ranks reach each other. All of them make the same calls in the same order, and each call waits for them all.
+/// The collective operations by which ranks reach each other. All of them make the same calls in the same order, and
+/// each call waits for them all.
 pub trait Link: Debug + Send + Sync {
-    /// This one's number, from 0.
+    /// This process's rank, from 0.
     fn rank(&self) -> usize;
 
-    /// How many there are.
+    /// The number of ranks: the world size.
     fn count(&self) -> usize;
 
     /// Fills `sum` with the sum of every rank's `own`. All get the same bits.
@@ -30,17 +31,17 @@ pub trait Link: Debug + Send + Sync {
 pub struct Ranks(Option<Arc<dyn Link>>);
 
 impl Ranks {
-    /// Those that `link` joins.
+    /// The ranks of a process group.
     pub fn new(link: impl Link + 'static) -> Self {
         Self((link.count() > 1).then(|| Arc::new(link) as _))
     }
 
-    /// This one's number, from 0.
+    /// This process's rank, from 0.
     pub fn rank(&self) -> usize {
         self.0.as_ref().map_or(0, |link| link.rank())
     }
 
-    /// How many there are.
+    /// The number of ranks: the world size.
     pub fn count(&self) -> usize {
         self.0.as_ref().map_or(1, |link| link.count())
     }
@@ -72,7 +73,7 @@ impl Ranks {
         all.iter().map(|bytes| postcard::from_bytes(bytes).map_err(failed)).collect()
     }
 
-    /// Rank 0's `own`.
+    /// Gives every rank the `own` of rank 0.
     pub fn of_first<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<T> {
         let first = self.gather(self.is_first().then_some(own))?.into_iter().flatten().next();
         first.ok_or_else(|| Error::Failed("rank 0 sent nothing".into()))
@@ -84,7 +85,7 @@ impl Ranks {
         self.sum(&[own.into()], &mut count).map(|()| count[0] > 0.0)
     }
 
-    /// Only waits for the others.
+    /// Waits until every rank has called it.
     pub fn meet(&self) -> Result<()> {
         self.any(false).map(drop)
     }

@@ -19,7 +19,7 @@ pub struct Samples {
     pub idle: Vec<bool>,
     /// `[T, B]` for each of the policy's columns, in its order. [`Samples::column`] finds one by name.
     pub columns: Vec<Array>,
-    /// The games that were finished during this batch.
+    /// The episodes that were finished during this batch.
     pub episodes: Vec<Episode>,
     /// The values that the environments gave during this batch, for each of [`EnvSpec::metrics`].
     pub metrics: Vec<(&'static str, Vec<f32>)>,

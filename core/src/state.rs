@@ -155,8 +155,8 @@ impl<'a> StateReader<'a> {
         }
     }
 
-    /// Reads settings, and refuses them unless they are the restoring part's `own`, those of the table `table`. A setting
-    /// that only one side has is passed over, so that state outlives the adding of one.
+    /// Reads settings, and refuses them unless they are the restoring part's `own`, those of the table `table`. A
+    /// setting that only one side has is passed over, so that state outlives the adding of one.
     pub fn settings(&mut self, table: &str, own: &impl Serialize) -> Result<()> {
         let saved: BTreeMap<String, String> = self.value()?;
         as_texts(own).iter().try_for_each(|(key, own)| match saved.get(key) {

@@ -1,4 +1,4 @@
-//! Pictures of the small environments: rods on paper, and grids.
+//! Rendering the small environments: rods on paper, and grids.
 
 use rlburn_core::Picture;
 
@@ -56,8 +56,8 @@ pub(crate) fn rods([left, bottom]: Point, [right, top]: Point, seconds: f64, rod
     })
 }
 
-/// A square of cells. `colour_at` is given a column and a row, and a place in that cell: right and down from its centre,
-/// within ±0.5.
+/// A square of cells. `colour_at` is given a column and a row, and a place in that cell: right and down from its
+/// centre, within ±0.5.
 pub(crate) fn grid(side: usize, seconds: f64, colour_at: impl Fn([usize; 2], [f64; 2]) -> Colour) -> Picture {
     let cell = usize::from(WIDTH) / side;
     Picture::new((cell * side) as u16, (cell * side) as u16, seconds, |column, row| {

@@ -25,7 +25,7 @@ fn is_open(cell @ [row, column]: Cell) -> bool {
     is_inside && !is_wall || DOORWAYS.contains(&cell)
 }
 
-/// In the order of their numbers.
+/// The open cells, in the order of their numbers.
 fn open_cells() -> impl Iterator<Item = Cell> {
     (0..SIDE * SIDE).map(|index| [index / SIDE, index % SIDE]).filter(|&cell| is_open(cell))
 }
@@ -33,9 +33,9 @@ fn open_cells() -> impl Iterator<Item = Cell> {
 settings! {
     /// Where the goal is. A cell is `[row, column]`, and the outer walls are rows and columns 0 and 12.
     pub struct FourRoomsConfig {
-        /// At first. The default is the doorway between the two rooms on the right.
+        /// The first goal. The default is the doorway between the two rooms on the right.
         goal: [usize; 2] = [7, 9],
-        /// If set, the goal moves once an environment has finished this many games.
+        /// If set, the goal moves once an environment has finished this many episodes.
         goal_moves_after: Option<u64> = None,
         /// Where it moves to.
         later_goal: [usize; 2] = [9, 9],
@@ -54,7 +54,7 @@ impl FourRoomsConfig {
     }
 }
 
-/// Walk from a random cell to the goal, which pays 1 and ends the game. Built by [`FourRoomsConfig::init`].
+/// Walk from a random cell to the goal, which pays 1 and ends the episode. Built by [`FourRoomsConfig::init`].
 ///
 /// One time in three, a move goes in one of the other three directions. A move into a wall changes nothing. The
 /// observation is the number of the cell, one of 104, and does not show the goal.

@@ -16,7 +16,7 @@ const SECONDS_PER_STEP: f64 = 0.05;
 
 /// Apply a torque within ±2. Each step costs `θ² + 0.1·θ̇² + 0.001·torque²`, with θ measured from upright.
 ///
-/// The observation is `(cos θ, sin θ, θ̇)`. The game never terminates.
+/// The observation is `(cos θ, sin θ, θ̇)`. The episode never terminates.
 #[derive(Clone, Debug, Default)]
 pub struct Pendulum {
     /// θ and θ̇.

@@ -5,7 +5,7 @@ use rlburn_core::{Result, Space, ValuesMut};
 /// A column and a row, from the top left.
 pub(crate) type Place = [i32; 2];
 
-/// An observation that is being drawn.
+/// An observation that is being rendered.
 pub(crate) struct Planes<'a> {
     bytes: &'a mut [u8],
     side: usize,

@@ -5,7 +5,7 @@ use rlburn_core::{
     ColumnWriter, Env, EnvSpec, Picture, Result, Rng, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
 };
 
-/// Truncates each game of the inner environment at its `step_limit`-th step.
+/// Truncates each episode of the inner environment at its `step_limit`-th step.
 #[derive(Clone, Debug)]
 pub struct TimeLimit<E> {
     inner: E,
@@ -20,7 +20,7 @@ impl<E: Env> TimeLimit<E> {
         Ok(Self { inner, step_limit, steps: 0 })
     }
 
-    /// The same environment under another limit.
+    /// Replaces the step limit.
     pub fn with_limit(self, step_limit: u64) -> Result<Self> {
         Self::new(self.inner, step_limit)
     }

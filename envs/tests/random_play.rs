@@ -1,9 +1,9 @@
-//! Under random play, each game must score and last as its original does.
+//! Under random play, each environment must score and last as its original does.
 
 use rlburn_core::{Env, Seed, Summary};
 
-/// From the packages `minatar` 1.0.15 and `minigrid`, under uniformly random actions: the games played, and the mean and
-/// spread of their score and of their length.
+/// From the packages `minatar` 1.0.15 and `minigrid`, under uniformly random actions: the episodes played, and the mean
+/// and standard deviation of their score and of their length.
 const ORIGINALS: [(&str, f64, [[f64; 2]; 2]); 7] = [
     ("minatar:asterix", 36_035.0, [[0.4997, 0.8653], [70.3094, 44.694]]),
     ("minatar:breakout", 187_817.0, [[0.5106, 0.739], [11.2147, 7.7117]]),
@@ -14,7 +14,7 @@ const ORIGINALS: [(&str, f64, [[f64; 2]; 2]); 7] = [
     ("lavacrossing", 21_644.0, [[0.0045, 0.0492], [130.8386, 111.8605]]),
 ];
 
-/// The score and the length of each game.
+/// The score and the length of each episode.
 fn play(id: &str, steps: usize) -> [Vec<f64>; 2] {
     let (mut env, mut rng) = (rlburn_envs::make(id).unwrap(), Seed::new(0).rng());
     let spec = env.spec();

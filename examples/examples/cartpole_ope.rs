@@ -1,5 +1,5 @@
-//! Trains DQN on CartPole and logs a careless version of it. From those logs alone it then estimates what a more careful
-//! version would score, and plays that one to compare. It takes under a minute.
+//! Trains DQN on CartPole and logs a careless version of it. From those logs alone it then estimates what a more
+//! careful version would score, and plays that one to compare. It takes under a minute.
 
 use rlburn::agents::{Agent, DqnAgent, EpsilonGreedyConfig, Mode};
 use rlburn::algos::{AdamConfig, DqnConfig, EstimatorConfig, FqeConfig, OffPolicyConfig, TargetPolicy};
@@ -27,7 +27,7 @@ fn main() -> anyhow::Result<()> {
     let mut runner = RunConfig::default().steps(50_000).init(sampler, agent, algorithm)?;
     runner.train()?;
 
-    // The trained network, with a chance of ε of a random action.
+    // The trained network, with a random action at probability ε.
     let player = |epsilon| -> anyhow::Result<_> {
         let exploration = exploration.clone().eval_epsilon(epsilon);
         let mut agent = DqnAgent::new(runner.agent().network().clone(), &exploration, spec, seed)?;
@@ -41,7 +41,7 @@ fn main() -> anyhow::Result<()> {
     evaluator.watch(&mut player(0.7)?, 0, |step| writer.push(step.game, step.transition, step.probability))?;
     std::fs::write(&path, writer.finish()?)?;
 
-    // Judge the careful one, which plays no game for this.
+    // Judge the careful one, which plays no episode for this.
     let (data, mut careful) = (DatasetConfig::default().read(&path, spec)?, player(0.5)?);
     let network = FqeConfig::model(&spec.observation);
     let config = FqeConfig::default().discount(DISCOUNT);

@@ -1,4 +1,5 @@
-//! Prioritized replay by itself, under a table of Q-values. It needs only `rlburn-core` and `rlburn-replay`, and no burn.
+//! Prioritized replay by itself, under a table of Q-values. It needs only `rlburn-core` and `rlburn-replay`, and no
+//! burn.
 
 use rand::RngExt;
 use rlburn_core::{End, EnvSpec, Seed, Space, Transition, Values};

@@ -26,7 +26,8 @@
 //! cargo run --release --example residual_torso -- presets
 //! ```
 //!
-//! Those that compose a pipeline by hand build every part in one way: settings with defaults, and then `init`, which checks them.
+//! Those that compose a pipeline by hand build every part in one way: settings with defaults, and then `init`, which
+//! checks them.
 //!
 //! ```
 //! use rlburn_core::Seed;

@@ -34,7 +34,7 @@ pub struct DenseOptions {
     pub precision: Precision,
 }
 
-/// In f32.
+/// A layer with this activation, in f32.
 impl From<Activation> for DenseOptions {
     fn from(activation: Activation) -> Self {
         Self { activation, precision: Precision::F32 }

@@ -10,6 +10,6 @@ pub struct Scaling {
 }
 
 impl Scaling {
-    /// From 0 to 1.
+    /// Scales bytes to run from 0 to 1.
     pub const UNIT: Self = Self { offset: 0, scale: 1.0 / 255.0 };
 }

@@ -93,7 +93,7 @@ impl AnyTensor {
         Self::new(self.clone().flatten() + other.clone().flatten() * factor).reshape(self.0.shape())
     }
 
-    /// The same values along one axis.
+    /// Its values along one axis.
     pub fn flatten(self) -> Tensor<1> {
         let len = self.0.shape().num_elements();
         self.reshape([len].into()).into_tensor()

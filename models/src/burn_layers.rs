@@ -1,4 +1,4 @@
-//! What burn's own layers need beyond ours: they draw from a global generator, and some keep running statistics.
+//! What burn's own layers need beyond ours: they sample from a global generator, and some keep running statistics.
 
 use std::sync::{Mutex, PoisonError};
 

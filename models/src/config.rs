@@ -50,14 +50,15 @@ settings! {
         lstm_size: usize = 512,
         /// Whether training leaves the convolutions as they are.
         stop_conv_grad: bool = false,
-        /// Whether their output becomes clamp(0.29 x / σ, 0, 10), where σ is its spread in all updates so far.
+        /// Whether their output becomes clamp(0.29 x / σ, 0, 10), where σ is its standard deviation in all updates so
+        /// far.
         normalize_conv_out: bool = false,
         /// What pixels, which are bytes, are divided by.
         pixel_divisor: f64 = 255.0,
         /// Whether each pixel first becomes 4 × (pixel − m), where m is the median pixel when learning starts. Saved
         /// weights have this folded in.
         centre: bool = false,
-        /// How the first weights are drawn.
+        /// How the weights are initialised.
         init: Init = Init::Pytorch,
         /// A factor on the first weights of the output layer.
         output_scale: f64 = 1.0,

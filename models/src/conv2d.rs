@@ -89,13 +89,13 @@ impl Conv2d {
         })
     }
 
-    /// The same layer with `stride` pixels between two patches. A stride of 0 is an error.
+    /// Sets the pixels between two patches. A stride of 0 is an error.
     pub fn with_stride(self, stride: usize) -> Result<Self> {
         at_least_one("stride", stride)?;
         Ok(Self { stride, ..self })
     }
 
-    /// The same layer with `padding` zeros on each side of its input.
+    /// Sets the zeros on each side of its input.
     #[must_use]
     pub fn with_padding(self, padding: usize) -> Self {
         Self { padding, ..self }

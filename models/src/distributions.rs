@@ -14,14 +14,14 @@ use crate::{Device, Tensor, tensor};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Noise {
-    /// With a mean of 0 and a variance of 1.
+    /// Standard normal noise: a mean of 0 and a variance of 1.
     Normal,
-    /// The largest of logits plus this noise is a draw from their softmax.
+    /// Standard Gumbel noise. The argmax of logits plus this noise is a sample from their softmax.
     Gumbel,
 }
 
 impl Noise {
-    /// One number.
+    /// Samples one number.
     pub fn draw(self, rng: &mut Rng) -> f32 {
         match self {
             Self::Normal => rng.sample(StandardNormal),
@@ -29,14 +29,14 @@ impl Noise {
         }
     }
 
-    /// A tensor of them.
+    /// Samples a tensor of independent numbers.
     pub fn tensor(self, shape: [usize; 2], rng: &mut Rng, device: &Device) -> Tensor<2> {
         let noise: Vec<f32> = (0..shape[0] * shape[1]).map(|_| self.draw(rng)).collect();
         tensor(&noise, shape, &device.clone().without_autodiff())
     }
 }
 
-/// One of `A` actions.
+/// A distribution over `A` discrete actions.
 #[derive(Clone, Debug)]
 pub struct Categorical {
     /// `[N, A]`
@@ -69,7 +69,7 @@ impl Categorical {
         -self.expectation(self.log_probabilities())
     }
 
-    /// A one-hot draw `[N, A]` whose gradient is that of `softmax((ln π + noise) / temperature)` (Jang et al. 2017),
+    /// A one-hot sample `[N, A]` whose gradient is that of `softmax((ln π + noise) / temperature)` (Jang et al. 2017),
     /// and its `ln π` `[N, 1]`. The noise is [`Noise::Gumbel`].
     pub fn gumbel_sample(&self, noise: Tensor<2>, temperature: f32) -> (Tensor<2>, Tensor<2>) {
         let relaxed = softmax((self.log_probabilities() + noise) / temperature, 1);
@@ -79,7 +79,7 @@ impl Categorical {
     }
 }
 
-/// From indices `[N, 1]` to `[N, choices]`.
+/// The one-hot encoding `[N, choices]` of indices `[N, 1]`.
 pub fn one_hot(index: Tensor<2>, choices: usize) -> Tensor<2> {
     let zeros = Tensor::<2>::zeros([index.dims()[0], choices], &index.device());
     zeros.scatter(1, index.clone().int(), index.ones_like(), IndexingUpdateOp::Add)
@@ -112,15 +112,15 @@ impl Gaussian {
         (self.log_std.clone() + 0.5 * (1.0 + TAU.ln())).sum_dim(1)
     }
 
-    /// The draw `tanh(μ + σ · noise)` `[N, D]`, through which gradients flow, and the logarithm of its density `[N, 1]`
-    /// (Haarnoja et al. 2018). The noise is [`Noise::Normal`].
+    /// The sample `tanh(μ + σ · noise)` `[N, D]`, through which gradients flow, and the logarithm of its density
+    /// `[N, 1]` (Haarnoja et al. 2018). The noise is [`Noise::Normal`].
     pub fn squashed_sample(&self, noise: Tensor<2>) -> (Tensor<2>, Tensor<2>) {
         let action = (self.mean.clone() + self.log_std.clone().exp() * noise.clone()).tanh();
         let slope = -action.clone().square() + 1.0 + f32::EPSILON;
         (action, (self.log_density(noise) - slope.log()).sum_dim(1))
     }
 
-    /// Of each dimension, at `μ + σ · deviation`.
+    /// The logarithm of the density of each dimension, at `μ + σ · deviation`.
     fn log_density(&self, deviation: Tensor<2>) -> Tensor<2> {
         deviation.square() * -0.5 - self.log_std.clone() - 0.5 * TAU.ln()
     }
@@ -166,7 +166,7 @@ mod tests {
         assert_near(Categorical::new(row(&[0.0, -1e4])).entropy(), &[0.0]);
     }
 
-    /// The relaxed draw is (¼, ¾), whose second element has the slope ¼ · ¾ / τ.
+    /// The relaxed sample is (¼, ¾), whose second element has the slope ¼ · ¾ / τ.
     #[test]
     fn a_gumbel_draw_is_one_hot_with_the_gradient_of_the_softmax() {
         let logits = row(&[0.0, 0.0]).require_grad();

@@ -36,7 +36,7 @@ impl Role {
         Self { outputs, extra_inputs: 0, values_choices: false }
     }
 
-    /// One that values each of some actions or options.
+    /// The role of a network that values each of some actions or options.
     pub fn valuing(choices: usize) -> Self {
         Self { values_choices: true, ..Self::new(choices) }
     }

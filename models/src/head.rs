@@ -70,7 +70,7 @@ fn combine(value: Tensor<3>, advantage: Tensor<3>) -> Tensor<3> {
     advantage.clone() + (value - advantage.mean_dim(1))
 }
 
-/// The same values, through which `factor` of the gradient flows back.
+/// The values of `input`, through which `factor` of the gradient flows back.
 fn scale_gradient(input: Tensor<2>, factor: f32) -> Tensor<2> {
     if !input.is_tracked() {
         return input;

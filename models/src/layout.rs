@@ -62,7 +62,7 @@ pub(crate) struct Slot {
     pub(crate) device: Device,
     /// Which of our axes each of PyTorch's is.
     pub(crate) axes: Vec<usize>,
-    /// The same in what 0.1.0 stored, which went by the name of any struct.
+    /// The order of its axes in what 0.1.0 stored, which went by the name of any struct.
     pub(crate) axes_by_name: Vec<usize>,
 }
 

@@ -60,7 +60,7 @@ impl Linear {
         }
     }
 
-    /// The same layer with no bias.
+    /// Removes the bias.
     #[must_use]
     pub(crate) fn without_bias(self) -> Self {
         Self { bias: None, bias_sigma: None, ..self }

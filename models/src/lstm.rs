@@ -20,7 +20,7 @@ pub struct Lstm {
 }
 
 impl Lstm {
-    /// Draws a layer of `size` units. As in PyTorch, every tensor is uniform within ±1/√size.
+    /// Initialises a layer of `size` units. As in PyTorch, every tensor is uniform within ±1/√size.
     pub fn new(inputs: usize, size: usize, initializer: &mut Initializer) -> Result<Self> {
         let bound = (size as f32).sqrt().recip();
         Ok(Self {

@@ -1,4 +1,4 @@
-//! Scaling values by their running mean and spread.
+//! Scaling values by their running mean and standard deviation.
 
 use rlburn_core::{EnvSpec, Error, Result, Samples, Space};
 
@@ -6,7 +6,7 @@ use crate::burn::module::{Module, Param};
 use crate::layout::OwnLayout;
 use crate::{Device, Network, Observation, Tensor, burn, tensor};
 
-/// The spread of a number that is uniform from 0 to 1, which a torso's output is given.
+/// The standard deviation of a number that is uniform from 0 to 1, which a torso's output is given.
 const SPREAD: f32 = 0.29;
 
 /// The mean and variance of all values seen so far. They are parameters, so that they are saved and follow into a
@@ -121,7 +121,7 @@ mod tests {
         assert!((found[0] - 2.9).abs() < 1e-5 && found[1] == 10.0, "{found:?}");
     }
 
-    /// The columns have the means 2 and 20, and the spreads 1 and 10.
+    /// The columns have the means 2 and 20, and the standard deviations 1 and 10.
     #[test]
     fn each_column_is_standardised_by_itself() {
         let cpu = Device::flex();

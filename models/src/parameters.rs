@@ -65,7 +65,8 @@ pub(crate) fn change<M: Module, R>(module: &mut M, change: impl FnOnce(&mut [Any
     result
 }
 
-/// `θ̄ ← τθ + (1 − τ)θ̄` for every parameter and running statistic: a `tau` of 1 copies `online`, and 0 changes nothing.
+/// `θ̄ ← τθ + (1 − τ)θ̄` for every parameter and running statistic: a `tau` of 1 copies `online`, and 0 changes
+/// nothing.
 pub fn soft_update<M: Module>(target: &mut M, online: &M, tau: f64) {
     if tau == 1.0 {
         *target = online.clone();

@@ -1,4 +1,4 @@
-//! A policy's networks, and the spread of its continuous actions, which depends on no observation.
+//! A policy's networks, and the standard deviation of its continuous actions, which depends on no observation.
 
 use std::ops::Range;
 

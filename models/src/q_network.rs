@@ -44,7 +44,7 @@ pub struct QInput<'a> {
     pub observation: &'a Observation,
     /// What came before. With none, each observation starts an episode.
     pub history: Option<&'a History>,
-    /// What noisy layers draw from. With none, they use their mean weights.
+    /// What noisy layers sample from. With none, they use their mean weights.
     pub noise: Option<Seed>,
 }
 
@@ -93,7 +93,7 @@ impl History {
         }
     }
 
-    /// The same steps, from another state.
+    /// A copy of these steps that starts from another recurrent state.
     #[must_use]
     pub fn with_state(&self, state: Tensor<2>) -> Self {
         Self { previous: self.previous.clone(), state }

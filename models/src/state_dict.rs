@@ -18,7 +18,7 @@ pub struct Entry {
     pub key: String,
     /// The length of each axis.
     pub shape: Vec<usize>,
-    /// In row-major order.
+    /// Its elements, in row-major order.
     pub values: Vec<f32>,
 }
 

@@ -9,7 +9,7 @@ use crate::{Device, Tensor, tensor};
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Support {
-    /// At least 2.
+    /// The number of atoms: at least 2.
     pub atoms: usize,
     /// The first atom.
     pub min: f32,

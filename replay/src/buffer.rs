@@ -1,4 +1,4 @@
-//! The replay of single transitions: one lane for each environment, and the batches that are drawn from them.
+//! The replay of single transitions: one lane for each environment, and the batches that are sampled from them.
 
 use std::ops::Range;
 
@@ -180,12 +180,12 @@ impl Replay {
         self.lanes[0].returns
     }
 
-    /// Whether samples are drawn by their priority.
+    /// Whether transitions are sampled by their priority.
     pub fn is_prioritized(&self) -> bool {
         self.picker.is_prioritized()
     }
 
-    /// Whether some transition's whole return is known, so that [`sample`](Self::sample) has something to draw.
+    /// Whether some transition's whole return is known, so that [`sample`](Self::sample) has something to give.
     pub fn can_sample(&self) -> bool {
         self.picker.can_pick()
     }
@@ -201,14 +201,14 @@ impl Replay {
         self.lanes.len() as u64 * first.capacity() * first.bytes_per_step(typical.as_bytes()) + self.picker.bytes()
     }
 
-    /// The further memory that it will take in the next `steps` steps. Until it holds many, compression is judged by some
-    /// `typical` observations.
+    /// The further memory that it will take in the next `steps` steps. Until it holds many, compression is judged by
+    /// some `typical` observations.
     pub fn bytes_to_come(&self, typical: Values<'_>, steps: u64) -> u64 {
         let room: u64 = self.lanes.iter().map(|lane| lane.room_for(steps.div_ceil(self.lanes.len() as u64))).sum();
         room * self.lanes[0].bytes_per_step(typical.as_bytes()) + self.picker.bytes_to_come()
     }
 
-    /// Draws `len` samples, with replacement. `steps` is the clock of the importance exponent.
+    /// Samples `len` transitions, with replacement. `steps` is the clock of the importance exponent.
     pub fn sample(&mut self, len: usize, steps: u64) -> Result<&Batch> {
         self.batch.resize(len);
         self.picker.pick(&mut self.batch.ids, &mut self.batch.weight, WEIGHT_OFFSET, steps)?;
@@ -261,8 +261,8 @@ impl Replay {
         Ok(())
     }
 
-    /// Sets the priorities of samples that were drawn earlier, as far as they are still held. One that is negative or
-    /// not finite is an error, and nothing changes.
+    /// Sets the priorities of transitions that were sampled earlier, as far as they are still held. One that is
+    /// negative or not finite is an error, and nothing changes.
     pub fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
         self.picker.set_priorities(ids, priorities)
     }

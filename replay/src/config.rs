@@ -18,15 +18,15 @@ pub enum NewPriority {
 }
 
 settings! {
-    /// What replay keeps, and how it draws.
+    /// What replay keeps, and how it samples.
     pub struct ReplayConfig {
         /// Steps kept, over all environments. It is rounded up so that each has an equal share.
         size: usize = 1_000_000,
         /// Whether to keep frames compressed with LZ4, which loses nothing.
         compress: bool = false,
-        /// Whether to draw samples by their priority (Schaul et al. 2016), rather than uniformly.
+        /// Whether to sample by their priority (Schaul et al. 2016), rather than uniformly.
         prioritized: bool = false,
-        /// α: a sample is drawn in proportion to its priority to this power.
+        /// α: an item is sampled in proportion to its priority to this power.
         priority_exponent: f64 = 0.6,
         /// β: how far importance weights undo that bias, from 0 (not at all) to 1 (wholly).
         importance_exponent: Schedule = Schedule::linear((50_000, 0.4), (50_000_000, 1.0)),
@@ -34,7 +34,7 @@ settings! {
         new_priority: NewPriority = NewPriority::Fixed,
         /// The value that `new_priority` names.
         default_priority: f64 = 1.0,
-        /// A lower priority counts as this. With one of 0, a sample would never be drawn again.
+        /// A lower priority counts as this. With one of 0, an item would never be sampled again.
         least_priority: f64 = 1e-6,
     }
 }

@@ -132,8 +132,8 @@ impl FrameLog {
         Ok(())
     }
 
-    /// The memory that a frame will take. If frames are compressed, it is the mean of the newest frames of some `typical`
-    /// observations.
+    /// The memory that a frame will take. If frames are compressed, it is the mean of the newest frames of some
+    /// `typical` observations.
     pub(crate) fn bytes_per_frame(&self, typical: &[u8]) -> usize {
         let stacks = typical.chunks_exact(self.newest.len());
         if !self.compressed || stacks.len() == 0 {

@@ -31,7 +31,7 @@ pub(crate) struct Lane {
     records: Vec<RecordV1>,
     actions: Vec<u8>,
     action_bytes: usize,
-    /// Of the first observed array.
+    /// The frames of the first observed array.
     frames: FrameLog,
     /// The other observed arrays.
     columns: Vec<ColumnLog>,

@@ -10,7 +10,7 @@ use crate::restoring::require;
 use crate::sum_tree::SumTree;
 use crate::{NewPriority, ReplayConfig};
 
-/// Which sample was drawn, so that its priority can be set once its error is known.
+/// Which item was sampled, so that its priority can be set once its error is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SampleId {
     pub(crate) lane: usize,
@@ -18,14 +18,14 @@ pub struct SampleId {
     pub(crate) number: u64,
 }
 
-/// Knows which samples of each lane can be drawn, and nothing of what they hold.
+/// Knows which items of each lane can be sampled, and nothing of what they hold.
 pub(crate) struct Picker {
     config: ReplayConfig,
     /// The most samples that a lane has at once.
     slots: usize,
     drawable: Vec<Range<u64>>,
     rng: Rng,
-    /// If replay is prioritized, `priority^α` for each slot of each lane, and 0 where nothing can be drawn.
+    /// If replay is prioritized, `priority^α` for each slot of each lane, and 0 where nothing can be sampled.
     tree: Option<SumTree>,
     largest_priority: f64,
 }
@@ -69,7 +69,7 @@ impl Picker {
         priority.max(self.config.least_priority).powf(self.config.priority_exponent)
     }
 
-    /// Notes which of a lane's samples can be drawn now, and gives the new ones. Neither end ever moves back.
+    /// Notes which of a lane's items can be sampled now, and gives the new ones. Neither end ever moves back.
     pub(crate) fn advance(&mut self, lane: usize, drawable: Range<u64>) -> Range<u64> {
         let before = std::mem::replace(&mut self.drawable[lane], drawable.clone());
         let new = before.end.max(drawable.start)..drawable.end;
@@ -84,7 +84,7 @@ impl Picker {
         new
     }
 
-    /// Draws independently, and gives each sample its importance weight `(priority^α + offset)^−β`, over the largest of
+    /// Samples independently, and gives each item its importance weight `(priority^α + offset)^−β`, over the largest of
     /// these. `steps` is the clock of β.
     pub(crate) fn pick(&mut self, ids: &mut [SampleId], weights: &mut [f32], offset: f64, steps: u64) -> Result<()> {
         let longest = self.drawable.iter().map(|numbers| numbers.end - numbers.start).max().unwrap_or(0);
@@ -108,8 +108,8 @@ impl Picker {
         Ok(())
     }
 
-    /// Draws from a grid of lanes × `longest` samples until it hits a drawable one, so that short lanes get no more
-    /// than their share.
+    /// Samples from a grid of lanes × `longest` items until it hits one that can be sampled, so that short lanes get no
+    /// more than their share.
     fn pick_uniformly(&mut self, longest: u64) -> SampleId {
         loop {
             let lane = self.rng.random_range(0..self.drawable.len());
@@ -120,7 +120,7 @@ impl Picker {
         }
     }
 
-    /// Samples that have been overwritten since they were drawn are passed over. After an error, nothing has changed.
+    /// Items that have been overwritten since they were sampled are passed over. After an error, nothing has changed.
     pub(crate) fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
         if ids.len() != priorities.len() {
             return Err(Error::Invalid(format!(

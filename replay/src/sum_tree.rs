@@ -1,4 +1,4 @@
-//! Drawing an index in proportion to its mass.
+//! Sampling an index in proportion to its mass.
 
 use rlburn_core::{Error, Result, StateReader, StateWriter, Stateful};
 
@@ -14,7 +14,7 @@ pub(crate) struct SumTree {
 }
 
 impl SumTree {
-    /// At least one leaf, all without mass.
+    /// A tree of at least one leaf, all without mass.
     pub(crate) fn new(leaves: usize) -> Self {
         Self { leaves, nodes: Vec::new() }
     }

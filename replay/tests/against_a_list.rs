@@ -95,7 +95,7 @@ impl Pair {
         self.step(env, end);
     }
 
-    /// The steps of each sample that may be drawn, by its action.
+    /// The steps of each transition that may be sampled, by its action.
     fn drawable(&self) -> HashMap<i64, Vec<Listed>> {
         let mut samples = HashMap::new();
         for list in &self.lists {
@@ -205,7 +205,7 @@ fn no_return_crosses_a_gap() {
     assert_eq!(pair.check(10), [10]);
 }
 
-/// Drawing a lane first, and then a step of it, would favour the short lane's steps 4 to 1.
+/// Sampling a lane first, and then a step of it, would favour the short lane's steps 4 to 1.
 #[test]
 fn lanes_of_unequal_length_are_drawn_uniformly() {
     let mut pair = Pair::new(Shape { envs: 2, n_step: 1, ..SMALL }, 0);

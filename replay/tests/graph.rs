@@ -19,7 +19,7 @@ fn push(replay: &mut GraphReplay, [from, action, to]: [i64; 3], reward: f32, end
     replay.push(0, Transition::new(observation, action, reward, end, next_observation)).unwrap();
 }
 
-/// Q̂ of the seen actions of each state that is drawn, and whether it is informed.
+/// Q̂ of the seen actions of each state that is sampled, and whether it is informed.
 fn drawn(replay: &mut GraphReplay, len: usize) -> BTreeMap<i64, ([Option<f32>; ACTIONS], bool)> {
     let batch = replay.sample(len).unwrap();
     let row = |index: usize| {
@@ -50,7 +50,7 @@ fn one_episodes_end_carries_its_reward_to_its_start_and_a_time_limit_is_no_termi
     (0..4).for_each(|state| {
         push(&mut replay, [state, 0, state + 1], f32::from(state == 3) * 16.0, (state == 3).then_some(End::Terminated))
     });
-    // These push the chain's steps out of what is drawn, so only the episode's end can have backed it up.
+    // These push the chain's steps out of what is sampled, so only the episode's end can have backed it up.
     (0..7).for_each(|_| push(&mut replay, [7, 2, 0], 0.0, Some(End::Truncated)));
     assert_eq!(drawn(&mut replay, 1)[&7], ([None, None, Some(1.0)], true));
     assert_eq!(replay.sample(1).unwrap().transitions.discount, [0.5]);

@@ -1,4 +1,4 @@
-//! Prioritized replay, on priorities whose draws and weights can be worked out on paper.
+//! Prioritized replay, on priorities whose samples and weights can be worked out on paper.
 
 use rlburn_core::{End, EnvSpec, Schedule, Seed, Space, Transition, Values};
 use rlburn_replay::{NewPriority, Replay, ReplayConfig, Returns, SampleId};
@@ -28,7 +28,7 @@ fn two_steps(config: &ReplayConfig, priorities: [f32; 2]) -> (Replay, [SampleId;
     (replay, ids)
 }
 
-/// `expected` has the chance and the weight of each step from 0 on.
+/// `expected` has the probability and the weight of each step from 0 on.
 #[track_caller]
 fn assert_draws(replay: &mut Replay, steps: u64, expected: &[(f64, f32)]) {
     let batch = replay.sample(DRAWS, steps).unwrap();

@@ -13,7 +13,8 @@
 //! loggers to the built-in ones, and the [`prelude`] has what it takes to write them. The modules are the crates that
 //! those are made of, for a pipeline that you compose by hand.
 //!
-//! This crate knows nothing of a command line, and prints only through a [`Console`](runners::Console) that it is handed.
+//! This crate knows nothing of a command line, and prints only through a [`Console`](runners::Console) that it is
+//! handed.
 
 #![forbid(unsafe_code)]
 

@@ -33,7 +33,8 @@ impl Loggers {
         self.registered.add(name, Arc::new(take));
     }
 
-    /// Those that `log.loggers` names, which are all by default. With none registered, a run's settings have no `[log]`.
+    /// The loggers that `log.loggers` names, which are all by default. With none registered, a run's settings have no
+    /// `[log]`.
     pub(crate) fn take(&self, settings: &mut Settings) -> Result<Vec<MakeLogger>> {
         let all: Vec<String> = self.registered.names().map(String::from).collect();
         if all.is_empty() && !settings.has("log.loggers") {

@@ -50,7 +50,8 @@ impl Presets {
         Settings::preset(toml, &format!("preset {name}"))
     }
 
-    /// A preset, or a file whose path starts from `folder`. A preset wins over a file or folder of its name, such as a run's.
+    /// A preset, or a file whose path starts from `folder`. A preset wins over a file or folder of its name, such as a
+    /// run's.
     pub(crate) fn read(&self, name: &Path, folder: Option<&Path>) -> Result<Settings> {
         let path = folder.map_or(name.into(), |folder| folder.join(name));
         let name = name.to_string_lossy();

@@ -44,7 +44,7 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// Only the built-in parts.
+    /// A registry of the built-in parts.
     pub fn new() -> Self {
         Self {
             envs: Environments::default(),
@@ -69,8 +69,8 @@ impl Registry {
 
     /// Adds a torso that `model.torso` can name, under any algorithm. Its settings are the table `[torso]`.
     ///
-    /// `build` is shown what a file of weights records of the environment: the shapes of its spaces, but not the bounds of
-    /// its observations.
+    /// `build` is shown what a file of weights records of the environment: the shapes of its spaces, but not the bounds
+    /// of its observations.
     #[must_use]
     pub fn with_torso<C: PartSettings, T: Torso>(
         mut self,
@@ -83,8 +83,9 @@ impl Registry {
 
     /// Adds an algorithm that `algo.name` can name, and which learns from replay. Its own settings are in `[algo]`.
     ///
-    /// It trains the agent that the loss is for, with DQN's settings of the sampler, replay, targets and optimizer. Each of
-    /// the loss's [parameter groups](Loss::parts) has the main learning rate, unless `optimizer.GROUP_learning_rate` is set.
+    /// It trains the agent that the loss is for, with DQN's settings of the sampler, replay, targets and optimizer.
+    /// Each of the loss's [parameter groups](Loss::parts) has the main learning rate, unless
+    /// `optimizer.GROUP_learning_rate` is set.
     #[must_use]
     pub fn with_off_policy<A, C, L>(
         mut self,
@@ -121,8 +122,8 @@ impl Registry {
         self
     }
 
-    /// Adds an algorithm that `algo.name` can name, and which learns from each batch as it is collected. Its own settings
-    /// are in `[algo]`.
+    /// Adds an algorithm that `algo.name` can name, and which learns from each batch as it is collected. Its own
+    /// settings are in `[algo]`.
     ///
     /// It trains the agent that the loss is for, with A2C's settings of the sampler, returns, epochs and optimizer.
     #[must_use]

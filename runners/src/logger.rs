@@ -12,7 +12,7 @@ pub trait Logger: Send {
         Ok(())
     }
 
-    /// The games of an evaluation that was made after `steps` steps.
+    /// The episodes of an evaluation that was made after `steps` steps.
     fn evaluation(&mut self, _steps: u64, _episodes: &[Episode]) -> Result<()> {
         Ok(())
     }
@@ -40,11 +40,11 @@ pub struct Progress {
     pub updates: u64,
     /// Seconds spent sampling and learning.
     pub seconds: f64,
-    /// The mean score of the latest games in training, once one has ended.
+    /// The mean score of the latest episodes in training, once one has ended.
     pub score: Option<f64>,
 }
 
-/// One row of the log, under rlpyt's column names. A figure that does not exist yet is NaN.
+/// One row of the log, under rlpyt's column names. A metric that does not exist yet is NaN.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Row {

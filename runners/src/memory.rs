@@ -18,12 +18,12 @@ pub struct MemoryEstimate {
     pub networks: u64,
     /// What the machine or this process's cgroup had free, on a system that says.
     pub free: Option<u64>,
-    /// The ranks on this machine, which the figures count together.
+    /// The ranks on this machine, which the estimates count together.
     pub(crate) ranks_here: u64,
 }
 
 impl MemoryEstimate {
-    /// For a run of `steps` steps over all of the algorithm's ranks.
+    /// The estimate for a run of `steps` steps over all of the algorithm's ranks.
     pub(crate) fn of<A: Agent>(
         sampler: &impl Sampler,
         agent: &A,
@@ -148,7 +148,7 @@ fn free() -> Option<(u64, &'static str)> {
     let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
     system.refresh_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
-    // A cgroup's own figure for free memory counts cached files as used.
+    // A cgroup's own count of free memory counts cached files as used.
     let cgroup = system.process(own).and_then(|process| process.cgroup_limits());
     let cgroup = cgroup.map(|limits| (limits.total_memory.saturating_sub(limits.rss), "this process's cgroup"));
     let machine = Some((system.available_memory(), "this machine")).filter(|(bytes, _)| *bytes > 0);

@@ -41,7 +41,7 @@ impl Mpi {
         Ranks::new(World { rank: world.rank() as usize, count: world.size() as usize })
     }
 
-    /// This one's number among the ranks of its machine, by which to choose a GPU.
+    /// This process's local rank, among those of its machine, by which to choose a GPU.
     pub fn rank_on_machine(&self) -> usize {
         self.rank_on_machine
     }

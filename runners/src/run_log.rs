@@ -25,8 +25,8 @@ pub struct RunLog {
 }
 
 impl RunConfig {
-    /// Checks the settings, and gives the log of a loop of your own. It reads `steps`, `log_every`, `episode_window` and
-    /// `checkpoint_replay`.
+    /// Checks the settings, and gives the log of a loop of your own. It reads `steps`, `log_every`, `episode_window`
+    /// and `checkpoint_replay`.
     pub fn init_log(&self, folder: RunFolder) -> Result<RunLog> {
         self.check_values()?;
         let mut journal = Journal::new(Ranks::default(), self.steps);

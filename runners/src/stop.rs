@@ -63,7 +63,7 @@ impl Stop {
     }
 }
 
-/// Those of a closed terminal and of a limit on CPU time, as far as they would end the process.
+/// The signals of a closed terminal and of a limit on CPU time, as far as they would end the process.
 #[cfg(target_os = "linux")]
 fn further_signals() -> Vec<i32> {
     use signal_hook::consts::{SIGHUP, SIGXCPU};

@@ -8,7 +8,7 @@ pub(crate) fn header(unix_seconds: f64) -> Vec<u8> {
     event(unix_seconds, 0, &bytes_field(3, b"brain.Event:2"))
 }
 
-/// The record of a row's figures. As in rlpyt, `lossAverage` is tagged `loss/Average`, so that its kin stand together.
+/// The record of a row's metrics. As in rlpyt, `lossAverage` is tagged `loss/Average`, so that its kin stand together.
 pub(crate) fn scalars(unix_seconds: f64, row: &Row) -> Vec<u8> {
     let mut summary = Vec::new();
     for (name, value) in row.columns.iter().filter(|(_, value)| value.is_finite()) {

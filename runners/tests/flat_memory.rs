@@ -12,7 +12,7 @@ fn resident_bytes() -> u64 {
     system.process(own).unwrap().memory()
 }
 
-/// Keeping one small tensor of each pass, or the figures of each update, would take more than this allows.
+/// Keeping one small tensor of each pass, or the metrics of each update, would take more than this allows.
 #[test]
 fn a_hundred_thousand_acting_passes_and_fifty_thousand_updates_take_no_more_memory() {
     let mut setup = setup::Setup::new(1 << 30);

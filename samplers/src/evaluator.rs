@@ -1,4 +1,4 @@
-//! Playing whole games, on environments that training never touches.
+//! Playing whole episodes, on environments that training never touches.
 
 use rlburn_core::settings::within;
 use rlburn_core::{
@@ -16,15 +16,15 @@ const ROLE: &str = "evaluation environment";
 settings! {
     /// How a policy is evaluated.
     pub struct EvalConfig {
-        /// Whole games in one evaluation.
+        /// Episodes in one evaluation. In Atari each is a whole game, across all its lives.
         episodes: usize = 100,
         /// The most environments that play them side by side.
         envs: usize = 20,
         /// The most threads that step environments at once. 0 means all threads.
         workers: usize = 0,
-        /// The step at which a game is cut off and counted as it stands, if its environment has not ended it.
+        /// The step at which an episode is cut off and counted as it stands, if its environment has not ended it.
         step_limit: u64 = 108_000,
-        /// The γ of each game's logged discounted return.
+        /// The γ of each episode's logged discounted return.
         logged_discount: f64 = 0.99,
     }
 }
@@ -70,7 +70,7 @@ impl EvalConfig {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Evaluation {
-    /// In the order in which they were dealt.
+    /// The episodes, in the order in which they were dealt.
     pub episodes: Vec<Episode>,
     /// How many of them a step limit cut off: the environment's, or the evaluation's.
     pub truncated: usize,
@@ -85,26 +85,27 @@ impl Evaluation {
     }
 }
 
-/// One step of a game that is being [watched](Evaluator::watch).
+/// One step of an episode that is being [watched](Evaluator::watch).
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Move<'a> {
-    /// The game's number, in the order in which they were dealt.
+    /// The episode's number, in the order in which they were dealt.
     pub game: usize,
-    /// Its reward is the real score, and it has an end only if the whole game has.
+    /// Its reward is the real score, and a lost life is no end.
     pub transition: Transition<'a>,
-    /// The chance that the policy gave to its action, if it tells.
+    /// The probability that the policy gave to its action, if it tells.
     pub probability: Option<f32>,
 }
 
 type Watcher<'a> = &'a mut dyn FnMut(Move<'_>) -> Result<()>;
 
-/// Plays a fixed number of fresh games, built by [`EvalConfig::init`].
+/// Plays a fixed number of fresh episodes, built by [`EvalConfig::init`].
 ///
-/// The games are dealt out to the environments in advance. Taking the first ones to finish would favour short games.
+/// The episodes are dealt out to the environments in advance. Taking the first ones to finish would favour short
+/// episodes.
 pub struct Evaluator {
     group: Group,
-    /// Without the workers, which change no result.
+    /// Its settings, without the workers, which change no result.
     config: EvalConfig,
     latest: Evaluation,
 }
@@ -115,14 +116,15 @@ impl Evaluator {
         &self.group.spec
     }
 
-    /// Plays the games, and gives them in the order in which they were dealt. `steps` is the clock shown to `policy`.
+    /// Plays the episodes, and gives them in the order in which they were dealt. `steps` is the clock shown to
+    /// `policy`.
     ///
     /// An agent plays in evaluation mode, whatever mode it was left in.
     pub fn evaluate(&mut self, policy: &mut dyn Policy, steps: u64) -> Result<Vec<Episode>> {
         self.play(policy, steps, None)
     }
 
-    /// As `evaluate`, and shows `watcher` every step. Games that are played side by side are interleaved.
+    /// As `evaluate`, and shows `watcher` every step. Episodes that are played side by side are interleaved.
     pub fn watch(
         &mut self,
         policy: &mut dyn Policy,

@@ -53,13 +53,13 @@ settings! {
         /// At the start each environment takes from 1 to this many random actions, which are neither kept nor counted
         /// as steps. 0 turns that off.
         decorrelation_steps: usize = 100,
-        /// The γ of each game's logged discounted return. Learning does not use it.
+        /// The γ of each episode's logged discounted return. Learning does not use it.
         logged_discount: f64 = 0.99,
     }
 }
 
 impl SamplerConfig {
-    /// Checks the settings, builds environment number `i` with `make_env(i)`, and starts the games.
+    /// Checks the settings, builds environment number `i` with `make_env(i)`, and starts the episodes.
     pub fn init<E: Env + 'static>(
         &self,
         make_env: impl Fn(usize) -> Result<E> + Sync,
@@ -119,12 +119,12 @@ impl SamplerConfig {
 
 /// The serial, parallel or alternating sampler, built by [`SamplerConfig::init`].
 ///
-/// At each step it makes one call to the policy for all environments, or one for each half. A game that ends is
+/// At each step it makes one call to the policy for all environments, or one for each half. An episode that ends is
 /// restarted at once, or with the next batch.
 pub struct BatchSampler {
     /// Two if they alternate, or else one.
     groups: Vec<Group>,
-    /// Without the workers, which change no result.
+    /// Its settings, without the workers, which change no result.
     config: SamplerConfig,
     /// Observations from random play.
     preview: Option<Inputs>,
@@ -132,7 +132,7 @@ pub struct BatchSampler {
 
 impl BatchSampler {
     /// Takes its [preview](Sampler::preview) from `steps` random steps in one more environment, since the first screens
-    /// of a game are often far emptier than the rest. It changes no sample.
+    /// of an episode are often far emptier than the rest. It changes no sample.
     pub fn with_preview(self, env: impl Env + 'static, steps: usize) -> Result<Self> {
         let preview = preview::from_random_play(env, self.spec(), steps)?;
         Ok(Self { preview: Some(preview), ..self })

@@ -6,7 +6,7 @@ use rlburn_core::{
 };
 use rlburn_samplers::{BatchSampler, EvalConfig, RandomPolicy, Sampler, SamplerConfig};
 
-/// Shows the steps taken in this game, and lets `rule` say what step number `n` leads to. It declines to save.
+/// Shows the steps taken in this episode, and lets `rule` say what step number `n` leads to. It declines to save.
 struct Counter<R> {
     steps: u32,
     rule: R,
@@ -185,7 +185,7 @@ fn scores<E: Env + 'static>(config: EvalConfig, make_env: impl Fn(usize) -> Resu
     evaluator.evaluate(&mut policy, 0).unwrap().iter().map(|game| game.score).collect()
 }
 
-/// The first ten games to finish would all be short, with a mean of 1.
+/// The first ten episodes to finish would all be short, with a mean of 1.
 #[test]
 fn short_games_get_no_extra_share_of_an_evaluation() {
     let make_env = |index: usize| counter(move |n| Step::new(1.0).terminated_if(n == [1, 100][index]));

@@ -27,7 +27,7 @@ pub struct Choice {
 pub(super) struct RecurrentStates(pub(super) [Vec<f32>; 2]);
 
 impl RecurrentStates {
-    /// Those of the input's environments, cleared where an episode starts.
+    /// The recurrent states of the input's environments, cleared where an episode starts.
     fn of(&mut self, mode: Mode, input: &PolicyInput<'_>, size: usize) -> &mut [f32] {
         let all = &mut self.0[usize::from(mode.is_evaluation())];
         all.resize(all.len().max(input.envs.end * size), 0.0);

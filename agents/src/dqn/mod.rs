@@ -19,11 +19,11 @@ const KIND: &str = "dqn";
 
 /// An online Q-network, its target, and ε-greedy exploration.
 ///
-/// A noisy network draws new noise for each step of sampling, and for each of the three kinds of pass in each update.
+/// A noisy network samples new noise for each step of sampling, and for each of the three kinds of pass in each update.
 /// In evaluation it has none.
 ///
-/// Every pass normalises its observations if the agent does, and gives illegal actions a Q of −10¹². So a loss that takes
-/// a maximum or a softmax obeys an action mask.
+/// Every pass normalises its observations if the agent does, and gives illegal actions a Q of −10¹². So a loss that
+/// takes a maximum or a softmax obeys an action mask.
 #[derive(Debug)]
 pub struct DqnAgent<N> {
     networks: QNetworks<N>,
@@ -33,7 +33,7 @@ pub struct DqnAgent<N> {
     /// The calls of `finish_update` so far, which the next noise follows from.
     updates: u64,
     current_update: Update,
-    /// Of the last pass with gradients.
+    /// The latents of the last pass with gradients.
     trained_latents: Option<Tensor<2>>,
     stores_latent: bool,
     mode: Mode,

@@ -9,9 +9,9 @@ use crate::{Agent, NetworkAgent, Networks};
 /// One step of `N` environments, as [`Networks::act`] sees it.
 #[non_exhaustive]
 pub struct Turn<'a, M> {
-    /// `[N, ...]`
+    /// `[N, ...]`: what each environment shows.
     pub observation: Observation,
-    /// `[N]`
+    /// `[N]`: the state that the agent keeps for each environment.
     pub seats: &'a mut [Seat<M>],
     /// Whether the agent is being scored.
     pub is_evaluation: bool,
@@ -27,7 +27,7 @@ impl<M> Turn<'_, M> {
         std::array::from_fn(|_| values.next().unwrap_or_default().into())
     }
 
-    /// Each environment's seat, and its row of `values`.
+    /// Each environment's state, and its row of `values`.
     pub fn rows<'v>(&mut self, values: &'v [f32]) -> impl Iterator<Item = (&mut Seat<M>, &'v [f32])> {
         let width = values.len() / self.seats.len();
         self.seats.iter_mut().zip(values.chunks(width))
@@ -40,7 +40,7 @@ impl<M> Turn<'_, M> {
 pub struct Seat<M> {
     /// Its random stream.
     pub rng: Rng,
-    /// It is cleared when an episode starts.
+    /// Its recurrent state, which is cleared when an episode starts.
     pub memory: M,
 }
 

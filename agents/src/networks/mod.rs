@@ -18,10 +18,11 @@ pub trait Networks: Clone + Send + 'static {
     /// Its name in files of weights.
     const KIND: &'static str;
 
-    /// What it remembers of each environment's episode.
+    /// Its recurrent state: what it remembers of each environment's episode.
+    #[doc(alias = "RecurrentState")]
     type Memory: Default + Send + Serialize + DeserializeOwned;
 
-    /// That in words, if its actions depend on it.
+    /// Its recurrent state in words, if its actions depend on one.
     const MEMORY: Option<&'static str> = if size_of::<Self::Memory>() > 0 { Some("a memory") } else { None };
 
     /// Its settings, which are saved with its weights. A run is not resumed with other ones.
@@ -36,7 +37,7 @@ pub trait Networks: Clone + Send + 'static {
     /// Picks an action for each environment. To pick only legal ones, [mask](Observation::mask) its values or logits.
     fn act(&self, turn: Turn<'_, Self::Memory>) -> Acts;
 
-    /// `[N, A]`: the chance that each discrete action had, when `act` gave `acts`. Off-policy evaluation needs it.
+    /// `[N, A]`: the probability that each discrete action had, when `act` gave `acts`. Off-policy evaluation needs it.
     fn probabilities(&self, _acts: &Acts, _is_evaluation: bool) -> Option<Vec<f32>> {
         None
     }
@@ -59,14 +60,14 @@ pub trait OffPolicyNetworks: Networks {
     /// The network that is trained on replay.
     fn critic_mut(&mut self) -> &mut Learnable<Self::Critic>;
 
-    /// As [`OffPolicyAgent::update_target`].
+    /// Moves the target network a fraction `tau` of the way to the critic, for [`OffPolicyAgent::update_target`].
     fn update_target(&mut self, tau: f64);
 }
 
 /// [`Networks`], with modes, random streams, checkpoints and files of weights.
 ///
-/// With the chance ε, it replaces what they picked by a uniformly random, legal action. It scales continuous actions to the
-/// environment's bounds.
+/// With probability ε, it replaces what they picked by a uniformly random, legal action. It scales continuous actions
+/// to the environment's bounds.
 pub struct NetworkAgent<N: Networks> {
     networks: N,
     normalizer: Option<Normalizer>,
@@ -74,7 +75,7 @@ pub struct NetworkAgent<N: Networks> {
     /// For sampling and for evaluation, one for each environment that has been seen.
     seats: [Vec<Seat<N::Memory>>; 2],
     seed: Seed,
-    /// The updates so far, which the noise of the next is drawn by.
+    /// The updates so far, which seed the noise of the next.
     updates: u64,
     current_update: Update,
     mode: Mode,
@@ -115,8 +116,8 @@ impl<N: Networks> NetworkAgent<N> {
         }
     }
 
-    /// Has each element of each continuous part of an observation standardised, by all observations so far. That is done
-    /// by [`Agent::observe_with`], through which the sampler's steps and the built-in minibatches come.
+    /// Has each element of each continuous part of an observation standardised, by all observations so far. That is
+    /// done by [`Agent::observe_with`], through which the sampler's steps and the built-in minibatches come.
     pub fn normalizing_observations(mut self) -> Result<Self> {
         if self.normalizer_mut().is_none() {
             self.normalizer = Some(Normalizer::for_observations(&self.spec, &self.device)?);

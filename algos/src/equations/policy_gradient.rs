@@ -2,7 +2,8 @@
 
 use rlburn_models::Tensor;
 
-/// `min(ρ A, clip(ρ, 1 − clip, 1 + clip) A)`, where the `ratio` ρ is `π / π_old`. It is to be maximised. All are `[N, 1]`.
+/// `min(ρ A, clip(ρ, 1 − clip, 1 + clip) A)`, where the `ratio` ρ is `π / π_old`. It is to be maximised. All are
+/// `[N, 1]`.
 pub fn clipped_surrogate(ratio: Tensor<2>, advantage: Tensor<2>, clip: f32) -> Tensor<2> {
     let unclipped = ratio.clone().without_autodiff();
     let clipped_gain = unclipped.clone().clamp(1.0 - clip, 1.0 + clip) * advantage.clone();

@@ -7,7 +7,8 @@ pub fn rescale_value(x: Tensor<2>, epsilon: f32) -> Tensor<2> {
     x.clone().sign() * ((x.clone().abs() + 1.0).sqrt() - 1.0) + x * epsilon
 }
 
-/// `h⁻¹(z) = sign(z)(u² − 1)`, with `u = 2a / (√(1 + 4εa) + 1)` and `a = |z| + 1 + ε`: the inverse of [`rescale_value`].
+/// `h⁻¹(z) = sign(z)(u² − 1)`, with `u = 2a / (√(1 + 4εa) + 1)` and `a = |z| + 1 + ε`: the inverse of
+/// [`rescale_value`].
 ///
 /// The usual form of `u`, `(√(1 + 4εa) − 1) / 2ε`, loses three digits to cancellation.
 pub fn unrescale_value(z: Tensor<2>, epsilon: f32) -> Tensor<2> {

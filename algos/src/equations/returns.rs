@@ -2,8 +2,8 @@
 
 use rlburn_core::End;
 
-/// `G = r + γ [(1 − λ) V′ + λ G′]` for each step of `envs` (B) environments. The three lists are `[T, B]`, and `V′` is a
-/// step's item of `next_values`.
+/// `G = r + γ [(1 − λ) V′ + λ G′]` for each step of `envs` (B) environments. The three lists are `[T, B]`, and `V′` is
+/// a step's item of `next_values`.
 ///
 /// After a termination `G = r`. After a truncation, and in the last row, `G = r + γ V′`. With `V′ = max Q` this is
 /// Peng's Q(λ), and `G − V` is the generalised advantage of Schulman et al. (2016).

@@ -23,7 +23,7 @@ pub struct LatentReplay {
 }
 
 impl LatentReplay {
-    /// As [`ReplayConfig::init`], for the latents of `agent`.
+    /// Builds a replay buffer for the latents of `agent`, as [`ReplayConfig::init`] does for observations.
     pub fn new<N: QNetwork>(
         config: &ReplayConfig,
         agent: &DqnAgent<N>,

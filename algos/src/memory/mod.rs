@@ -9,7 +9,7 @@ use rlburn_models::{Device, Tensor, tensor};
 use rlburn_replay::SampleId;
 pub use transitions::Minibatch;
 
-/// Where [`OffPolicy`](crate::OffPolicy) keeps the experience of an agent of type `A`.
+/// A replay buffer: where [`OffPolicy`](crate::OffPolicy) keeps the experience of an agent of type `A`.
 pub trait Memory<A>: Stateful + Send {
     /// What a loss is given.
     type Minibatch;
@@ -19,12 +19,12 @@ pub trait Memory<A>: Stateful + Send {
         Ok(())
     }
 
-    /// As [`Algorithm::bytes_when_full`](crate::Algorithm::bytes_when_full).
+    /// The bytes that it will take when full, for [`Algorithm::bytes_when_full`](crate::Algorithm::bytes_when_full).
     fn bytes_when_full(&self, _samples: &Samples) -> u64 {
         0
     }
 
-    /// As [`Algorithm::bytes_to_come`](crate::Algorithm::bytes_to_come).
+    /// The bytes that `steps` more steps will add, for [`Algorithm::bytes_to_come`](crate::Algorithm::bytes_to_come).
     fn bytes_to_come(&self, _samples: &Samples, _steps: u64) -> Option<u64> {
         None
     }
@@ -37,14 +37,16 @@ pub trait Memory<A>: Stateful + Send {
         Vec::new()
     }
 
-    /// Whether `draw` has something to draw.
+    /// Whether there is anything to sample.
+    #[doc(alias = "can_sample")]
     fn can_draw(&self) -> bool;
 
-    /// Draws `len` samples after `steps` steps. If they `are_first`, the agent calibrates itself on them.
-    /// Observations reach the device through [`Agent::observe_with`](rlburn_agents::Agent::observe_with).
+    /// Samples a minibatch of `len` items after `steps` steps. If they `are_first`, the agent calibrates itself on
+    /// them. Observations reach the device through [`Agent::observe_with`](rlburn_agents::Agent::observe_with).
+    #[doc(alias = "sample")]
     fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Draw<Self::Minibatch>>;
 
-    /// Sets the priorities of samples that were drawn with weights.
+    /// Sets the priorities of items that were sampled with importance weights.
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()>;
 
     /// The most rewards that are summed in one return.
@@ -67,23 +69,23 @@ pub(crate) fn check_is_feed_forward(agent: &impl Policy) -> Result<()> {
     Ok(())
 }
 
-/// A minibatch, and what it takes to correct for how it was drawn.
+/// A minibatch, and what it takes to correct for how it was sampled.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Draw<B> {
-    /// For the loss.
+    /// What the loss is given.
     pub minibatch: B,
-    /// If the samples were drawn by priority, the importance weight of each, `[N, 1]`, and which they are.
+    /// If the items were sampled by priority, the importance weight of each, `[N, 1]`, and which they are.
     pub weights: Option<(Tensor<2>, Vec<SampleId>)>,
 }
 
 impl<B> Draw<B> {
-    /// Samples that were drawn uniformly.
+    /// A minibatch that was sampled uniformly.
     pub fn new(minibatch: B) -> Self {
         Self { minibatch, weights: None }
     }
 
-    /// The same samples with their weights, if they were drawn by priority.
+    /// Adds the importance weights and the ids, if the minibatch was sampled by priority.
     #[must_use]
     pub fn weighted_if(self, by_priority: bool, weights: &[f32], ids: &[SampleId], device: &Device) -> Self {
         Self { weights: by_priority.then(|| (tensor(weights, [weights.len(), 1], device), ids.to_vec())), ..self }

@@ -40,8 +40,8 @@ impl Minibatch {
         )
     }
 
-    /// Copies a batch from environments like `spec` to the device. [`for_agent`](Self::for_agent) also suits agents that
-    /// normalise their observations.
+    /// Copies a batch from environments like `spec` to the device. [`for_agent`](Self::for_agent) also suits agents
+    /// that normalise their observations.
     pub fn new(batch: &Batch, spec: &EnvSpec, device: &Device) -> Result<Self> {
         let now = Observation::of(spec, batch.observation.values(), batch.columns.view(), device)?;
         let next = Observation::of(spec, batch.next_observation.values(), batch.next_columns.view(), device)?;
@@ -73,13 +73,14 @@ impl Minibatch {
         Ok(Self { columns, next_columns, ..self })
     }
 
-    /// `[N, width]`: what the agent recorded under `name` as it acted, if the loss has [asked](crate::Loss::columns) for it.
+    /// `[N, width]`: what the agent recorded under `name` as it acted, if the loss has [asked](crate::Loss::columns)
+    /// for it.
     pub fn column(&self, name: &str) -> Option<Tensor<2>> {
         self.columns.iter().find(|(own, _)| *own == name).map(|(_, values)| values.clone())
     }
 
-    /// `[N, width]`: what the agent recorded under `name` at the next observation. It never sees an episode's last, so there
-    /// this repeats the last value that it recorded.
+    /// `[N, width]`: what the agent recorded under `name` at the next observation. It never sees an episode's last, so
+    /// there this repeats the last value that it recorded.
     pub fn next_column(&self, name: &str) -> Option<Tensor<2>> {
         self.next_columns.iter().find(|(own, _)| *own == name).map(|(_, values)| values.clone())
     }

@@ -40,8 +40,8 @@ pub trait RolloutLoss<A>: Send {
     /// The agent's `current_update()` gives this update's number, the clock of schedules, and random streams.
     fn loss(&self, agent: &mut A, rollout: &Rollout<'_>, descent: &mut Descent) -> Result<Tensor<1>>;
 
-    /// A part of the network, and which of its parameters that is, for an optimizer of that name to step if there is
-    /// one.
+    /// A parameter group's name, and which of the network's parameters it has, for an optimizer of that name to step if
+    /// there is one.
     fn separable_part(&self, _agent: &A) -> Option<(&'static str, Range<usize>)> {
         None
     }
@@ -51,7 +51,7 @@ pub trait RolloutLoss<A>: Send {
         Ok(())
     }
 
-    /// As [`Algorithm::plan`], for schedules of its own.
+    /// Is told the steps that the run will take, as [`Algorithm::plan`] is, for schedules of its own.
     fn plan(&self, _steps: Range<u64>, _metrics: &mut Metrics) {}
 
     /// Refuses an agent that it cannot train.
@@ -64,7 +64,8 @@ pub trait RolloutLoss<A>: Send {
         Table::new()
     }
 
-    /// The names that it logs under, so that the log has their columns from its first row.
+    /// The names of the metrics that it logs, so that the log has their columns from its first row.
+    #[doc(alias = "metrics")]
     fn figures(&self) -> Vec<String> {
         Vec::new()
     }
@@ -79,7 +80,7 @@ settings! {
         lambda: f64 = 1.0,
         /// Passes over each batch.
         epochs: usize = 1,
-        /// Updates in each pass, each from its own random share of the steps.
+        /// Updates in each pass, each from its own random subset of the steps.
         minibatches: usize = 1,
     }
 }
@@ -107,7 +108,7 @@ pub struct OnPolicy<L> {
 }
 
 impl<L> OnPolicy<L> {
-    /// Gives the loss's [separable part](RolloutLoss::separable_part) of this name an optimizer of its own.
+    /// Gives the parameter group `part` an optimizer of its own, if the loss has such a group.
     #[must_use]
     pub fn with_optimizer(mut self, part: &'static str, optimizer: impl Optimizer + 'static) -> Self {
         self.descent.add_optimizer(part, optimizer);
@@ -169,7 +170,7 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
         let next_values = self.next_values(agent, samples, &values)?;
         let returns = lambda_returns(&samples.reward, &samples.end, &next_values, samples.envs(), discount, lambda);
         let mut items: Vec<usize> = (0..samples.steps()).filter(|&item| !samples.idle[item]).collect();
-        // No share is empty, however many rows are idle, and all ranks make as many updates.
+        // No minibatch is empty, however many rows are idle, and all ranks make as many updates.
         let minibatches = ranks.gather(items.len())?.into_iter().fold(minibatches, usize::min);
         for _ in 0..epochs {
             items.shuffle(&mut self.rng);

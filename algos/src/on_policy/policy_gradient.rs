@@ -49,7 +49,7 @@ impl PolicyGradient {
     }
 }
 
-/// One sample has no spread, and is left as it is.
+/// One sample has no variance, and is left as it is.
 fn standardised(advantages: &[f32]) -> Vec<f32> {
     let Summary { mean, std, .. } = Summary::of(advantages.iter().copied().map(f64::from));
     let standardise = |advantage: f32| ((f64::from(advantage) - mean) / (std + 1e-8)) as f32;

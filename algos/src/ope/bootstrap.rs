@@ -1,10 +1,10 @@
-//! Percentile intervals, from episodes that are drawn again with replacement (Efron 1979).
+//! Percentile intervals, from episodes that are resampled with replacement (Efron 1979).
 
 use rand::RngExt;
 use rayon::prelude::*;
 use rlburn_core::Seed;
 
-/// The central 95% of each of `K` statistics. These are shown how many times each of the `episodes` was drawn.
+/// The central 95% of each of `K` statistics. These are shown how many times each of the `episodes` was sampled.
 pub(super) fn intervals<const K: usize>(
     episodes: usize,
     resamples: usize,
@@ -34,7 +34,8 @@ pub(super) fn counted_mean(values: &[f64], counts: &[f64]) -> f64 {
 mod tests {
     use super::*;
 
-    /// The mean of 400 values of ±1 has a standard error of 0.05. Their own spread would give ±1, and 90% ±0.082.
+    /// The mean of 400 values of ±1 has a standard error of 0.05. Their own standard deviation would give ±1, and 90%
+    /// ±0.082.
     #[test]
     fn the_interval_of_a_mean_is_two_standard_errors_either_side() {
         let values = [1.0, -1.0].repeat(200);

@@ -1,7 +1,8 @@
-//! Holes in the logs: actions that the judged policy π takes in some states, and the behaviour policy μ never does there.
+//! Holes in the logs: actions that the judged policy π takes in some states, and the behaviour policy μ never does
+//! there.
 //!
-//! At an observation that was seen often, μ is the count of each action. Elsewhere a fitted model proposes where holes may
-//! be, and steps that it was not fitted to must bear that out. So a poor fit costs missed holes, not false alarms.
+//! At an observation that was seen often, μ is the count of each action. Elsewhere a fitted model proposes where holes
+//! may be, and steps that it was not fitted to must bear that out. So a poor fit costs missed holes, not false alarms.
 
 use rand::seq::SliceRandom;
 use rlburn_core::{Result, Seed, Space};
@@ -108,7 +109,7 @@ impl<'a> Coverage<'a> {
             return Ok(Vec::new());
         }
         let mut proposals = self.proposals(steps, device, seed)?;
-        // A policy that explores a little draws many proposals, of which a short run may be untaken by chance.
+        // A policy that explores a little samples many proposals, of which a short run may be untaken by chance.
         let proposed: f64 = proposals.iter().map(|choice| choice.probability).sum();
         let min_surplus = (proposed / 4.0).clamp(MIN_EVIDENCE * actions, MAX_EVIDENCE * actions);
         // How often π would take the run so far, less what the steps that did take it make up for.

@@ -3,7 +3,7 @@
 /// One step of a logged episode.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Step {
-    /// k: the policy's chance of the action, over the behaviour policy's.
+    /// k: the policy's probability of the action, over the behaviour policy's.
     pub(super) ratio: f64,
     pub(super) reward: f64,
     /// `V(s)`
@@ -47,8 +47,9 @@ impl Weighted {
     }
 }
 
-/// `Σ γᵗ (ρₜ / wₜ) rₜ` for each episode, where `wₜ` is the mean of ρₜ over all of them, each counted `counts` times. One that
-/// has finished keeps its last ρ. A step that no episode has weight at adds nothing. If a sum overflows, all are NaN.
+/// `Σ γᵗ (ρₜ / wₜ) rₜ` for each episode, where `wₜ` is the mean of ρₜ over all of them, each counted `counts` times.
+/// One that has finished keeps its last ρ. A step that no episode has weight at adds nothing. If a sum overflows, all
+/// are NaN.
 pub(super) fn weighted_importance(episodes: &[Weighted], counts: &[f64]) -> Vec<f64> {
     let longest = episodes.iter().map(|episode| episode.0.len()).max().unwrap_or(0);
     let (mut running, mut finishing) = (vec![0.0; longest], vec![0.0; longest + 1]);

@@ -61,7 +61,7 @@ impl FqeConfig {
         }
     }
 
-    /// Checks the settings, and draws Q with `build`. The target starts as a copy.
+    /// Checks the settings, and initialises Q with `build`. The target starts as a copy.
     pub fn init<'a, N: FeedForward>(
         &self,
         policy: TargetPolicy<'a>,

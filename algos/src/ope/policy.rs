@@ -5,7 +5,7 @@ use rlburn_core::{EnvSpec, Error, Inputs, Policy, PolicyOutput, Result, Space, V
 
 type Probabilities<'a> = Box<dyn FnMut(Values<'_>) -> Result<Vec<f32>> + 'a>;
 
-/// π: the chance of each discrete action, given an observation and nothing else.
+/// π: the probability of each discrete action, given an observation and nothing else.
 pub struct TargetPolicy<'a> {
     pub(super) spec: EnvSpec,
     pub(super) actions: usize,

@@ -8,7 +8,7 @@ use super::batches;
 
 #[derive(Clone, Debug)]
 pub(super) struct Units {
-    /// The mean and the inverse spread of each element of a vector observation, or none.
+    /// The mean and the inverse standard deviation of each element of a vector observation, or none.
     elements: Vec<(f32, f32)>,
     /// What an output of 1 is worth.
     pub(super) value: f32,

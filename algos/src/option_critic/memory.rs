@@ -14,7 +14,7 @@ const RAW_ACTION: &str = "raw_action";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct OptionSteps {
-    /// A continuous action is as it was drawn, before any clamping.
+    /// A continuous action is as it was sampled, before any clamping.
     pub transitions: Minibatch,
     /// `[N, 1]`: indices.
     pub option: Tensor<2>,
@@ -34,12 +34,12 @@ impl OptionSteps {
         Ok(Self { transitions, option })
     }
 
-    /// From `[N, P]` to `[N, 1]`.
+    /// Picks the value of each step's option: from `[N, P]` to `[N, 1]`.
     pub(super) fn of_option(&self, values: Tensor<2>) -> Tensor<2> {
         values.gather(1, self.option.clone().int())
     }
 
-    /// From `[N, P, parameters]` to `[N, parameters]`.
+    /// Picks the policy of each step's option: from `[N, P, parameters]` to `[N, parameters]`.
     pub(super) fn policy_of_option(&self, policies: Tensor<3>) -> Tensor<2> {
         crate::dqn::row_of(policies, self.option.clone().int())
     }
@@ -58,7 +58,7 @@ fn check_indices(batch: &Batch, column: &str, count: usize) -> Result<()> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct OptionBatch {
-    /// Drawn from replay.
+    /// Sampled from replay.
     pub replayed: OptionSteps,
     /// The steps since the last update, if there are any. The warm-up's are left out.
     pub newest: Option<OptionSteps>,
@@ -68,13 +68,13 @@ pub struct OptionBatch {
 pub struct OptionReplay {
     replay: Replay,
 
-    /// The steps of each environment since the last draw. It is empty until the first.
+    /// The steps of each environment since the last sample. It is empty until the first.
     unseen: Vec<usize>,
     envs: usize,
 }
 
 impl OptionReplay {
-    /// As [`ReplayConfig::init`], for this agent.
+    /// Builds a replay buffer for this agent's options, as [`ReplayConfig::init`] does for plain transitions.
     pub fn new<N: FeedForward>(
         config: &ReplayConfig,
         agent: &NetworkAgent<Options<N>>,

@@ -65,7 +65,7 @@ pub(super) fn run(arguments: &Eval, context: &Context<'_>) -> Result<Answer> {
     ))
 }
 
-/// Plays the episodes, and shows `watcher` every step. Any `camera` films the first.
+/// Plays the episodes, and shows `watcher` every step. Any `camera` records the first.
 fn play(
     plan: &mut EvaluationPlan,
     camera: Option<&Camera>,
@@ -113,6 +113,6 @@ fn film(
         camera.finish().map(|()| played)
     })?;
     let Episode { length, score, .. } = played.episodes[0];
-    say(&format!("filmed the first episode ({length} steps, score {score}) in {}", output.path.display()));
+    say(&format!("recorded a video of the first episode ({length} steps, score {score}) in {}", output.path.display()));
     Ok(played)
 }

@@ -1,4 +1,4 @@
-//! Recording games, and judging a policy by them.
+//! Recording episodes, and judging a policy by them.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,7 +10,8 @@ use crate::shell::{SHORT, Shell, assert_close, numbers};
 const QUICK: &str = "--set fqe.passes=2 --set ope.resamples=20";
 
 impl Shell {
-    /// A state dict of rlpyt's MLP that pushes the cart to the right if this sum of the pole's angle and speed is above 0.
+    /// A state dict of rlpyt's MLP that pushes the cart to the right if this sum of the pole's angle and speed is above
+    /// 0.
     fn write_mlp(&self, name: &str, [angle, speed]: [f32; 2]) {
         let header = json!({
             "model.0.weight": { "dtype": "F32", "shape": [2, 4], "data_offsets": [0, 32] },
@@ -30,7 +31,7 @@ impl Shell {
     }
 }
 
-/// Importance sampling shows that the chances which are recorded are those which are judged.
+/// Importance sampling shows that the probabilities which are recorded are those which are judged.
 #[test]
 fn each_memoryless_agent_gets_its_own_return_from_its_own_logs() {
     let shell = Shell::new();

@@ -4,7 +4,7 @@ use gif::{ColorOutput, DecodeOptions};
 
 use crate::shell::{SHORT, Shell};
 
-/// The whole picture after each frame, and the hundredths of a second that it stays.
+/// The whole image after each frame, and the hundredths of a second that it stays.
 fn frames(bytes: &[u8]) -> Vec<(Vec<u8>, u16)> {
     let mut options = DecodeOptions::new();
     options.set_color_output(ColorOutput::RGBA);

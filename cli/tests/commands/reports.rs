@@ -78,7 +78,7 @@ fn rlpyts_runs_give_the_interquartile_mean_of_human_normalised_scores() {
     let report = shell.json("report data --out page.html");
     assert_eq!(column(&report, "environment"), ["atari:freeway", "atari:pong", "interquartile mean"]);
     let summary = &report["scores"][2];
-    // Of 0, 0.5, 1 and 10. The extremes are drawn one time in 16 each.
+    // Of 0, 0.5, 1 and 10. The extremes are sampled one time in 16 each.
     assert_eq!([&summary["low"], &summary["human_normalised"], &summary["high"]], [0.25, 0.75, 5.5]);
     assert_eq!((&summary["runs"], &report["unfinished"]), (&json!(4), &json!(0)));
 }

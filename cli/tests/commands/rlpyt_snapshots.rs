@@ -1,4 +1,5 @@
-//! Files that the real rlpyt wrote, used with no setting given. The variable `RLBURN_FIXTURES` names the reference data.
+//! Files that the real rlpyt wrote, used with no setting given. The variable `RLBURN_FIXTURES` names the reference
+//! data.
 
 use std::fs;
 use std::path::PathBuf;

@@ -42,7 +42,7 @@ fn learn(ranks: &Ranks, updates: usize, max_norm: f64) -> Vec<f32> {
     agent.weights().tensors.entries.into_iter().flat_map(|entry| entry.values).collect()
 }
 
-/// Each environment's share of actions that are not the greedy one.
+/// Each environment's fraction of actions that are not the greedy one.
 fn exploration(ranks: &Ranks) -> Vec<f64> {
     let (seed, steps) = (ranks.own_seed(Seed::new(0)), 3000);
     let sampler = SamplerConfig::default().envs(6 / ranks.count()).horizon(steps);

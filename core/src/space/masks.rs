@@ -6,7 +6,8 @@ use super::Space;
 use crate::{Error, Result, Rng, Values, ValuesMut};
 
 impl Space {
-    /// Samples a member uniformly among those that an action `mask` allows. With no mask, it is [`sample`](Self::sample).
+    /// Samples a member uniformly among those that an action `mask` allows. With no mask, it is
+    /// [`sample`](Self::sample).
     pub fn sample_legal(&self, mask: Option<&[u8]>, rng: &mut Rng, member: ValuesMut<'_>) -> Result<()> {
         let Some(mask) = mask else { return self.sample(rng, member) };
         self.check_mask(mask)?;

@@ -115,7 +115,7 @@ const GAMES: [(&str, Build); 5] = [
 settings! {
     /// How a game of MinAtar is played.
     pub struct MinAtarConfig {
-        /// The chance, at each step, that the previous action stays in force.
+        /// The probability, at each step, that the previous action stays in force.
         sticky_probability: f64 = 0.1,
     }
 }

@@ -1,7 +1,7 @@
 //! Seaquest: shoot fish and submarines, at 1 each, and bring divers to the surface before the oxygen runs out.
 //!
-//! Surfacing with no diver ends the game. With one to five it costs a diver, and with six it pays for the oxygen that is left.
-//! Each time, enemies come faster.
+//! Surfacing with no diver ends the game. With one to five it costs a diver, and with six it pays for the oxygen that
+//! is left. Each time, enemies come faster.
 
 use rand::RngExt;
 use rlburn_core::{Rng, Step};
@@ -17,8 +17,8 @@ const STEPS_BETWEEN_DIVERS: u32 = 30;
 const DIVER_PAUSE: u32 = 5;
 const TORPEDO_PAUSE: u32 = 10;
 
-/// The planes are the player's bow and stern, its shots, trails, torpedoes, fish, submarines, the gauges of oxygen and of
-/// divers aboard, and divers.
+/// The planes are the player's bow and stern, its shots, trails, torpedoes, fish, submarines, the gauges of oxygen and
+/// of divers aboard, and divers.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Seaquest {
     player: Mover,

@@ -1,4 +1,4 @@
-//! How each gridworld is laid out at the start of a game.
+//! How each gridworld is laid out at the start of an episode.
 
 use rand::RngExt;
 use rlburn_core::Rng;

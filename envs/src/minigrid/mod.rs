@@ -30,7 +30,7 @@ enum Tile {
 
 const KINDS_OF_TILE: usize = 7;
 
-/// The world, as it changes in a game.
+/// The world, as it changes in an episode.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Grid {
     /// Row by row. The outermost are walls.
@@ -58,10 +58,12 @@ impl Grid {
     }
 }
 
-/// Reach the goal in the far corner, which pays `1 − 0.9 · steps / limit` and ends the game. Lava ends it with nothing.
+/// Reach the goal in the far corner, which pays `1 − 0.9 · steps / limit` and ends the episode. Lava ends it with
+/// nothing.
 ///
-/// The agent turns, walks forward, and picks up, drops or toggles what is before it. The observation has a plane for each of
-/// walls, the goal, lava, the key, and a locked, closed or open door, and one for the agent with each of four headings.
+/// The agent turns, walks forward, and picks up, drops or toggles what is before it. The observation has a plane for
+/// each of walls, the goal, lava, the key, and a locked, closed or open door, and one for the agent with each of four
+/// headings.
 #[derive(Clone, Debug)]
 pub struct MiniGrid {
     layout: Layout,

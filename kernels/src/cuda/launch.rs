@@ -18,7 +18,7 @@ use cubecl::prelude::{
 use cubecl::server::{KernelArguments, MetadataBindingInfo};
 use cubecl::{CubeKernel, PrecompiledSource};
 
-/// In a block of any of our kernels.
+/// The threads in a block of any of our kernels.
 pub(super) const THREADS: usize = 256;
 
 /// A tensor on a GPU, whose values may still be waiting in the queue.

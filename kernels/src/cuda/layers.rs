@@ -34,7 +34,7 @@ impl GpuLayer {
         output
     }
 
-    /// Of the weight, and of the bias.
+    /// The gradients of the weight and of the bias.
     pub(crate) fn weight_gradients(self, [input, output, gradient]: [Queued; 3], shape: Shape) -> [Queued; 2] {
         let Self { conv, .. } = self;
         let sizes = [conv.patch_len() + 1, conv.outputs, conv.images * conv.positions()];

@@ -22,7 +22,8 @@ fn is_under(layer: &str, prefix: &str) -> bool {
 }
 
 impl WeightsFile {
-    /// Loads the [`convolutions`](Self::convolutions) into each stack of `network`. After an error, nothing has changed.
+    /// Loads the [`convolutions`](Self::convolutions) into each stack of `network`. After an error, nothing has
+    /// changed.
     pub fn load_conv(&self, prefix: Option<&str>, network: &mut impl Network) -> Result<()> {
         let mut changed = network.clone();
         let stacks = changed.convolutions_mut();
@@ -60,7 +61,8 @@ impl WeightsFile {
         Ok(layers.into_iter().map(String::from).collect())
     }
 
-    /// Where rlburn and rlpyt keep the convolutions. An agent of several networks has a stack in each: its first is taken.
+    /// Where rlburn and rlpyt keep the convolutions. An agent of several networks has a stack in each: its first is
+    /// taken.
     fn usual_stack(&self, layers: &[&str]) -> String {
         let first = layers.iter().filter_map(|layer| layer.strip_suffix("0.")).min();
         self.own().and(first).map_or(format!("{}conv.", self.root()), String::from)

@@ -84,7 +84,7 @@ impl MetadataV1 {
 /// What the metadata of a file that rlburn wrote says.
 #[derive(Clone, Debug)]
 pub(super) struct Recorded {
-    /// Without its tensors.
+    /// What the file records, without its tensors.
     pub(super) weights: Weights,
     /// A file without one is from 0.1.0.
     pub(super) has_checksum: bool,

@@ -38,8 +38,8 @@ pub struct WeightsFile {
 }
 
 impl WeightsFile {
-    /// Reads the whole file. A file that is cut, or of another kind, is refused. One that does not match its checksum is
-    /// read, since it may be all that is left of a run: see [`warning`](Self::warning).
+    /// Reads the whole file. A file that is cut, or of another kind, is refused. One that does not match its checksum
+    /// is read, since it may be all that is left of a run: see [`warning`](Self::warning).
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let refuse = |problem| Error::Invalid(format!("{}: {problem}", path.display()));
@@ -97,7 +97,7 @@ impl WeightsFile {
         self.tensors.under(&self.root())
     }
 
-    /// Those of [`network`](Self::network)'s tensors whose keys start with `prefix`, as `module` imports them today.
+    /// The tensors of [`network`](Self::network) whose keys start with `prefix`, as `module` imports them today.
     #[doc(hidden)]
     pub fn tensors_for(&self, prefix: &str, module: &impl Network) -> StateDict {
         let tensors = self.tensors.under(&(self.root() + prefix));

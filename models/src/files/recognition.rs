@@ -73,8 +73,8 @@ impl Keys<'_> {
 }
 
 impl WeightsFile {
-    /// Works out the network from the keys and shapes: one of rlpyt's, or any sequence of convolutions and dense layers.
-    /// It may be under any prefix, and beside a target network. A file that leaves it in doubt is refused.
+    /// Works out the network from the keys and shapes: one of rlpyt's, or any sequence of convolutions and dense
+    /// layers. It may be under any prefix, and beside a target network. A file that leaves it in doubt is refused.
     pub fn recognise(&self, clues: &Clues) -> Result<Recognition> {
         let Selection { tensors, rlpyt_root, support, assumptions, unused } = self.select()?;
         let notes = self.notes(&assumptions, &unused);
@@ -166,7 +166,8 @@ fn read_head(keys: &Keys<'_>, clues: &Clues, model: &mut ModelConfig) -> Result<
     let (last, [outputs, _]) = layers[layers.len() - 1].clone();
     model.hidden_sizes = layers[..layers.len() - 1].iter().map(|(_, [outputs, _])| *outputs).collect();
     if model.categorical && !model.dueling {
-        // Only the product of actions and atoms shows. If rlpyt's atoms suit some game, they are likelier than this one.
+        // Only the product of actions and atoms shows. If rlpyt's atoms suit some game, they are likelier than this
+        // one.
         let is_usual = outputs.is_multiple_of(model.atoms) && (3..=18).contains(&(outputs / model.atoms));
         let by_actions = clues.actions.filter(|_| !is_usual).and_then(|actions| outputs.checked_div(actions));
         model.atoms = clues.atoms.or(by_actions).unwrap_or(model.atoms);

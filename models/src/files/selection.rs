@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::{list, sequential};
 use crate::{Entry, StateDict};
 
-/// Where rlpyt's runners, and those who save a checkpoint by hand, put the network that matters. The first that is there
-/// wins.
+/// Where rlpyt's runners, and those who save a checkpoint by hand, put the network that matters. The first that is
+/// there wins.
 pub(super) const ROOTS: [&str; 7] = [
     "agent_state_dict.model.",
     "agent_state_dict.",

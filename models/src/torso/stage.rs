@@ -15,13 +15,13 @@ const FIELD: &str = "stage.";
 /// The standard torso puts each image through convolutions of its own, and then all parts side by side.
 #[derive(Module, Debug)]
 pub(crate) struct TorsoStage {
-    /// For the main observation.
+    /// The convolutions of the main observation.
     pub(crate) conv: Option<ConvStack>,
     /// Scales the output of those.
     pub(crate) conv_rms: Option<Normalizer>,
     /// One for each further part that is an image.
     parts: Vec<ConvStack>,
-    /// In place of all those.
+    /// A user's torso, in place of the built-in layers.
     torso: Option<AnyTorso>,
     further_parts: usize,
     width: usize,

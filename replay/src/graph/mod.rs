@@ -34,7 +34,8 @@ pub struct GraphBatch {
 
 impl ReplayConfig {
     /// Checks the settings, and makes an empty graph for `envs` environments. Its `size` bounds both the states and the
-    /// latest steps, which are what is drawn from. When an episode ends, at least `least_backups` states are backed up.
+    /// latest steps, which are what is sampled from. When an episode ends, at least `least_backups` states are backed
+    /// up.
     pub fn init_graph(
         &self,
         spec: &EnvSpec,
@@ -73,9 +74,11 @@ impl ReplayConfig {
     }
 }
 
-/// Each distinct observation once, the counted moves between them, and their values. Built by [`ReplayConfig::init_graph`].
+/// Each distinct observation once, the counted moves between them, and their values. Built by
+/// [`ReplayConfig::init_graph`].
 ///
-/// Observations are told apart by a 128-bit hash of their bytes. The least recently used one is evicted, with its moves.
+/// Observations are told apart by a 128-bit hash of their bytes. The least recently used one is evicted, with its
+/// moves.
 pub struct GraphReplay {
     config: ReplayConfig,
     layout: Layout,
@@ -101,7 +104,8 @@ impl GraphReplay {
         items.try_for_each(|item| self.push(item % samples.envs(), samples.transition(item)))
     }
 
-    /// Adds the next step of environment number `env`. If that ends an episode, its states are backed up, last to first.
+    /// Adds the next step of environment number `env`. If that ends an episode, its states are backed up, last to
+    /// first.
     pub fn push(&mut self, env: usize, transition: Transition<'_>) -> Result<()> {
         let entry = self.layout.entry(transition)?;
         within("the environment's number", env, 0..self.episodes.len())?;
@@ -142,12 +146,12 @@ impl GraphReplay {
         (0..self.graph.slots()).for_each(|node| _ = self.graph.back_up(node, self.returns.discount, &mut self.totals));
     }
 
-    /// Whether [`sample`](Self::sample) has something to draw.
+    /// Whether [`sample`](Self::sample) has something to give.
     pub fn can_sample(&self) -> bool {
         !self.latest.is_empty()
     }
 
-    /// Draws `len` of the latest steps, with replacement, and backs up the state of each before it is read.
+    /// Samples `len` of the latest steps, with replacement, and backs up the state of each before it is read.
     pub fn sample(&mut self, len: usize) -> Result<&GraphBatch> {
         if !self.can_sample() {
             return Err(Error::Invalid("replay has no step yet".into()));
@@ -160,7 +164,7 @@ impl GraphReplay {
         is_informed.clear();
         let mut state = vec![0; self.layout.spec.observation_bytes()];
         while is_informed.len() < len {
-            // The newest step is always held, and a step whose edge was evicted is drawn again.
+            // The newest step is always held, and a step whose edge was evicted is sampled again.
             let (index, (id, reward)) = (is_informed.len(), self.latest[self.rng.random_range(0..self.latest.len())]);
             let Some(&edge) = self.graph.edge(id) else { continue };
             is_informed.push(self.graph.back_up(edge.source, self.returns.discount, &mut self.totals));
@@ -186,12 +190,13 @@ impl GraphReplay {
         self.graph.len()
     }
 
-    /// The pairs of a state and an action that have been backed up, for each state. If no state repeats, it is at most 1.
+    /// The pairs of a state and an action that have been backed up, for each state. If no state repeats, it is at most
+    /// 1.
     pub fn density(&self) -> f64 {
         self.graph.backed_up_pairs() as f64 / self.states().max(1) as f64
     }
 
-    /// The share of all steps so far that led to a state that it did not hold.
+    /// The fraction of all steps so far that led to a state that it did not hold.
     pub fn novelty(&self) -> f64 {
         1.0 - self.pushes[1] as f64 / self.pushes[0].max(1) as f64
     }

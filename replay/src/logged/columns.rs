@@ -19,7 +19,8 @@ pub struct LoggedColumns<'a> {
 }
 
 impl<'a> LoggedColumns<'a> {
-    /// `obs`, `actions`, `rewards`, `dones` and `new_obs`. With no more than these, each end is followed by a new episode.
+    /// `obs`, `actions`, `rewards`, `dones` and `new_obs`. With no more than these, each end is followed by a new
+    /// episode.
     pub fn new(
         observations: Values<'a>,
         actions: Values<'a>,
@@ -31,7 +32,7 @@ impl<'a> LoggedColumns<'a> {
         Self { observations, actions, rewards, ends, next_observations, probabilities, episode_ids, times }
     }
 
-    /// `action_prob`: the chance with which the behaviour policy took each action.
+    /// `action_prob`: the probability with which the behaviour policy took each action.
     #[must_use]
     pub fn with_probabilities(self, probabilities: &'a [f64]) -> Self {
         Self { probabilities: Some(probabilities), ..self }

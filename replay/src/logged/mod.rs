@@ -19,20 +19,21 @@ pub use rllib::{DatasetConfig, DatasetWriter};
 pub struct LoggedStep {
     /// The index of what was seen, among the data set's distinct observations.
     pub observation: usize,
-    /// That of what followed. After a termination it means nothing.
+    /// The index of the observation that followed. After a termination it means nothing.
     pub next_observation: usize,
     /// What the action earned.
     pub reward: f64,
     /// Whether the episode ended here.
     pub end: Option<End>,
-    /// The chance with which the behaviour policy took this action, if that was logged.
+    /// The probability with which the behaviour policy took this action, if that was logged.
     pub probability: Option<f64>,
 }
 
-/// Logged steps, grouped into episodes. It comes from [files](DatasetConfig::read) or from [arrays](Self::from_columns).
+/// Logged steps, grouped into episodes. It comes from [files](DatasetConfig::read) or from
+/// [arrays](Self::from_columns).
 ///
-/// Each distinct observation is held once, and images are compressed. Episodes are put in an order that follows from what
-/// they hold, so nothing that is computed from a data set depends on the order in which they were logged.
+/// Each distinct observation is held once, and images are compressed. Episodes are put in an order that follows from
+/// what they hold, so nothing that is computed from a data set depends on the order in which they were logged.
 #[derive(Debug)]
 pub struct Dataset {
     spec: EnvSpec,

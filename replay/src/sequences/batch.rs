@@ -6,8 +6,9 @@ use crate::{SampleId, SequenceConfig};
 
 /// `N` sequences, with time first: row `r` of sequence `i` is item `r·N + i`.
 ///
-/// A network is shown `R = W + T + n` rows: `W` to burn in, `T` to train on, and `n` to bootstrap from. The first episode
-/// that ends after the burn-in ends the sequence: the next row is its real last observation, and the rest are blank.
+/// A network is shown `R = W + T + n` rows: `W` to burn in, `T` to train on, and `n` to bootstrap from. The first
+/// episode that ends after the burn-in ends the sequence: the next row is its real last observation, and the rest are
+/// blank.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SequenceBatch {

@@ -39,7 +39,8 @@ impl SequenceConfig {
 }
 
 impl ReplayConfig {
-    /// As [`init`](Self::init), for sequences of this `shape`.
+    /// Checks the settings, and builds a replay of sequences of this `shape`. The other arguments are those of
+    /// [`init`](Self::init).
     pub fn init_sequences(
         &self,
         spec: &EnvSpec,
@@ -70,7 +71,7 @@ impl ReplayConfig {
     }
 }
 
-/// The latest steps of several environments, drawn as sequences. Built by [`ReplayConfig::init_sequences`].
+/// The latest steps of several environments, sampled as sequences. Built by [`ReplayConfig::init_sequences`].
 ///
 /// It keeps all that an environment shows, and [two of the policy's columns](Self::keeping).
 pub struct SequenceReplay {
@@ -128,12 +129,12 @@ impl SequenceReplay {
         self.shape
     }
 
-    /// Whether sequences are drawn by their priority.
+    /// Whether sequences are sampled by their priority.
     pub fn is_prioritized(&self) -> bool {
         self.picker.is_prioritized()
     }
 
-    /// Whether some sequence is complete, so that [`sample`](Self::sample) has something to draw.
+    /// Whether some sequence is complete, so that [`sample`](Self::sample) has something to give.
     pub fn can_sample(&self) -> bool {
         self.picker.can_pick()
     }
@@ -143,7 +144,8 @@ impl SequenceReplay {
         self.bytes_of(self.tracks.len() as u64 * self.tracks[0].lane().capacity(), samples) + self.picker.bytes()
     }
 
-    /// As [`Replay::bytes_to_come`](crate::Replay::bytes_to_come), for samples like these.
+    /// The bytes that `steps` more steps like these `samples` will add. See
+    /// [`Replay::bytes_to_come`](crate::Replay::bytes_to_come).
     pub fn bytes_to_come(&self, samples: &Samples, steps: u64) -> u64 {
         let of_each = steps.div_ceil(self.tracks.len() as u64);
         let room = self.tracks.iter().map(|track| track.lane().room_for(of_each)).sum();
@@ -161,7 +163,7 @@ impl SequenceReplay {
         self.tracks[0].lane().returns
     }
 
-    /// What the acting policy expected in some `steps` of a sequence, counted from its start, and what came of it. It
+    /// The inputs of the acting policy's TD errors in some `steps` of a sequence, counted from its start. It
     /// stops with the first episode that ends, and is empty if the sequence is no longer held.
     pub fn forecasts(&self, id: SampleId, steps: Range<usize>) -> Vec<Forecast> {
         let track = self.tracks.get(id.lane).filter(|track| track.drawable().contains(&id.number));
@@ -169,7 +171,7 @@ impl SequenceReplay {
         track.map_or(Vec::new(), |track| track.forecasts(id.number, steps.start..end))
     }
 
-    /// Draws `len` sequences, with replacement. `steps` is the clock of the importance exponent.
+    /// Samples `len` sequences, with replacement. `steps` is the clock of the importance exponent.
     pub fn sample(&mut self, len: usize, steps: u64) -> Result<&SequenceBatch> {
         if (self.batch.ids.len(), self.batch.state.len()) != (len, len * self.state_size) {
             self.batch = SequenceBatch::new(&self.layout.spec, self.shape, self.n_step, self.state_size, len);
@@ -191,7 +193,8 @@ impl SequenceReplay {
         Ok(&self.batch)
     }
 
-    /// As [`Replay::set_priorities`](crate::Replay::set_priorities).
+    /// Sets the priorities of sequences that were sampled earlier, as
+    /// [`Replay::set_priorities`](crate::Replay::set_priorities) does.
     pub fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
         self.picker.set_priorities(ids, priorities)
     }

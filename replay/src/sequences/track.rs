@@ -10,7 +10,7 @@ use crate::layout::Entry;
 use crate::restoring::require;
 use crate::{SequenceBatch, SequenceConfig};
 
-/// What the acting policy expected of one step, and what came of it: `q` against `reward + discount · next_value`.
+/// The inputs of one step's TD error, as the acting policy valued them: `q` against `reward + discount · next_value`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Forecast {
@@ -32,7 +32,7 @@ struct NoteV1 {
     best_q: f32,
 }
 
-/// Sequence number `k` starts at step `k · stride`.
+/// One environment's ring buffer, read as sequences. Sequence number `k` starts at step `k · stride`.
 pub(super) struct Track {
     lane: Lane,
     shape: SequenceConfig,

@@ -51,7 +51,7 @@ impl SharedDefaults {
         }
     }
 
-    /// Those of the library RLs: an update at every step, and a target that is copied every 1,000.
+    /// The defaults of the library RLs: an update at every step, and a target that is copied every 1,000.
     fn of_rls(learning_rate: f64) -> Self {
         let pace = OffPolicyConfig::default().batch_size(64).warmup_steps(10_000).replay_ratio(64.0);
         let replay = ReplayConfig::default().size(100_000).least_priority(0.01);

@@ -6,8 +6,8 @@ use super::{Environments, Kind, Name};
 use crate::settings::Settings;
 
 impl Environments {
-    /// Has `settings` name another environment, which keeps those of the old one's settings that it has too. A preset's pass
-    /// only from one Atari game to another. Gives what to tell the user.
+    /// Has `settings` name another environment, which keeps those of the old one's settings that it has too. A preset's
+    /// pass only from one Atari game to another. Gives what to tell the user.
     pub(crate) fn switch(&self, settings: &mut Settings, id: Option<&str>) -> Result<Vec<String>> {
         let Some(id) = id else { return Ok(Vec::new()) };
         let old = settings.peek::<String>("env.id")?.unwrap_or_default().to_lowercase();

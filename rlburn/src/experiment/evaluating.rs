@@ -13,7 +13,7 @@ use crate::settings::Settings;
 
 /// An agent, and the environment that it is to be scored in.
 pub struct EvaluationPlan {
-    /// With the saved weights.
+    /// The agent, with the saved weights.
     pub agent: TrainedAgent,
     /// The table `[eval]`.
     pub config: EvalConfig,
@@ -44,8 +44,8 @@ impl EvaluationPlan {
 }
 
 impl Experiment {
-    /// Scores the latest weights of a run's folder, or those of a file, on fresh episodes of the environment that they were
-    /// trained in.
+    /// Scores the latest weights of a run's folder, or those of a file, on fresh episodes of the environment that they
+    /// were trained in.
     ///
     /// It goes by any settings of `[env]`, `[eval]`, `[agent]` and `[model]` that were given, and by `run.seed`.
     pub fn evaluate(&self, path: impl AsRef<Path>) -> Result<Evaluation> {

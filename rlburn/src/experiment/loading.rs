@@ -12,14 +12,14 @@ use crate::{Registry, TrainedAgent};
 
 /// The agent with the latest weights of a run's folder, or with those of a file, ready to [act](TrainedAgent::act).
 ///
-/// It acts as the run's evaluations did. [`Experiment::load`] can change that, and [`Registry::load`] takes agents with a
-/// torso or networks of your own.
+/// It acts as the run's evaluations did. [`Experiment::load`] can change that, and [`Registry::load`] takes agents with
+/// a torso or networks of your own.
 pub fn load(path: impl AsRef<Path>) -> Result<TrainedAgent> {
     Experiment::new().load(path)
 }
 
 impl Registry {
-    /// As [`load`], with the parts of this registry.
+    /// Loads a trained agent as [`load`] does, with the parts of this registry.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<TrainedAgent> {
         Experiment::new().with_registry(self).load(path)
     }

@@ -24,9 +24,9 @@ use crate::{Registry, TrainedAgent};
 
 /// The settings of a run, and the parts that they can name.
 ///
-/// It starts from a [preset](Self::preset), from [TOML](Self::from_toml) or, to resume or evaluate a run with that run's
-/// own settings, from nothing. Settings are checked when it is used, and an error names the one at fault. Its threads are
-/// those of rayon's current pool.
+/// It starts from a [preset](Self::preset), from [TOML](Self::from_toml) or, to resume or evaluate a run with that
+/// run's own settings, from nothing. Settings are checked when it is used, and an error names the one at fault. Its
+/// threads are those of rayon's current pool.
 ///
 /// ```
 /// # let folder = tempfile::tempdir().unwrap();
@@ -88,7 +88,8 @@ impl Experiment {
         Self { registry: registry.clone(), ..self }
     }
 
-    /// Changes one setting, whose name is `table.key`: as in `set("algo.n_step", 3)` or `set("model.hidden_sizes", [64, 64])`.
+    /// Changes one setting, whose name is `table.key`: as in `set("algo.n_step", 3)` or
+    /// `set("model.hidden_sizes", [64, 64])`.
     ///
     /// If this chooses another `algo.name` or `optimizer.name` than a preset's, that preset's settings which no longer
     /// apply are dropped, and the log says which.
@@ -129,8 +130,8 @@ impl Experiment {
         self
     }
 
-    /// Calls `callback` with a copy of the agent and each row of the log, before that is written. Columns that it adds to
-    /// the first row are in the log like any other. Nothing that the copy does changes the run.
+    /// Calls `callback` with a copy of the agent and each row of the log, before that is written. Columns that it adds
+    /// to the first row are in the log like any other. Nothing that the copy does changes the run.
     #[must_use]
     pub fn on_row(
         mut self,

@@ -49,7 +49,8 @@ impl Experiment {
         Ok(ready.train(folder, &[&notes, recipe.notes_of_start()].concat())?.outcome)
     }
 
-    /// Refuses any of the `given` settings that would make the run another than its `settings` do, which resolve to `kept`.
+    /// Refuses any of the `given` settings that would make the run another than its `settings` do, which resolve to
+    /// `kept`.
     fn check_changes_nothing(&self, settings: &Settings, given: &Settings, kept: &Table) -> Result<()> {
         let mut changed = settings.clone();
         self.registry.envs.switch(&mut changed, self.env.as_deref())?;
@@ -67,7 +68,7 @@ fn show(value: Option<&Value>) -> String {
     value.map_or("unset".into(), Value::to_string)
 }
 
-/// Those of `config.toml` and of the checkpoint, which must agree if there are both.
+/// The settings of `config.toml` and of the checkpoint, which must agree if there are both.
 fn settings_of(registry: &Registry, folder: &RunFolder) -> Result<Settings> {
     let path = RunFolder::config_path(folder.path());
     let in_file = path.exists().then(|| Settings::read(&path)).transpose()?;

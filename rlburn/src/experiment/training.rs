@@ -37,7 +37,7 @@ impl Experiment {
         Ok(self.train_in(Destination::Exactly(folder.as_ref()))?.outcome)
     }
 
-    /// As `train`.
+    /// Trains as `train` does, in a folder that `destination` chooses.
     #[doc(hidden)]
     pub fn train_in(&self, destination: Destination<'_>) -> Result<Trained> {
         let machine = self.machine()?;
@@ -45,7 +45,8 @@ impl Experiment {
         let recipe = Recipe::for_new_run(&self.registry, settings)?;
         recipe.check_alike(&machine, if let Destination::Exactly(path) = destination { Some(path) } else { None })?;
 
-        // Starting environments takes seconds, so the settings are saved first: a run that is killed meanwhile can be resumed.
+        // Starting environments takes seconds, so the settings are saved first: a run that is killed meanwhile can be
+        // resumed.
         let mut folder = RunFolder::shared(&machine.ranks, || match destination {
             Destination::Exactly(path) => RunFolder::create(path),
             Destination::Numbered(path) => RunFolder::create_numbered(path),

@@ -35,14 +35,14 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    /// For a new run, which starts from the weights that `[load]` names, if it names any.
+    /// The recipe of a new run, which starts from the weights that `[load]` names, if it names any.
     pub fn for_new_run(registry: &Registry, mut settings: Settings) -> Result<Self> {
         let start = Start::read(&registry.envs, &mut settings)?;
         let note = presets_left_over::drop_from(&mut settings, registry)?;
         Ok(Self { start, notes: Vec::from_iter(note), ..Self::resolve(registry, settings)? })
     }
 
-    /// For a run that has its weights already. No file is read.
+    /// The recipe of a run that has its weights already. No file is read.
     pub fn resolve(registry: &Registry, mut settings: Settings) -> Result<Self> {
         let recipe = Self::take(registry, &mut settings)?;
         let algorithm = settings.peek::<String>("algo.name")?.unwrap_or("dqn".into());
@@ -74,8 +74,8 @@ impl Recipe {
         self.compose(&self.run, &self.environment, machine)
     }
 
-    /// Builds every part on the CPU, for a run of at most `steps` steps in blank environments. That checks every setting,
-    /// and gives the memory that the run will take.
+    /// Builds every part on the CPU, for a run of at most `steps` steps in blank environments. That checks every
+    /// setting, and gives the memory that the run will take.
     pub fn rehearse(&self, steps: u64) -> Result<MemoryEstimate> {
         let run = self.run.clone().steps(self.run.steps.min(steps));
         Ok(self.compose(&run, &self.environment.blank(), &Machine::cpu()?)?.memory())
@@ -103,7 +103,7 @@ impl Recipe {
 pub(crate) const HOUSEKEEPING: [&str; 4] =
     ["sampler.workers", "eval.workers", "run.checkpoint_every", "run.checkpoint_minutes"];
 
-/// Those of a run's `resolved` settings that decide its results, each by its `table.key`.
+/// The `resolved` settings that decide a run's results, each by its `table.key`.
 pub fn deciding(resolved: &Table) -> Table {
     let mut settings = by_name(resolved);
     let has_own_workers = settings.get("algo.name").and_then(Value::as_str) == Some("a3c");

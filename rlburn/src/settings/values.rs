@@ -22,7 +22,8 @@ pub(crate) fn whole_numbers(value: Value) -> Value {
     }
 }
 
-/// What `value` may stand for, the most literal first: text may be in Python's spelling, and a lone value a list of one.
+/// What `value` may stand for, the most literal first: text may be in Python's spelling, and a lone value a list of
+/// one.
 pub(crate) fn readings(value: &Value) -> impl Iterator<Item = Value> {
     let spellings = [Some(value.clone()), value.as_str().and_then(from_python)];
     let lone = spellings.clone().into_iter().flatten().filter(|value| !value.is_array());

@@ -36,9 +36,9 @@ const VARIANTS: [(&str, &str); 4] = [
 /// How far a device is from the CPU, relative to the size of what was compared.
 #[derive(Debug)]
 pub struct Agreement {
-    /// In what the networks gave before any update.
+    /// The difference in what the networks gave before any update.
     pub outputs: f64,
-    /// In how the weights then changed.
+    /// The difference in how the weights then changed.
     pub updates: f64,
     /// Whether rounding explains both.
     pub agrees: bool,

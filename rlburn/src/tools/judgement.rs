@@ -34,7 +34,7 @@ pub struct JudgementPlan {
 pub struct Judgement {
     /// FQE's loss in each pass.
     pub losses: Vec<f64>,
-    /// Of each estimator.
+    /// The result of each estimator.
     pub estimates: Estimates,
 }
 

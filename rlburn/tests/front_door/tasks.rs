@@ -40,8 +40,8 @@ enum Place {
     End,
 }
 
-/// Action 0 pays 0.4, and leads to a room whose door is locked. Action 1 leads to one that looks the same, where action 2
-/// opens the door and pays 1. That is the best score. A target that overlooks the mask takes the first way, for 0.4.
+/// Action 0 pays 0.4, and leads to a room whose door is locked. Action 1 leads to one that looks the same, where action
+/// 2 opens the door and pays 1. That is the best score. A target that overlooks the mask takes the first way, for 0.4.
 struct Fork {
     shows_door: bool,
     place: Place,
@@ -96,8 +96,8 @@ impl Env for Fork {
     }
 }
 
-/// Three bits are shown: as a vector, an image and a choice. The action that most of them name pays 1, so a network that
-/// lacks any part scores 0.75 at best. The step is cut off, and new bits are its last observation.
+/// Three bits are shown: as a vector, an image and a choice. The action that most of them name pays 1, so a network
+/// that lacks any part scores 0.75 at best. The step is cut off, and new bits are its last observation.
 struct Parts([u8; 3]);
 
 saves!(Parts, 0);

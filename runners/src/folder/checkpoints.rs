@@ -17,9 +17,9 @@ pub(super) const ROLLED_BACK: [&str; 4] = [PROGRESS, EVALUATIONS, EVENTS, BEST];
 pub(super) struct Found {
     /// The newest whole checkpoint.
     whole: Option<Whole>,
-    /// Those that are newer, and what is wrong with each.
+    /// The newer checkpoints that are damaged, and what is wrong with each.
     damaged: Vec<(PathBuf, Error)>,
-    /// Those that are newer and whole, but of which another rank lacks its part.
+    /// The checkpoints that are newer and whole, but of which another rank lacks its part.
     passed_over: Vec<PathBuf>,
 }
 
@@ -83,7 +83,8 @@ impl RunFolder {
         self.find_checkpoint()
     }
 
-    /// Adds a checkpoint of `run`, which has taken `steps` steps. Older ones are pruned only once all its parts are there.
+    /// Adds a checkpoint of `run`, which has taken `steps` steps. Older ones are pruned only once all its parts are
+    /// there.
     pub(crate) fn save_checkpoint(&self, steps: u64, run: &dyn Stateful, with_replay: bool) -> Result<()> {
         self.make_folder(CHECKPOINTS)?;
         checkpoint::write(&self.file(self.checkpoint_name(steps))?, |state| {

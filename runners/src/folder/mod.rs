@@ -153,7 +153,7 @@ impl RunFolder {
         folder.join(PROGRESS)
     }
 
-    /// The file of the score of each game of each evaluation.
+    /// The file of the score of each episode of each evaluation.
     pub fn evaluations_path(folder: &Path) -> PathBuf {
         folder.join(EVALUATIONS)
     }
@@ -201,7 +201,7 @@ impl RunFolder {
         or_nothing(fs::read_dir(&path).and_then(|entries| entries.map(name).collect())).map_err(Error::file(&path))
     }
 
-    /// Those that are named by a step, in its order.
+    /// The files in `folder` that are named by a step, in its order.
     fn numbered(&self, folder: &str, extension: &str) -> Result<Vec<(u64, PathBuf)>> {
         let steps = |name: &Path| name.file_name()?.to_str()?.strip_suffix(extension)?.strip_suffix('.')?.parse().ok();
         let mut files = Vec::from_iter(self.list(folder)?.into_iter().filter_map(|name| Some((steps(&name)?, name))));

@@ -9,7 +9,8 @@ use rlburn_core::{Error, Result};
 use super::checkpoints::{ROLLED_BACK, Restored};
 use super::{BEST, CHECKPOINTS, LATEST, PROGRESS, RunFolder, WEIGHTS, or_nothing};
 
-/// Where the results go of a run that has to start again, and those that are newer than the checkpoint that it goes on from.
+/// Where the results go of a run that has to start again, and those that are newer than the checkpoint that it goes on
+/// from.
 const BEFORE_RESTART: &str = "before-restart";
 const BEFORE_ROLLBACK: &str = "before-rollback";
 
@@ -28,8 +29,8 @@ impl RunFolder {
         self.start_logs().map(|()| aside)
     }
 
-    /// Takes back all that happened after a checkpoint. A finished run has only its last evaluation there, and keeps it.
-    /// `weights` are the checkpoint's. Gives the folder that newer files were moved to, if there were any.
+    /// Takes back all that happened after a checkpoint. A finished run has only its last evaluation there, and keeps
+    /// it. `weights` are the checkpoint's. Gives the folder that newer files were moved to, if there were any.
     pub(crate) fn roll_back(&mut self, to: &Restored, weights: &Weights) -> Result<Option<PathBuf>> {
         // Nothing is changed unless every rank was restored.
         let passed_over = self.ranks.gather(to.passed_over.clone())?.concat();

@@ -12,7 +12,8 @@ pub(crate) use workers::Workers;
 
 use crate::tally::Tally;
 
-/// What a runner turns. It counts each batch and update in the `tally`. Call `catch_up` before saving it.
+/// The body of a runner's training loop. It counts each batch and update in the `tally`. Call `catch_up` before saving
+/// it.
 pub(crate) trait Pipeline<A>: Stateful + Send {
     fn agent(&self) -> &A;
 
@@ -28,7 +29,7 @@ pub(crate) trait Pipeline<A>: Stateful + Send {
     /// Whether it has workers, whose timing has a say in what it computes.
     fn has_workers(&self) -> bool;
 
-    /// As [`Algorithm::plan`](rlburn_algos::Algorithm::plan).
+    /// Passes the planned steps on to [`Algorithm::plan`](rlburn_algos::Algorithm::plan).
     fn plan(&mut self, steps: Range<u64>);
 
     /// The further memory that replay will take in this rank's next `steps` steps, as far as it can tell.

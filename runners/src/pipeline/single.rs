@@ -23,8 +23,8 @@ pub(crate) struct Single<A> {
 /// What it takes to collect one batch while learning from the one before.
 ///
 /// Each side waits for the other after every batch. So the replay ratio holds from both sides, the acting weights are
-/// one batch old, and nothing depends on which side was faster. The actor always takes the weights just before the latest
-/// batch is learned from, so it changes nothing when that is done early, for a row or a checkpoint.
+/// one batch old, and nothing depends on which side was faster. The actor always takes the weights just before the
+/// latest batch is learned from, so it changes nothing when that is done early, for a row or a checkpoint.
 struct Overlap<A> {
     actor: A,
     /// Room for the next batch.

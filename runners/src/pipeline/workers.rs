@@ -25,9 +25,9 @@ type Parts<A> = (Box<dyn Sampler>, Box<dyn Algorithm<A>>);
 /// Workers run freely up to the next step at which the runner has something to do. Nothing else makes one wait for
 /// another.
 pub(crate) struct Workers<A> {
-    /// As the shared weights were when the workers last paused.
+    /// The agent, as the shared weights were when the workers last paused.
     agent: A,
-    /// Those that are not running.
+    /// The workers that are not running.
     idle: Vec<Worker<A>>,
     round: Option<Round<A>>,
     /// The first worker's latest batch, as of then.
@@ -43,7 +43,7 @@ struct Worker<A> {
     samples: Samples,
     /// None at the start, and after a checkpoint has been restored.
     agent: Option<A>,
-    /// Of one thread, so that its kernels neither wait for other workers nor take up their tasks.
+    /// A pool of one thread, so that its kernels neither wait for other workers nor take up their tasks.
     pool: Arc<ThreadPool>,
     normalizer: SharedNormalizer,
 }

@@ -21,10 +21,10 @@ settings! {
         seed: u64 = 0,
         /// Steps between two rows of the log. The weights are saved with each.
         log_every: u64 = 100_000,
-        /// How many of the latest games of training a logged score is taken over.
+        /// How many of the latest episodes of training a logged score is taken over.
         episode_window: usize = 100,
         /// Whether to evaluate before training and at each row, as rlpyt's `MinibatchRlEval` does. Rows then describe
-        /// the evaluation's games. Otherwise an evaluator is used once, at the end.
+        /// the evaluation's episodes. Otherwise an evaluator is used once, at the end.
         evaluate_at_logs: bool = false,
         /// Whether each batch is collected while the one before is learned from, by weights that are one batch old.
         asynchronous: bool = false,
@@ -42,8 +42,9 @@ settings! {
 impl RunConfig {
     /// Checks the settings and that the run will fit in memory, and joins the parts.
     ///
-    /// If the algorithm's optimizer is [averaged](rlburn_algos::Averaged) over ranks, each of them builds and runs a runner
-    /// alike, as in rlpyt's `SyncRl`. Steps and games are then those of all, and only rank 0 logs and evaluates.
+    /// If the algorithm's optimizer is [averaged](rlburn_algos::Averaged) over ranks, each of them builds and runs a
+    /// runner alike, as in rlpyt's `SyncRl`. Steps and episodes are then those of all, and only rank 0 logs and
+    /// evaluates.
     pub fn init<A: Agent>(
         &self,
         sampler: impl Sampler + 'static,

@@ -33,7 +33,7 @@ pub struct Outcome {
     pub updates: u64,
     /// Seconds spent sampling and learning. Evaluation and saving are not in them.
     pub seconds: f64,
-    /// The games that the final weights played, if this call had them played.
+    /// The episodes that the final weights played, if this call had them played.
     pub evaluation: Vec<Episode>,
     /// The step that this call started from.
     pub resumed_at: u64,

@@ -35,10 +35,10 @@ pub(crate) struct CountsV1 {
 pub(crate) struct Tally {
     pub(crate) now: CountsV1,
     pub(crate) at_last_row: CountsV1,
-    /// The latest games of training.
+    /// The latest episodes of training.
     window: VecDeque<Episode>,
     pub(crate) recent_score: Option<f64>,
-    /// The games of the last row, if rows describe evaluations.
+    /// The episodes of the last row, if rows describe evaluations.
     pub(crate) evaluation: Option<Vec<Episode>>,
     best_score: Option<f64>,
 }
@@ -58,7 +58,7 @@ impl Tally {
         self.now.samples_trained_on = algorithm.samples_trained_on();
     }
 
-    /// Forgets all but the last `episodes` games, and scores those.
+    /// Forgets all but the last `episodes` episodes, and scores those.
     pub(crate) fn keep_latest(&mut self, episodes: usize) {
         if self.recent_score.is_none() && !self.window.is_empty() {
             self.window.drain(..self.window.len().saturating_sub(episodes));

@@ -89,7 +89,7 @@ fn lottery() -> Cells {
     Cells::new(1, |_, _, rng| (0, Step::new(f32::from(rng.random_bool(0.25))).terminated_if(true)))
 }
 
-/// Wins would be drawn three times as eagerly as losses, and without the weights Q would be 0.37.
+/// Wins would be sampled three times as eagerly as losses, and without the weights Q would be 0.37.
 #[test]
 fn importance_weights_undo_the_bias_of_priorities() {
     let mut setup = at_random(8000);

@@ -80,7 +80,7 @@ fn soft_maximum(q: [f32; 2], alpha: f32) -> f32 {
     alpha * ((q[0] / alpha).exp() + (q[1] / alpha).exp()).ln()
 }
 
-/// The chance of the second action under `softmax(q / α)`, and the entropy.
+/// The probability of the second action under `softmax(q / α)`, and the entropy.
 fn policy(q: [f32; 2], alpha: f32) -> (f32, f32) {
     let p = 1.0 / (1.0 + ((q[0] - q[1]) / alpha).exp());
     (p, -p * p.ln() - (1.0 - p) * (1.0 - p).ln())
@@ -139,8 +139,8 @@ fn the_gumbel_form_comes_to_prefer_the_better_action() {
     assert!(acts(&mut agent, Mode::Sample, 1000).iter().sum::<f32>() > 850.0);
 }
 
-/// The dial runs from 10 to 30, so a spread of σ there has the entropy ln(σ / 10 · √(2πe)). The target of −0.98 is σ =
-/// 0.91.
+/// The dial runs from 10 to 30, so a standard deviation of σ there has the entropy ln(σ / 10 · √(2πe)). The target of
+/// −0.98 is σ = 0.91.
 #[test]
 fn continuous_sac_v_finds_the_best_action_within_the_bounds_and_keeps_its_target_entropy() {
     let (spec, cpu, model) = (Dial.spec(), device("cpu").unwrap(), small_model());
@@ -227,7 +227,7 @@ fn train_options<E: Env + 'static>(make_env: impl Fn() -> E + Sync, config: &Opt
 
 #[test]
 fn option_critic_finds_the_best_options_values_and_actions() {
-    // The first action ends the game. Only the second, twice, pays.
+    // The first action ends the episode. Only the second, twice, pays.
     let lock = || {
         Cells::new(3, |cell, action, _| {
             (cell + 1, Step::new((cell * action) as f32).terminated_if(cell == 1 || action == 0))

@@ -1,4 +1,4 @@
-//! From a fitted Q and a data set to each estimator's figures.
+//! From a fitted Q and a data set to each estimator's results.
 
 mod warnings;
 
@@ -17,7 +17,7 @@ use super::{Fqe, expectations, for_all_observations};
 settings! {
     /// How sure the estimates' intervals are.
     pub struct EstimatorConfig {
-        /// The times that the episodes are drawn again.
+        /// The times that the episodes are resampled.
         resamples: usize = 2000,
     }
 }
@@ -28,12 +28,12 @@ settings! {
 pub struct Estimate {
     /// The mean over episodes: RLlib's `v_target`.
     pub value: f64,
-    /// Where its 95% bootstrap interval starts. That covers the luck of which episodes were logged, given the fitted Q. It
-    /// leaves out FQE's own error.
+    /// Where its 95% bootstrap interval starts. That covers the sampling error in which episodes were logged, given the
+    /// fitted Q. It leaves out FQE's own error.
     pub low: f64,
     /// Where that ends.
     pub high: f64,
-    /// The population spread over episodes, which is no standard error.
+    /// The population standard deviation over episodes, which is no standard error.
     pub std: f64,
     /// The value, less the behaviour policy's.
     pub delta: f64,
@@ -88,9 +88,11 @@ pub struct Estimates {
 }
 
 impl EstimatorConfig {
-    /// Judges the policy of `fqe`, at its γ, by the whole episodes of `data`. Without any training, it gives IS and WIS.
+    /// Judges the policy of `fqe`, at its γ, by the whole episodes of `data`. Without any training, it gives IS and
+    /// WIS.
     ///
-    /// After a time limit, DM and DR go on with V of the last observation. The others count only the rewards that were logged.
+    /// After a time limit, DM and DR go on with V of the last observation. The others count only the rewards that were
+    /// logged.
     pub fn estimate<N: FeedForward>(&self, fqe: &mut Fqe<'_, N>, data: &Dataset, seed: Seed) -> Result<Estimates> {
         self.check(data)?;
         let (probabilities, q) =

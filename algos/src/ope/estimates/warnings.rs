@@ -51,7 +51,7 @@ pub(super) fn few_effective_episodes(estimates: &Estimates) -> Option<String> {
     })
 }
 
-/// Where the behaviour policy might take whatever the policy would, the ratios of their chances have a mean of 1.
+/// Where the behaviour policy might take whatever the policy would, the ratios of their probabilities have a mean of 1.
 pub(super) fn uncovered_actions(
     data: &Dataset,
     probabilities: &[f32],

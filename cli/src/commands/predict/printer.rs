@@ -21,7 +21,8 @@ enum Form {
     Lines(&'static str),
     /// For each observation, a line with an object of its items.
     Objects,
-    /// One object, with a list for each field. The first is printed as it grows, and the others wait in temporary files.
+    /// One object, with a list for each field. The first is printed as it grows, and the others wait in temporary
+    /// files.
     Json { is_open: bool, waiting: BTreeMap<&'static str, SpooledTempFile> },
 }
 

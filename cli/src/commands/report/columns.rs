@@ -93,7 +93,7 @@ impl Columns {
 /// How a file spells its numbers. A spreadsheet whose decimal mark is a comma puts semicolons or tabs between cells.
 struct Numbers {
     delimiter: u8,
-    /// The one that has been seen.
+    /// The decimal mark that has been seen.
     decimal_mark: Option<char>,
 }
 

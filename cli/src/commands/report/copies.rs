@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use super::runs::{Run, SECONDS, STEPS};
 
-/// Remarks on each run that has the seed or the log of an earlier one with its settings, and marks those that repeat it.
+/// Remarks on each run that has the seed or the log of an earlier one with its settings, and marks those that repeat
+/// it.
 pub(super) fn mark(runs: &mut [Run]) {
     let mut by_log: HashMap<_, PathBuf> = HashMap::new();
     let mut by_seed: HashMap<_, PathBuf> = HashMap::new();

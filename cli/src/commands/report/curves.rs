@@ -21,11 +21,11 @@ pub(super) struct Figure {
 pub(super) struct Curve {
     pub(super) variant: usize,
     pub(super) label: String,
-    /// Of the runs that reach each x.
+    /// A summary of the runs that reach each x.
     pub(super) points: Vec<(f64, Summary)>,
 }
 
-/// Those that have anything to show.
+/// The figures of `env` that have anything to show.
 pub(super) fn figures(study: &Study, env: &str) -> Vec<Figure> {
     let variants = study.variants_in(env);
     let figure = |x, y: &str, points: &dyn Fn(&Run) -> Vec<[f64; 2]>| {

@@ -75,7 +75,7 @@ fn scores(study: &Study, cells: &[Cell]) -> Markup {
             "The mean of the runs' final scores ± their standard deviation."
             @if environments.contains(&ALL_GAMES) {
                 " The last row is the interquartile mean of all runs on Atari, where random play is 0 and a human tester 1,"
-                " with a 95% interval from drawing each game's runs again. With under 5 runs a game, that interval is too narrow."
+                " with a 95% interval from resampling each game's runs. With under 5 runs a game, that interval is too narrow."
             }
         }
     }

@@ -26,7 +26,7 @@ pub(super) struct Run {
     pub(super) path: PathBuf,
     pub(super) log_path: PathBuf,
     pub(super) env: String,
-    /// By `table.key`, without its seed and the name of its environment.
+    /// Its settings by `table.key`, without its seed and the name of its environment.
     pub(super) settings: BTreeMap<String, String>,
     /// Whether those are all that decide its results.
     pub(super) has_all_settings: bool,
@@ -216,7 +216,7 @@ impl Run {
         column.map_or(Vec::new(), |column| self.log.points(x, column))
     }
 
-    /// That of its last evaluation, or else of its last row that has one.
+    /// The score of its last evaluation, or else of its last row that has one.
     pub(super) fn final_score(&self) -> Option<Score> {
         self.evaluation
             .or_else(|| self.scores(STEPS).last().map(|&[steps, value]| Score { value, steps: steps as u64 }))

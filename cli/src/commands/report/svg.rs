@@ -66,7 +66,7 @@ fn draw_on(
     Ok(area.present()?)
 }
 
-/// A range that holds the `values` and is never empty, with this share of it added at each end.
+/// A range that holds the `values` and is never empty, with this fraction of it added at each end.
 fn around(values: impl Iterator<Item = f64>, margin: f64) -> Range<f64> {
     let Summary { min, max, .. } = Summary::of(values);
     let is_flat = max - min <= 1e-6 * max.abs().max(1e-6);

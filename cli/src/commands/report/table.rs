@@ -19,7 +19,7 @@ const HUMAN: &str = include_str!("human.csv");
 pub(super) struct Cell {
     pub(super) environment: String,
     pub(super) variant: String,
-    /// Those that have a score.
+    /// The runs that have a score.
     pub(super) runs: usize,
     pub(super) unfinished: usize,
     pub(super) score_mean: Option<f64>,

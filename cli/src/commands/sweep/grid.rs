@@ -27,7 +27,7 @@ struct Grid {
 
 /// One of the rows of a level, of which a run takes one each.
 struct Row {
-    /// Of its folder.
+    /// The name of its folder.
     name: String,
     origin: String,
     values: Vec<(String, Value)>,

@@ -34,7 +34,7 @@ struct Job<'a> {
 struct Queue<'a> {
     registry: &'a Registry,
     runs: VecDeque<&'a Run>,
-    /// Of the first run, once that has been worked out.
+    /// The memory of the first run that waits, once that has been worked out.
     next_bytes: Option<u64>,
     /// The most that has been seen free. A run takes its memory slowly, so what is free at one moment says little.
     budget: Option<u64>,

@@ -31,7 +31,7 @@ pub(super) enum Standing {
     Running,
     /// It was stopped or killed.
     Unfinished,
-    /// With the reason.
+    /// It failed, for this reason.
     Failed(String),
     Finished,
 }

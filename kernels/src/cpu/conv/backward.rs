@@ -22,7 +22,8 @@ struct Shared<'a> {
     layout: Layout,
     /// Whether to skip the gradients that the ReLU stopped. The tasks then sum the weight's gradient transposed.
     skips_zeros: bool,
-    /// `[kernel height, outputs, kernel width × channels]`, if the input's gradient is wanted. In bf16, outputs are paired.
+    /// `[kernel height, outputs, kernel width × channels]`, if the input's gradient is wanted. In bf16, outputs are
+    /// paired.
     transposed_weight: Buffer,
     /// Offsets `0, outputs, …`, enough for each position and for each row of the weight.
     rows: Vec<usize>,

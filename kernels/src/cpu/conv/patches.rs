@@ -56,7 +56,7 @@ pub(super) struct Reader<'a> {
     layout: &'a Layout,
     /// The images as padded floats, unless they can be read where they lie. The padding is never written.
     padded: Buffer,
-    /// Those floats as pairs of bf16.
+    /// The patches as pairs of bf16.
     words: Option<Buffer>,
     repeats: Repeats,
     distinct_origins: Vec<usize>,
@@ -73,7 +73,8 @@ impl<'a> Reader<'a> {
         Self { conv, images, layout, padded, words: None, repeats: Repeats::default(), distinct_origins: Vec::new() }
     }
 
-    /// The patches of one image, or of two that are paired. If some repeat others, the matrix has only the distinct ones.
+    /// The patches of one image, or of two that are paired. If some repeat others, the matrix has only the distinct
+    /// ones.
     pub(super) fn patches(&mut self, images: Range<usize>) -> (Gathered<'_>, Option<&Repeats>) {
         let (conv, Layout { origins, taps, pairing }) = (self.conv, self.layout);
         let within = images.start * conv.image_len()..images.end * conv.image_len();

@@ -21,7 +21,8 @@ pub(super) struct Repeats {
 }
 
 impl Repeats {
-    /// Looks through the planes of one image, or of several at once, unless that would not pay, and says whether it did.
+    /// Looks through the planes of one image, or of several at once, unless that would not pay, and says whether it
+    /// did.
     pub(super) fn find(&mut self, conv: &Conv, image: &[u8]) -> bool {
         if conv.padding > 0 || conv.output_size().contains(&1) || looks_like_noise(conv, image) {
             return false;

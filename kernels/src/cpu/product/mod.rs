@@ -3,9 +3,9 @@
 //! Rows of the factors and of the result are found through lists of offsets. A convolution thus reads its patches where
 //! they lie, and swapping two lists transposes a factor for nothing.
 //!
-//! [`Product`] works in tiles, near the processor's peak. [`SparseProduct`] skips the zeros that a ReLU leaves. In both,
-//! each element is one chain of multiply-adds in the order of depth (unless it finishes with `Add`), so they agree to
-//! the bit, and a row's result does not depend on the other rows.
+//! [`Product`] works in tiles, near the processor's peak. [`SparseProduct`] skips the zeros that a ReLU leaves. In
+//! both, each element is one chain of multiply-adds in the order of depth (unless it finishes with `Add`), so they
+//! agree to the bit, and a row's result does not depend on the other rows.
 
 mod sparse;
 mod tiles;

@@ -147,8 +147,8 @@ impl SparseProduct<'_> {
     }
 
     /// # Safety
-    /// The processor must have `V`'s instructions, `masks` must be this product's, and `VECTORS` vectors of columns from
-    /// `column` on must be in bounds.
+    /// The processor must have `V`'s instructions, `masks` must be this product's, and `VECTORS` vectors of columns
+    /// from `column` on must be in bounds.
     #[inline(always)]
     unsafe fn write_panel<V: Vector, const VECTORS: usize>(&self, masks: &[u64], column: usize, output: *mut f32) {
         let Self { left, right, output_rows, ahead, .. } = *self;

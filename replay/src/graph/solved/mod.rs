@@ -90,7 +90,7 @@ impl Graph {
         self.backed_up_pairs
     }
 
-    /// Without its observation.
+    /// The bytes of a node, without its observation.
     pub(super) const fn bytes_per_node() -> usize {
         size_of::<NodeV1>() + 2 * size_of::<(u128, Slot)>() + 2 * (size_of::<EdgeV1>() + 16)
     }
@@ -192,8 +192,8 @@ impl Graph {
         self.free_nodes.push(slot);
     }
 
-    /// Sets `V̂ = max Q̂`, where `Q̂(a)` is the mean of `r + γ V̂(s′)` over the visits of that action, and says whether V̂ has
-    /// ever changed. `totals` gets each action's sum and visits. A node that has no edge out is left as it is.
+    /// Sets `V̂ = max Q̂`, where `Q̂(a)` is the mean of `r + γ V̂(s′)` over the visits of that action, and says whether
+    /// V̂ has ever changed. `totals` gets each action's sum and visits. A node that has no edge out is left as it is.
     pub(super) fn back_up(&mut self, slot: Slot, discount: f64, totals: &mut [(f64, f64)]) -> bool {
         totals.fill((0.0, 0.0));
         for edge in self.nodes[slot as usize].out_edges.iter().map(|&edge| &self.edges[edge as usize]) {

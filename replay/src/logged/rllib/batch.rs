@@ -95,8 +95,8 @@ fn from_json<T: DeserializeOwned>(text: &[u8], is_under_value: bool) -> Result<T
     })
 }
 
-/// Python writes `NaN` and `Infinity`, which JSON lacks. Each becomes an empty object of the same length, so that the line
-/// parses, and the value is refused only if its column is used.
+/// Python writes `NaN` and `Infinity`, which JSON lacks. Each becomes an empty object of the same length, so that the
+/// line parses, and the value is refused only if its column is used.
 fn blank_out_non_finite(line: &mut [u8]) {
     let (mut place, mut is_in_text) = (0, false);
     while let Some(&byte) = line.get(place) {

@@ -41,7 +41,8 @@ pub(super) fn open(path: &Path) -> Result<File> {
     }
 }
 
-/// What a folder holds, with `part-2` before `part-10`. If none of it is a log, each subfolder gives way to what it holds.
+/// What a folder holds, with `part-2` before `part-10`. If none of it is a log, each subfolder gives way to what it
+/// holds.
 fn entries(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = paths.map_err(|cause| refusal(folder, cause))?;

@@ -4,7 +4,8 @@ use rlburn_core::{Array, Space};
 
 use super::rows::Rows;
 
-/// The rows as members of `space`. A choice may be one-hot, and an image may have its channels last, or lack its only one.
+/// The rows as members of `space`. A choice may be one-hot, and an image may have its channels last, or lack its only
+/// one.
 pub(super) fn members(rows: &Rows, space: &Space) -> Result<Array, String> {
     let whole = |value: f64| (value.fract() == 0.0).then_some(value as i64);
     if matches!(space, Space::Discrete { .. }) && rows.name == "actions" {

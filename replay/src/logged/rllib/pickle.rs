@@ -187,7 +187,8 @@ impl<R: Read> Source<'_, R> {
         Ok((self.number(size)?.unbounded_shl(unused) as i64).unbounded_shr(unused))
     }
 
-    /// Bytes that follow their number, which takes `size`. Memory is taken as they arrive, and not on that number's word.
+    /// Bytes that follow their number, which takes `size`. Memory is taken as they arrive, and not on that number's
+    /// word.
     fn string(&mut self, size: usize) -> Result<Object, Failure> {
         let len = self.number(size)?;
         *self.taken = self.taken.saturating_add(len);
