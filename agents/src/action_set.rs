@@ -143,7 +143,7 @@ impl ActionSet {
 
     /// One action of the policy with these `parameters`: a sample or, without a random stream, the likeliest.
     pub fn pick(self, parameters: &[f32], mut rng: Option<&mut Rng>) -> Vec<f32> {
-        let mut noise = |kind: Noise| rng.as_mut().map_or(0.0, |rng| kind.draw(rng));
+        let mut noise = |kind: Noise| rng.as_mut().map_or(0.0, |rng| kind.sample(rng));
         if let Self::Continuous(len) = self {
             let element = |index: usize| parameters[index] + parameters[len + index].exp() * noise(Noise::Normal);
             return (0..len).map(element).collect();

@@ -5,7 +5,7 @@ use rlburn_core::{Column, Dtype, EnvSpec, Result, Seed, settings};
 use rlburn_models::burn::module::Param;
 use rlburn_models::{FeedForward, Learnable, Normalizer, Observation, PlainModel, PolicyNetwork, Role, Tensor, tensor};
 
-use crate::{ActionSet, Acts, EpsilonGreedyConfig, NetworkAgent, Networks, Parts, Turn};
+use crate::{ActionSet, AgentInput, AgentOutput, EpsilonGreedyConfig, NetworkAgent, NetworkList, Networks};
 
 settings! {
     /// An agent that samples its actions from a learned policy.
@@ -37,7 +37,7 @@ impl ActorCriticConfig {
         let mut networks =
             vec![build(Role::new(actions.size() + usize::from(self.shared_network)), seed.derive("actor"))?];
         networks.extend((!self.shared_network).then(|| build(Role::new(1), seed.derive("critic"))).transpose()?);
-        let device = Parts::default().learning(&mut networks).device()?;
+        let device = NetworkList::default().learning(&mut networks).device()?;
         let log_std = match actions {
             ActionSet::Continuous(len) => {
                 Some(Param::from_tensor(tensor(&vec![self.initial_log_std as f32; len], [1, len], &device)))
@@ -110,8 +110,8 @@ impl<N: FeedForward> Networks for ActorCritic<N> {
         to_table(&self.config)
     }
 
-    fn parts(&mut self) -> Parts<'_> {
-        Parts::default().acting("networks", self.learned.network_mut()).with_normalizer(&mut self.normalizer)
+    fn parts(&mut self) -> NetworkList<'_> {
+        NetworkList::default().acting("networks", self.learned.network_mut()).with_normalizer(&mut self.normalizer)
     }
 
     fn own_normalizer(&mut self) -> Option<&mut Normalizer> {
@@ -125,16 +125,17 @@ impl<N: FeedForward> Networks for ActorCritic<N> {
         vec![self.actions.policy_column(), value, choice]
     }
 
-    fn act(&self, mut turn: Turn<'_, ()>) -> Acts {
-        let [policy, value] = turn.read(self.forward(&turn.observation).into());
-        let draws = !(turn.is_evaluation && self.config.greedy_evaluation);
-        let action =
-            turn.rows(&policy).flat_map(|(seat, policy)| self.actions.pick(policy, draws.then_some(&mut seat.rng)));
+    fn act(&self, mut input: AgentInput<'_, ()>) -> AgentOutput {
+        let [policy, value] = input.read(self.forward(&input.observation).into());
+        let is_stochastic = !(input.is_evaluation && self.config.greedy_evaluation);
+        let action = input
+            .rows(&policy)
+            .flat_map(|(env_state, policy)| self.actions.pick(policy, is_stochastic.then_some(&mut env_state.rng)));
         let action: Vec<f32> = action.collect();
-        Acts::new(action.clone(), [policy, value, action])
+        AgentOutput::new(action.clone(), [policy, value, action])
     }
 
-    fn probabilities(&self, acts: &Acts, is_evaluation: bool) -> Option<Vec<f32>> {
-        self.actions.probabilities(&acts.columns[0], !(is_evaluation && self.config.greedy_evaluation))
+    fn probabilities(&self, output: &AgentOutput, is_evaluation: bool) -> Option<Vec<f32>> {
+        self.actions.probabilities(&output.columns[0], !(is_evaluation && self.config.greedy_evaluation))
     }
 }

@@ -5,7 +5,9 @@ use rlburn_core::{Column, Dtype, EnvSpec, Result, Seed, settings};
 use rlburn_models::{FeedForward, Learnable, Observation, PlainModel, Role, Tensor, soft_update};
 
 use crate::action_set::argmax;
-use crate::{ActionSet, Acts, EpsilonGreedyConfig, NetworkAgent, Networks, OffPolicyNetworks, Parts, Turn};
+use crate::{
+    ActionSet, AgentInput, AgentOutput, EpsilonGreedyConfig, NetworkAgent, NetworkList, Networks, OffPolicyNetworks,
+};
 
 settings! {
     /// How many targets are averaged.
@@ -60,21 +62,21 @@ impl<N: FeedForward> Networks for AveragedQ<N> {
         to_table(&AveragedQConfig { snapshots: self.snapshots.len() })
     }
 
-    fn parts(&mut self) -> Parts<'_> {
-        Parts::default().acting("snapshots", &mut self.snapshots).learning(self.online.network_mut())
+    fn parts(&mut self) -> NetworkList<'_> {
+        NetworkList::default().acting("snapshots", &mut self.snapshots).learning(self.online.network_mut())
     }
 
     fn columns(&self) -> Vec<Column> {
         vec![Column::new("q", Dtype::F32, &[self.actions])]
     }
 
-    fn act(&self, turn: Turn<'_, ()>) -> Acts {
-        let [q] = turn.read([self.average(&turn.observation)]);
-        Acts::new(q.chunks(self.actions).map(|q| argmax(q.iter().copied()) as f32).collect(), [q])
+    fn act(&self, input: AgentInput<'_, ()>) -> AgentOutput {
+        let [q] = input.read([self.average(&input.observation)]);
+        AgentOutput::new(q.chunks(self.actions).map(|q| argmax(q.iter().copied()) as f32).collect(), [q])
     }
 
-    fn probabilities(&self, acts: &Acts, _: bool) -> Option<Vec<f32>> {
-        ActionSet::Discrete(self.actions).probabilities(&acts.columns[0], false)
+    fn probabilities(&self, output: &AgentOutput, _: bool) -> Option<Vec<f32>> {
+        ActionSet::Discrete(self.actions).probabilities(&output.columns[0], false)
     }
 
     fn follow_loaded(&mut self) {

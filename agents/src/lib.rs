@@ -24,9 +24,9 @@ mod agent;
 mod averaged_q;
 mod dqn;
 mod epsilon_greedy;
+mod network_list;
 mod networks;
 mod options;
-mod parts;
 mod soft_actor_critic;
 mod soft_q;
 mod temperature;
@@ -38,9 +38,9 @@ pub use agent::{Agent, Mode, OffPolicyAgent};
 pub use averaged_q::{AveragedQ, AveragedQConfig};
 pub use dqn::{Choice, DqnAgent};
 pub use epsilon_greedy::{EpsilonGreedy, EpsilonGreedyConfig};
-pub use networks::{Acts, NetworkAgent, Networks, OffPolicyNetworks, Seat, Turn};
+pub use network_list::NetworkList;
+pub use networks::{AgentInput, AgentOutput, EnvState, NetworkAgent, Networks, OffPolicyNetworks};
 pub use options::{Following, Options, OptionsConfig, interest_logits};
-pub use parts::Parts;
 #[doc(hidden)]
 pub use rlburn_models::Normalizer;
 pub use rlburn_models::Weights;
@@ -48,3 +48,10 @@ pub use soft_actor_critic::{SoftActorCritic, SoftActorCriticConfig};
 pub use soft_q::{SoftQ, SoftQConfig};
 pub use temperature::{LogTemperature, Temperature, TemperatureRule};
 pub use update::Update;
+
+// The names of release 0.1.0.
+#[doc(hidden)]
+pub use {
+    network_list::NetworkList as Parts, networks::AgentInput as Turn, networks::AgentOutput as Acts,
+    networks::EnvState as Seat,
+};

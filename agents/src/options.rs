@@ -10,7 +10,9 @@ use rlburn_models::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionSet, Acts, EpsilonGreedyConfig, NetworkAgent, Networks, OffPolicyNetworks, Parts, Turn};
+use crate::{
+    ActionSet, AgentInput, AgentOutput, EpsilonGreedyConfig, NetworkAgent, NetworkList, Networks, OffPolicyNetworks,
+};
 
 const FIRST_LOG_STD: f32 = -0.5;
 
@@ -47,9 +49,9 @@ impl OptionsConfig {
         positive("agent.boltzmann_temperature", self.boltzmann_temperature, 1e6)?;
         let actions = ActionSet::discrete_or_continuous(spec, "Option-Critic")?;
         let options = self.options;
-        let draw =
+        let init =
             |role, name| build(role, seed.derive(name)).map(|network| Learnable::seeded(network, seed.derive(name)));
-        let (critic, shape) = (draw(Role::valuing(options), "critic")?, [options, actions.size()]);
+        let (critic, shape) = (init(Role::valuing(options), "critic")?, [options, actions.size()]);
         let log_std = |device| Param::from_tensor(tensor(&vec![FIRST_LOG_STD; shape[0] * shape[1]], shape, &device));
         let policies = PolicyNetwork {
             networks: vec![build(Role::new(options * actions.size()), seed.derive("policies"))?],
@@ -57,8 +59,8 @@ impl OptionsConfig {
         };
         let networks = Options {
             policies: Learnable::seeded(policies, seed.derive("policies")),
-            terminations: draw(Role::new(options), "terminations")?,
-            interests: self.interest.then(|| draw(Role::new(options), "interests")).transpose()?,
+            terminations: init(Role::new(options), "terminations")?,
+            interests: self.interest.then(|| init(Role::new(options), "interests")).transpose()?,
             target: N::clone(&critic),
             critic,
             actions,
@@ -87,6 +89,7 @@ pub struct Options<N: FeedForward = PlainModel> {
 }
 
 /// The logits of `π_I ∝ I · softmax(Q)`, from those of `I` and from `Q`, all `[N, P]`.
+#[doc(hidden)]
 pub fn interest_logits(interests: Tensor<2>, q: Tensor<2>) -> Tensor<2> {
     log_sigmoid(interests) + q
 }
@@ -94,6 +97,7 @@ pub fn interest_logits(interests: Tensor<2>, q: Tensor<2>) -> Tensor<2> {
 /// The option that an environment is following.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
+#[doc(hidden)]
 pub struct Following(FollowingV1);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -137,11 +141,12 @@ impl<N: FeedForward> Options<N> {
     }
 
     /// A new option, from each one's value or, with interests, its logit.
-    fn pick_option(&self, scores: &[f32], epsilon: f64, draws: bool, rng: &mut Rng) -> usize {
+    fn pick_option(&self, scores: &[f32], epsilon: f64, is_stochastic: bool, rng: &mut Rng) -> usize {
         if rng.random::<f64>() < epsilon {
             return rng.random_range(0..self.count());
         }
-        ActionSet::Discrete(self.count()).pick(scores, (draws && self.interests.is_some()).then_some(rng))[0] as usize
+        ActionSet::Discrete(self.count()).pick(scores, (is_stochastic && self.interests.is_some()).then_some(rng))[0]
+            as usize
     }
 }
 
@@ -154,8 +159,8 @@ impl<N: FeedForward> Networks for Options<N> {
         to_table(&self.config)
     }
 
-    fn parts(&mut self) -> Parts<'_> {
-        let parts = Parts::default().acting("critic", self.critic.network_mut()).learning(&mut self.target);
+    fn parts(&mut self) -> NetworkList<'_> {
+        let parts = NetworkList::default().acting("critic", self.critic.network_mut()).learning(&mut self.target);
         let parts = parts.acting("policies", self.policies.network_mut());
         let parts = parts.acting("terminations", self.terminations.network_mut());
         self.interests.iter_mut().fold(parts, |parts, interests| parts.acting("interests", interests.network_mut()))
@@ -179,31 +184,32 @@ impl<N: FeedForward> Networks for Options<N> {
         ]
     }
 
-    fn act(&self, mut turn: Turn<'_, Option<Following>>) -> Acts {
-        let q = self.critic.forward(&turn.observation, None);
+    fn act(&self, mut input: AgentInput<'_, Option<Following>>) -> AgentOutput {
+        let q = self.critic.forward(&input.observation, None);
         let scores =
-            self.interests.iter().fold(q.clone(), |q, own| interest_logits(own.forward(&turn.observation, None), q));
-        let terminations = sigmoid(self.terminations.forward(&turn.observation, None));
-        let policies = self.parameters(&self.policies, &turn.observation).flatten(1, 2);
-        let [q, scores, terminations, policies] = turn.read([q, scores, terminations, policies]);
+            self.interests.iter().fold(q.clone(), |q, own| interest_logits(own.forward(&input.observation, None), q));
+        let terminations = sigmoid(self.terminations.forward(&input.observation, None));
+        let policies = self.parameters(&self.policies, &input.observation).flatten(1, 2);
+        let [q, scores, terminations, policies] = input.read([q, scores, terminations, policies]);
 
-        let epsilon = if turn.is_evaluation { 0.0 } else { self.config.option_epsilon.at(turn.steps) };
-        let samples = !(turn.is_evaluation && self.config.greedy_evaluation);
+        let epsilon = if input.is_evaluation { 0.0 } else { self.config.option_epsilon.at(input.steps) };
+        let samples = !(input.is_evaluation && self.config.greedy_evaluation);
         let options = self.count();
         let mut picks = Vec::new();
-        for (env, (seat, policies)) in turn.rows(&policies).enumerate() {
+        for (env, (env_state, policies)) in input.rows(&policies).enumerate() {
             let own = env * options..(env + 1) * options;
             // An option that there is not can only have come from a checkpoint, and ends.
             let termination = |option: usize| terminations[own.clone()].get(option).copied().unwrap_or(1.0);
-            let ended = seat.memory.take_if(|Following(now)| seat.rng.random::<f32>() < termination(now.option));
-            let Following(now) = seat.memory.get_or_insert_with(|| {
-                let option = self.pick_option(&scores[own], epsilon, samples, &mut seat.rng);
+            let ended =
+                env_state.memory.take_if(|Following(now)| env_state.rng.random::<f32>() < termination(now.option));
+            let Following(now) = env_state.memory.get_or_insert_with(|| {
+                let option = self.pick_option(&scores[own], epsilon, samples, &mut env_state.rng);
                 Following(FollowingV1 { option, steps: 0 })
             });
             now.steps += 1;
 
             let parameters = &policies[now.option * policies.len() / options..][..policies.len() / options];
-            let action = self.actions.pick(parameters, samples.then_some(&mut seat.rng));
+            let action = self.actions.pick(parameters, samples.then_some(&mut env_state.rng));
             let ended = ended.map_or(FollowingV1 { option: 0, steps: 0 }, |Following(ended)| ended);
             picks.push(Pick { now: *now, ended, parameters, action });
         }
@@ -222,12 +228,12 @@ impl<N: FeedForward> Networks for Options<N> {
             column(&|pick| vec![pick.now.steps as f32]),
             column(&|pick| (0..options).map(|option| ended_steps(pick.ended, option)).collect()),
         ];
-        Acts::new(action, columns)
+        AgentOutput::new(action, columns)
     }
 
     /// The probabilities under the option that it now follows.
-    fn probabilities(&self, acts: &Acts, is_evaluation: bool) -> Option<Vec<f32>> {
-        let logits = &acts.columns[self.columns().iter().position(|column| column.name == "logits")?];
+    fn probabilities(&self, output: &AgentOutput, is_evaluation: bool) -> Option<Vec<f32>> {
+        let logits = &output.columns[self.columns().iter().position(|column| column.name == "logits")?];
         self.actions.probabilities(logits, !(is_evaluation && self.config.greedy_evaluation))
     }
 

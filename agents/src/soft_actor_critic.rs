@@ -5,8 +5,8 @@ use rlburn_core::{Column, EnvSpec, Error, Result, Seed, settings};
 use rlburn_models::{FeedForward, Learnable, Observation, PlainModel, Role, Tensor, soft_update};
 
 use crate::{
-    ActionSet, Acts, EpsilonGreedyConfig, NetworkAgent, Networks, OffPolicyNetworks, Parts, Temperature,
-    TemperatureRule, Turn,
+    ActionSet, AgentInput, AgentOutput, EpsilonGreedyConfig, NetworkAgent, NetworkList, Networks, OffPolicyNetworks,
+    Temperature, TemperatureRule,
 };
 
 /// Where `ln σ` is kept.
@@ -94,10 +94,10 @@ impl<N: FeedForward> SoftActorCritic<N> {
 
     fn bounded(&self, outputs: Tensor<2>) -> Tensor<2> {
         let ActionSet::Continuous(len) = self.actions else { return outputs };
-        let ([least, most], log_std) = (LOG_STD_RANGE, outputs.clone().narrow(1, len, len));
+        let ([min, max], log_std) = (LOG_STD_RANGE, outputs.clone().narrow(1, len, len));
         let log_std = match self.config.soft_clip {
-            true => (log_std.tanh() + 1.0) * ((most - least) / 2.0) + least,
-            false => log_std.clamp(least, most),
+            true => (log_std.tanh() + 1.0) * ((max - min) / 2.0) + min,
+            false => log_std.clamp(min, max),
         };
         Tensor::cat(vec![outputs.narrow(1, 0, len), log_std], 1)
     }
@@ -111,8 +111,9 @@ impl<N: FeedForward> Networks for SoftActorCritic<N> {
         to_table(&self.config)
     }
 
-    fn parts(&mut self) -> Parts<'_> {
-        let parts = Parts::default().acting("actor", self.actor.network_mut()).learning(self.critics.network_mut());
+    fn parts(&mut self) -> NetworkList<'_> {
+        let parts =
+            NetworkList::default().acting("actor", self.actor.network_mut()).learning(self.critics.network_mut());
         parts.learning(&mut self.target_value).learning(self.temperature.value.network_mut())
     }
 
@@ -120,17 +121,18 @@ impl<N: FeedForward> Networks for SoftActorCritic<N> {
         vec![self.actions.policy_column()]
     }
 
-    fn act(&self, mut turn: Turn<'_, ()>) -> Acts {
-        let [policy] = turn.read([self.policy(&turn.observation)]);
-        let draws = !(turn.is_evaluation && self.config.greedy_evaluation);
-        let action =
-            turn.rows(&policy).flat_map(|(seat, policy)| self.actions.pick(policy, draws.then_some(&mut seat.rng)));
+    fn act(&self, mut input: AgentInput<'_, ()>) -> AgentOutput {
+        let [policy] = input.read([self.policy(&input.observation)]);
+        let is_stochastic = !(input.is_evaluation && self.config.greedy_evaluation);
+        let action = input
+            .rows(&policy)
+            .flat_map(|(env_state, policy)| self.actions.pick(policy, is_stochastic.then_some(&mut env_state.rng)));
         let is_continuous = matches!(self.actions, ActionSet::Continuous(_));
-        Acts::new(action.map(|picked| if is_continuous { picked.tanh() } else { picked }).collect(), [policy])
+        AgentOutput::new(action.map(|picked| if is_continuous { picked.tanh() } else { picked }).collect(), [policy])
     }
 
-    fn probabilities(&self, acts: &Acts, is_evaluation: bool) -> Option<Vec<f32>> {
-        self.actions.probabilities(&acts.columns[0], !(is_evaluation && self.config.greedy_evaluation))
+    fn probabilities(&self, output: &AgentOutput, is_evaluation: bool) -> Option<Vec<f32>> {
+        self.actions.probabilities(&output.columns[0], !(is_evaluation && self.config.greedy_evaluation))
     }
 
     fn follow_loaded(&mut self) {

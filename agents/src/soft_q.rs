@@ -5,8 +5,8 @@ use rlburn_core::{Column, Dtype, EnvSpec, Result, Schedule, Seed, settings};
 use rlburn_models::{FeedForward, Learnable, PlainModel, Role, soft_update};
 
 use crate::{
-    ActionSet, Acts, EpsilonGreedyConfig, NetworkAgent, Networks, OffPolicyNetworks, Parts, Temperature,
-    TemperatureRule, Turn,
+    ActionSet, AgentInput, AgentOutput, EpsilonGreedyConfig, NetworkAgent, NetworkList, Networks, OffPolicyNetworks,
+    Temperature, TemperatureRule,
 };
 
 settings! {
@@ -67,8 +67,8 @@ impl<N: FeedForward> Networks for SoftQ<N> {
         to_table(&self.config)
     }
 
-    fn parts(&mut self) -> Parts<'_> {
-        let parts = Parts::default().acting("critics", self.critics.network_mut());
+    fn parts(&mut self) -> NetworkList<'_> {
+        let parts = NetworkList::default().acting("critics", self.critics.network_mut());
         parts.acting("temperature", self.temperature.value.network_mut()).learning(&mut self.targets)
     }
 
@@ -76,18 +76,20 @@ impl<N: FeedForward> Networks for SoftQ<N> {
         vec![Column::new("q", Dtype::F32, &[self.actions]), ActionSet::Discrete(self.actions).policy_column()]
     }
 
-    fn act(&self, mut turn: Turn<'_, ()>) -> Acts {
-        let q = turn.observation.mask(self.critics[0].forward(&turn.observation, None));
-        let [q, logits] = turn.read([q.clone(), q / self.temperature.alpha()]);
+    fn act(&self, mut input: AgentInput<'_, ()>) -> AgentOutput {
+        let q = input.observation.mask(self.critics[0].forward(&input.observation, None));
+        let [q, logits] = input.read([q.clone(), q / self.temperature.alpha()]);
         let actions = ActionSet::Discrete(self.actions);
-        let draws = !(turn.is_evaluation && self.config.greedy_evaluation);
-        let action = turn.rows(&logits).flat_map(|(seat, logits)| actions.pick(logits, draws.then_some(&mut seat.rng)));
-        Acts::new(action.collect(), [q, logits])
+        let is_stochastic = !(input.is_evaluation && self.config.greedy_evaluation);
+        let action = input
+            .rows(&logits)
+            .flat_map(|(env_state, logits)| actions.pick(logits, is_stochastic.then_some(&mut env_state.rng)));
+        AgentOutput::new(action.collect(), [q, logits])
     }
 
-    fn probabilities(&self, acts: &Acts, is_evaluation: bool) -> Option<Vec<f32>> {
+    fn probabilities(&self, output: &AgentOutput, is_evaluation: bool) -> Option<Vec<f32>> {
         ActionSet::Discrete(self.actions)
-            .probabilities(&acts.columns[1], !(is_evaluation && self.config.greedy_evaluation))
+            .probabilities(&output.columns[1], !(is_evaluation && self.config.greedy_evaluation))
     }
 
     fn follow_loaded(&mut self) {

@@ -46,6 +46,7 @@ impl<'de> Deserialize<'de> for TemperatureRule {
 
 /// `ln α`, as a network of one weight.
 #[derive(Module, Debug)]
+#[doc(hidden)]
 pub struct LogTemperature {
     log_alpha: Param<Tensor<1>>,
 }

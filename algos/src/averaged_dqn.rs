@@ -24,7 +24,7 @@ impl<N: FeedForward> Loss<NetworkAgent<AveragedQ<N>>> for AveragedDqn {
         let next_online_q = self.double.then(|| next.mask(networks.online.forward(next, None)));
         let next_value = bootstrap_value(networks.average(next), next_online_q);
         let q = batch.of_action(networks.online.tracked().forward(&batch.observation, None));
-        squared(batch.target(next_value) - q.clone()).with_figure("q", q)
+        squared(batch.target(next_value) - q.clone()).with_metric("q", q)
     }
 
     fn figures(&self) -> Vec<String> {

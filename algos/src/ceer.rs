@@ -7,8 +7,8 @@ use rlburn_models::{Categorical, QNetwork, Tensor, tensor};
 use rlburn_replay::{GraphReplay, SampleId};
 
 use crate::equations::bootstrap_value;
-use crate::memory::check_is_feed_forward;
-use crate::{Draw, Loss, Losses, Memory, Minibatch, huber};
+use crate::replay_buffer::check_is_feed_forward;
+use crate::{Loss, Losses, Minibatch, ReplayBuffer, Sampled, huber};
 
 /// The logit of an action that has not been seen. With −∞, its share of a sum would be NaN rather than 0.
 const UNSEEN: f32 = -1e30;
@@ -95,9 +95,9 @@ impl<N: QNetwork> Loss<DqnAgent<N>, GraphMinibatch> for Ceer {
         };
         let statistic = |index| batch.statistics.clone().narrow(1, index, 1);
         Losses::new(losses + self.regulariser(q, batch.q.clone(), batch.mask.clone()), errors)
-            .with_figure("max_q_mean", constant.max_dim(1).mean().unsqueeze())
-            .with_figure("all_q_mean", mean_q.unsqueeze())
-            .with_figure("density", statistic(0))
+            .with_metric("max_q_mean", constant.max_dim(1).mean().unsqueeze())
+            .with_metric("all_q_mean", mean_q.unsqueeze())
+            .with_metric("density", statistic(0))
             .warn_above(statistic(1), MAX_NOVELTY, HARDLY_REPEATS)
     }
 
@@ -118,7 +118,7 @@ impl<N: QNetwork> Loss<DqnAgent<N>, GraphMinibatch> for Ceer {
     }
 }
 
-impl<A: OffPolicyAgent> Memory<A> for GraphReplay {
+impl<A: OffPolicyAgent> ReplayBuffer<A> for GraphReplay {
     type Minibatch = GraphMinibatch;
 
     fn check(&self, agent: &A) -> Result<()> {
@@ -141,7 +141,7 @@ impl<A: OffPolicyAgent> Memory<A> for GraphReplay {
         self.can_sample()
     }
 
-    fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Draw<GraphMinibatch>> {
+    fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Sampled<GraphMinibatch>> {
         // At first every state is new, in any environment.
         let statistics = [self.density() as f32, if steps < 20_000 { 0.0 } else { self.novelty() as f32 }];
         let batch = self.sample(len)?;
@@ -149,7 +149,7 @@ impl<A: OffPolicyAgent> Memory<A> for GraphReplay {
             agent.calibrate(batch.transitions.observation.values());
         }
         let (device, shape) = (agent.device(), [len, batch.q.len() / len]);
-        Ok(Draw::new(GraphMinibatch {
+        Ok(Sampled::new(GraphMinibatch {
             transitions: Minibatch::for_agent(&batch.transitions, agent)?,
             q: tensor(&batch.q, shape, device),
             mask: tensor(
@@ -199,7 +199,7 @@ mod tests {
     }
 
     #[test]
-    fn with_no_share_and_no_weight_the_loss_is_dqns_and_by_default_it_is_not() {
+    fn with_no_fraction_and_no_weight_the_loss_is_dqns_and_by_default_it_is_not() {
         let (spec, seed) =
             (EnvSpec::new("any", Space::Discrete { count: 3 }, Space::Discrete { count: 2 }), Seed::new(0));
         let mut replay = ReplayConfig::default().init_graph(&spec, 1, Returns::default(), 0, seed).unwrap();

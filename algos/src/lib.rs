@@ -21,16 +21,14 @@
 
 mod adam;
 mod algorithm;
-mod averaged;
 mod averaged_dqn;
 mod ceer;
-mod descent;
+mod data_parallel;
 mod dqn;
 pub mod equations;
 mod gradients;
 mod loss;
 mod max_sqn;
-mod memory;
 mod off_policy;
 #[cfg(test)]
 mod on_paper;
@@ -38,10 +36,12 @@ mod on_policy;
 mod ope;
 mod optimizer;
 mod optimizer_state;
+mod optimizers;
 mod option_critic;
 mod pace;
+mod pending_metrics;
 mod r2d1;
-mod readings;
+mod replay_buffer;
 mod rms_prop;
 mod sac_v;
 mod shared_adam;
@@ -52,22 +52,29 @@ mod temperature;
 
 pub use adam::{Adam, AdamConfig};
 pub use algorithm::Algorithm;
-pub use averaged::Averaged;
 pub use averaged_dqn::AveragedDqn;
 pub use ceer::{Ceer, CeerConfig, GraphMinibatch};
-pub use descent::Descent;
+pub use data_parallel::DataParallel;
 pub use dqn::{Dqn, DqnConfig};
 pub use loss::{Loss, Losses, huber, squared};
 pub use max_sqn::MaxSqn;
-pub use memory::{Draw, LatentReplay, Memory, Minibatch};
 pub use off_policy::{OffPolicy, OffPolicyConfig};
 pub use on_policy::{OnPolicy, OnPolicyConfig, PolicyGradient, PolicyGradientConfig, Pqn, Rollout, RolloutLoss};
 pub use ope::{Estimate, Estimates, EstimatorConfig, Fqe, FqeConfig, TargetPolicy, Unavailable};
 pub use optimizer::Optimizer;
+pub use optimizers::Optimizers;
 pub use option_critic::{OptionBatch, OptionCritic, OptionCriticConfig, OptionReplay, OptionSteps};
-pub use r2d1::{R2d1, R2d1Config, R2d1Replay, Sequences, Stretch};
+pub use r2d1::{R2d1, R2d1Config, R2d1Replay, Segment, Sequences};
+pub use replay_buffer::{LatentReplay, Minibatch, ReplayBuffer, Sampled};
 pub use rms_prop::{RmsProp, RmsPropConfig};
 pub use sac_v::SacV;
 pub use shared_adam::SharedAdam;
 pub use shared_optimizer::SharedOptimizer;
 pub use sql::Sql;
+
+// The names of release 0.1.0.
+#[doc(hidden)]
+pub use {
+    data_parallel::DataParallel as Averaged, optimizers::Optimizers as Descent, r2d1::Segment as Stretch,
+    replay_buffer::ReplayBuffer as Memory, replay_buffer::Sampled as Draw,
+};

@@ -4,7 +4,7 @@ use rlburn_core::settings::Table;
 use rlburn_core::{Metrics, Result, Samples};
 use rlburn_models::Tensor;
 
-use crate::{Descent, Minibatch};
+use crate::{Minibatch, Optimizers};
 
 /// The part of an off-policy algorithm that is its own: from an agent of type `A` and a minibatch of type `B` to
 /// losses. [`OffPolicy`](crate::OffPolicy) does the rest.
@@ -16,11 +16,11 @@ pub trait Loss<A, B = Minibatch>: Send {
 
     /// The actor update: trains the agent's other networks once the main optimizer has stepped.
     #[doc(alias = "actor_update")]
-    fn improve(&self, _agent: &mut A, _batch: &B, _descent: &mut Descent) -> Result<()> {
+    fn improve(&self, _agent: &mut A, _batch: &B, _optimizers: &mut Optimizers) -> Result<()> {
         Ok(())
     }
 
-    /// The names of the parameter groups that it gives to [`Descent::step`]. Each needs
+    /// The names of the parameter groups that it gives to [`Optimizers::step`]. Each needs
     /// [an optimizer](crate::OffPolicy::with_optimizer).
     #[doc(alias = "parameter_groups")]
     fn parts(&self, _agent: &A) -> Vec<&'static str> {
@@ -71,14 +71,14 @@ pub struct Losses {
     pub errors: Tensor<2>,
     /// `[N, 1]`, for prioritized replay.
     pub priorities: Tensor<2>,
-    pub(crate) figures: Vec<(&'static str, Tensor<2>)>,
+    pub(crate) metrics: Vec<(&'static str, Tensor<2>)>,
     pub(crate) warning: Option<(Tensor<2>, f32, &'static str)>,
 }
 
 impl Losses {
     /// Joins each sample's loss and error, both `[N, 1]`. The errors are also the priorities.
     pub fn new(losses: Tensor<2>, errors: Tensor<2>) -> Self {
-        Self { losses, priorities: errors.clone(), errors, figures: Vec::new(), warning: None }
+        Self { losses, priorities: errors.clone(), errors, metrics: Vec::new(), warning: None }
     }
 
     /// Sets priorities that are not the errors.
@@ -89,9 +89,17 @@ impl Losses {
 
     /// Logs `values` as the metric `name`, which [`Loss::figures`] must list.
     #[must_use]
-    pub fn with_figure(mut self, name: &'static str, values: Tensor<2>) -> Self {
-        self.figures.push((name, values));
+    #[doc(alias = "with_figure")]
+    pub fn with_metric(mut self, name: &'static str, values: Tensor<2>) -> Self {
+        self.metrics.push((name, values));
         self
+    }
+
+    /// The name of [`with_metric`](Self::with_metric) in release 0.1.0.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_figure(self, name: &'static str, values: Tensor<2>) -> Self {
+        self.with_metric(name, values)
     }
 
     /// Has the user told `text`, the first time in a run that one of `values` is above `limit`.

@@ -5,7 +5,7 @@ use rlburn_core::settings::{Table, to_table, within};
 use rlburn_core::{Result, settings};
 use rlburn_models::{Categorical, FeedForward, Tensor};
 
-use crate::{Descent, Loss, Losses, Minibatch, temperature};
+use crate::{Loss, Losses, Minibatch, Optimizers, temperature};
 
 settings! {
     /// `½ Σᵢ (y − Qᵢ(s, a))²`, with `y = r + discount · [minᵢ max Q̄ᵢ(s′, ·) + α · H(softmax(Q̄₁(s′) / α))]`. A
@@ -33,17 +33,22 @@ impl<N: FeedForward> Loss<NetworkAgent<SoftQ<N>>> for MaxSqn {
         let q = Tensor::cat(q.collect(), 1);
         let delta = target - q.clone();
         let errors = delta.clone().without_autodiff().mean_dim(1).abs();
-        Losses::new(delta.square().sum_dim(1) * 0.5, errors).with_figure("q", q.without_autodiff().min_dim(1))
+        Losses::new(delta.square().sum_dim(1) * 0.5, errors).with_metric("q", q.without_autodiff().min_dim(1))
     }
 
-    fn improve(&self, agent: &mut NetworkAgent<SoftQ<N>>, batch: &Minibatch, descent: &mut Descent) -> Result<()> {
+    fn improve(
+        &self,
+        agent: &mut NetworkAgent<SoftQ<N>>,
+        batch: &Minibatch,
+        optimizers: &mut Optimizers,
+    ) -> Result<()> {
         let target = self.target_entropy_share as f32 * (agent.actions().size() as f32).ln();
         let SoftQ { critics, temperature, .. } = agent.networks_mut();
         let q = batch.observation.mask(critics[0].forward(&batch.observation, None));
         let entropy = Categorical::new(q / temperature.alpha()).entropy();
-        descent.log("q1_entropy", entropy.clone().mean());
+        optimizers.log("q1_entropy", entropy.clone().mean());
         let entropy = temperature::as_if_unmasked(entropy, &batch.observation, self.target_entropy_share as f32);
-        temperature::tune(temperature, entropy, target, descent)
+        temperature::tune(temperature, entropy, target, optimizers)
     }
 
     fn parts(&self, agent: &NetworkAgent<SoftQ<N>>) -> Vec<&'static str> {
@@ -59,7 +64,7 @@ impl<N: FeedForward> Loss<NetworkAgent<SoftQ<N>>> for MaxSqn {
     }
 
     fn figures(&self) -> Vec<String> {
-        ["q", "q1_entropy"].into_iter().chain(temperature::FIGURES).map(String::from).collect()
+        ["q", "q1_entropy"].into_iter().chain(temperature::METRICS).map(String::from).collect()
     }
 
     fn settings(&self) -> Table {

@@ -10,8 +10,8 @@ use rlburn_replay::Replay;
 use serde::{Deserialize, Serialize};
 
 use crate::pace::Pace;
-use crate::readings::Purpose;
-use crate::{Algorithm, Descent, Draw, Loss, Losses, Memory, Optimizer};
+use crate::pending_metrics::Purpose;
+use crate::{Algorithm, Loss, Losses, Optimizer, Optimizers, ReplayBuffer, Sampled};
 
 /// The most that the observations of one update may take.
 const MAX_BATCH_BYTES: u64 = 1 << 30;
@@ -37,24 +37,24 @@ settings! {
 }
 
 impl OffPolicyConfig {
-    /// Checks the settings, and joins the parts. `memory` is a [`Replay`], or another [`Memory`].
-    pub fn init<L, M>(&self, loss: L, optimizer: impl Optimizer + 'static, memory: M) -> Result<OffPolicy<L, M>> {
+    /// Checks the settings, and joins the parts. `replay` is a [`Replay`], or another [`ReplayBuffer`].
+    pub fn init<L, M>(&self, loss: L, optimizer: impl Optimizer + 'static, replay: M) -> Result<OffPolicy<L, M>> {
         within("algo.batch_size", self.batch_size, 1..=1 << 16)?;
         positive("algo.replay_ratio", self.replay_ratio, 1e6)?;
         within("algo.target_period_updates", self.target_period_updates, 1..)?;
         positive("algo.target_tau", self.target_tau, 1.0)?;
-        let descent = Descent::new(optimizer, &["tdAbsErr"]);
+        let optimizers = Optimizers::new(optimizer, &["tdAbsErr"]);
         let pace = Pace::new(self.warmup_steps, self.replay_ratio);
-        Ok(OffPolicy { config: self.clone(), loss, descent, memory, pace, updates: 0 })
+        Ok(OffPolicy { config: self.clone(), loss, optimizers, replay, pace, updates: 0 })
     }
 }
 
-/// A [`Loss`] with a [`Memory`] and an optimizer, built by [`OffPolicyConfig::init`].
+/// A [`Loss`] with a [`ReplayBuffer`] and an optimizer, built by [`OffPolicyConfig::init`].
 pub struct OffPolicy<L, M = Replay> {
     config: OffPolicyConfig,
     loss: L,
-    descent: Descent,
-    memory: M,
+    optimizers: Optimizers,
+    replay: M,
     pace: Pace,
     updates: u64,
 }
@@ -63,78 +63,78 @@ impl<L, M> OffPolicy<L, M> {
     /// Adds the optimizer of one of the loss's [parameter groups](Loss::parts).
     #[must_use]
     pub fn with_optimizer(mut self, part: &'static str, optimizer: impl Optimizer + 'static) -> Self {
-        self.descent.add_optimizer(part, optimizer);
+        self.optimizers.add_optimizer(part, optimizer);
         self
     }
 
     /// Its replay buffer.
     #[doc(alias = "replay_buffer")]
     pub fn memory(&self) -> &M {
-        &self.memory
+        &self.replay
     }
 
-    /// Makes one update from `draw`, whether or not one is due. `steps` is the clock for the optimizer's schedules.
-    pub fn update<A: OffPolicyAgent>(&mut self, agent: &mut A, draw: Draw<M::Minibatch>, steps: u64) -> Result<()>
+    /// Makes one update from `sampled`, whether or not one is due. `steps` is the clock for the optimizer's schedules.
+    pub fn update<A: OffPolicyAgent>(&mut self, agent: &mut A, sampled: Sampled<M::Minibatch>, steps: u64) -> Result<()>
     where
-        M: Memory<A>,
+        M: ReplayBuffer<A>,
         L: Loss<A, M::Minibatch>,
     {
         agent.begin_update(self.updates, steps);
-        let Losses { losses, errors, priorities, figures, warning } = self.loss.losses(agent, &draw.minibatch);
-        let loss = draw.weights.iter().fold(losses, |losses, (weights, _)| losses * weights.clone()).mean();
-        self.descent.steps = steps;
-        self.descent.step_main(agent.online_mut(), loss, None)?;
-        self.loss.improve(agent, &draw.minibatch, &mut self.descent)?;
+        let Losses { losses, errors, priorities, metrics, warning } = self.loss.losses(agent, &sampled.minibatch);
+        let loss = sampled.weights.iter().fold(losses, |losses, (weights, _)| losses * weights.clone()).mean();
+        self.optimizers.steps = steps;
+        self.optimizers.step_main(agent.online_mut(), loss, None)?;
+        self.loss.improve(agent, &sampled.minibatch, &mut self.optimizers)?;
         agent.finish_update();
         self.updates += 1;
         if self.updates.is_multiple_of(self.config.target_period_updates) {
             agent.update_target(self.config.target_tau);
         }
 
-        let readings = &mut self.descent.readings;
-        readings.add(Purpose::Logged { name: "tdAbsErr", stride: LOGGED_ERROR_STRIDE }, errors);
-        for (name, figure) in figures {
-            readings.add(Purpose::Logged { name, stride: 1 }, figure);
+        let pending = &mut self.optimizers.pending;
+        pending.add(Purpose::Logged { name: "tdAbsErr", stride: LOGGED_ERROR_STRIDE }, errors);
+        for (name, metric) in metrics {
+            pending.add(Purpose::Logged { name, stride: 1 }, metric);
         }
         if let Some((watched, limit, text)) = warning {
-            readings.add(Purpose::Watched { limit, text }, watched);
+            pending.add(Purpose::Watched { limit, text }, watched);
         }
-        readings.read_if_due()?;
-        let Some((_, ids)) = draw.weights else { return Ok(()) };
+        pending.read_if_due()?;
+        let Some((_, ids)) = sampled.weights else { return Ok(()) };
         // Replay refuses a priority that is not finite, but the pending metrics name the cause.
-        self.memory.set_priorities(&ids, &values(priorities)).or_else(|refusal| readings.read().and(Err(refusal)))
+        self.replay.set_priorities(&ids, &values(priorities)).or_else(|refusal| pending.read().and(Err(refusal)))
     }
 
     /// The environment steps in one update, over all ranks.
     fn update_size<A>(&self) -> usize
     where
-        M: Memory<A>,
+        M: ReplayBuffer<A>,
     {
-        self.config.batch_size * self.memory.steps_per_sample() * self.descent.ranks.count()
+        self.config.batch_size * self.replay.steps_per_sample() * self.optimizers.ranks.count()
     }
 }
 
-impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for OffPolicy<L, M> {
+impl<A: OffPolicyAgent, M: ReplayBuffer<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for OffPolicy<L, M> {
     fn check(&self, agent: &A) -> Result<()> {
-        let steps = self.config.batch_size * self.memory.steps_per_sample();
+        let steps = self.config.batch_size * self.replay.steps_per_sample();
         let bytes = (steps as u64).saturating_mul(agent.spec().observation_bytes() as u64);
         if bytes > MAX_BATCH_BYTES {
             let problem =
                 format!("makes {bytes} bytes of observations in each update, but the limit is {MAX_BATCH_BYTES}");
             return Err(Error::setting("algo.batch_size", problem));
         }
-        if self.memory.n_step() > 1 && !self.loss.takes_n_step_returns() {
+        if self.replay.n_step() > 1 && !self.loss.takes_n_step_returns() {
             return Err(Error::setting(
                 "algo.n_step",
                 "must be 1: a longer return would drop this target's terms for the steps between",
             ));
         }
-        self.loss.parts(agent).into_iter().try_for_each(|part| self.descent.index_of(part).map(drop))?;
-        if let Some(name) = self.loss.columns().into_iter().find(|name| !self.memory.columns().contains(name)) {
+        self.loss.parts(agent).into_iter().try_for_each(|part| self.optimizers.index_of(part).map(drop))?;
+        if let Some(name) = self.loss.columns().into_iter().find(|name| !self.replay.columns().contains(name)) {
             return Err(Error::Invalid(format!("this loss reads the column `{name}`, which its replay does not keep")));
         }
-        self.descent.check()?;
-        self.loss.check(agent).and_then(|()| self.memory.check(agent))
+        self.optimizers.check()?;
+        self.loss.check(agent).and_then(|()| self.replay.check(agent))
     }
 
     fn settings(&self) -> Table {
@@ -142,45 +142,45 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
     }
 
     fn ranks(&self) -> Ranks {
-        self.descent.ranks.clone()
+        self.optimizers.ranks.clone()
     }
 
     fn bytes_when_full(&self, samples: &Samples) -> u64 {
-        self.memory.bytes_when_full(samples)
+        self.replay.bytes_when_full(samples)
     }
 
     fn bytes_to_come(&self, samples: &Samples, steps: u64) -> Option<u64> {
-        self.memory.bytes_to_come(samples, steps)
+        self.replay.bytes_to_come(samples, steps)
     }
 
     fn rows_per_update(&self, _: &Samples) -> usize {
-        self.config.batch_size * self.memory.steps_per_sample()
+        self.config.batch_size * self.replay.steps_per_sample()
     }
 
     fn plan(&mut self, steps: Range<u64>) {
-        self.descent.plan(steps);
+        self.optimizers.plan(steps);
     }
 
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
-        agent.update_normalizer(samples, &self.descent.ranks)?;
-        self.memory.append(agent, samples)?;
-        self.loss.observe(samples, self.descent.metrics(|| self.loss.figures()))?;
-        let (size, batch) = (self.update_size(), samples.steps() * self.descent.ranks.count());
+        agent.update_normalizer(samples, &self.optimizers.ranks)?;
+        self.replay.append(agent, samples)?;
+        self.loss.observe(samples, self.optimizers.metrics(|| self.loss.figures()))?;
+        let (size, batch) = (self.update_size(), samples.steps() * self.optimizers.ranks.count());
         self.pace.note_batch(steps.saturating_sub(batch as u64), self.updates, size);
-        while self.updates < self.pace.updates_due(steps, size) && self.descent.ranks.all(self.memory.can_draw())? {
+        while self.updates < self.pace.updates_due(steps, size) && self.optimizers.ranks.all(self.replay.can_draw())? {
             let due_at = self.pace.due_at(self.updates + 1, size);
-            let draw = self.memory.draw(agent, self.config.batch_size, due_at, self.updates == 0)?;
+            let sampled = self.replay.draw(agent, self.config.batch_size, due_at, self.updates == 0)?;
             if self.updates == 0 {
-                self.descent.calibrate_alike(agent, samples)?;
+                self.optimizers.calibrate_alike(agent, samples)?;
             }
-            self.update(agent, draw, due_at)?;
+            self.update(agent, sampled, due_at)?;
         }
         Ok(())
     }
 
     fn settle(&mut self, agent: &mut A) -> Result<()> {
-        self.descent.pull(agent.online_mut());
-        self.descent.readings.read()
+        self.optimizers.pull(agent.online_mut());
+        self.optimizers.pending.read()
     }
 
     fn updates(&self) -> u64 {
@@ -192,7 +192,7 @@ impl<A: OffPolicyAgent, M: Memory<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for
     }
 
     fn metrics(&mut self) -> &mut Metrics {
-        self.descent.metrics(|| self.loss.figures())
+        self.optimizers.metrics(|| self.loss.figures())
     }
 }
 
@@ -207,10 +207,10 @@ struct OffPolicyV1 {
 impl<L, M: Stateful> Stateful for OffPolicy<L, M> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("off_policy", 1)?;
-        let has_warned = self.descent.readings.has_warned;
+        let has_warned = self.optimizers.pending.has_warned;
         state.value(&OffPolicyV1 { updates: self.updates, has_warned, learning_start: self.pace.start })?;
-        self.descent.save(state)?;
-        state.bulk(&self.memory)
+        self.optimizers.save(state)?;
+        state.bulk(&self.replay)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
@@ -218,9 +218,9 @@ impl<L, M: Stateful> Stateful for OffPolicy<L, M> {
         let stored: OffPolicyV1 = state.value()?;
         self.updates = stored.updates;
         self.pace.start = stored.learning_start;
-        self.descent.restore(state)?;
-        self.descent.readings.has_warned = stored.has_warned;
-        if !state.bulk("replay", &mut self.memory)? {
+        self.optimizers.restore(state)?;
+        self.optimizers.pending.has_warned = stored.has_warned;
+        if !state.bulk("replay", &mut self.replay)? {
             self.pace.start = None;
         }
         Ok(())

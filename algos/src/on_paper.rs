@@ -2,7 +2,7 @@
 
 use rlburn_models::{Device, Tensor, tensor, values};
 
-use crate::{AdamConfig, Descent};
+use crate::{AdamConfig, Optimizers};
 
 /// `[1, len]`
 pub(crate) fn row(row: &[f32]) -> Tensor<2> {
@@ -16,10 +16,10 @@ pub(crate) fn gradient(at: &[f32], losses: impl FnOnce(Tensor<2>) -> Tensor<2>) 
 }
 
 /// A main optimizer, and one for the parameter group `part`.
-pub(crate) fn descent(part: &'static str) -> Descent {
-    let mut descent = Descent::new(AdamConfig::default().init().unwrap(), &[]);
-    descent.add_optimizer(part, AdamConfig::default().init().unwrap());
-    descent
+pub(crate) fn optimizers(part: &'static str) -> Optimizers {
+    let mut optimizers = Optimizers::new(AdamConfig::default().init().unwrap(), &[]);
+    optimizers.add_optimizer(part, AdamConfig::default().init().unwrap());
+    optimizers
 }
 
 #[track_caller]

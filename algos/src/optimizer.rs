@@ -17,7 +17,7 @@ pub trait Optimizer: Stateful + Send {
         None
     }
 
-    /// The processes whose gradients it [joins](crate::Averaged).
+    /// The processes whose gradients it [joins](crate::DataParallel).
     fn ranks(&self) -> Ranks {
         Ranks::default()
     }

@@ -6,7 +6,7 @@ use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Result, settings};
 use rlburn_models::{Categorical, FeedForward, Gaussian, Noise, Observation, Tensor, one_hot};
 
-use crate::{Descent, Loss, Losses, Minibatch, temperature};
+use crate::{Loss, Losses, Minibatch, Optimizers, temperature};
 
 type SacAgent<N> = NetworkAgent<SoftActorCritic<N>>;
 
@@ -32,9 +32,9 @@ struct Expected {
 
 impl Expected {
     /// Exactly, from the policy's `logits` and `min Qᵢ` of every action.
-    fn over_all_actions(logits: Tensor<2>, least_q: Tensor<2>) -> Self {
+    fn over_all_actions(logits: Tensor<2>, min_q: Tensor<2>) -> Self {
         let policy = Categorical::new(logits);
-        Self { q: policy.expectation(least_q), entropy: policy.entropy() }
+        Self { q: policy.expectation(min_q), entropy: policy.entropy() }
     }
 
     /// `y_V`
@@ -52,12 +52,12 @@ impl SacV {
         parameters: Tensor<2>,
         purpose: &str,
     ) -> Expected {
-        let least_q = |action: Option<Tensor<2>>| {
+        let min_q = |action: Option<Tensor<2>>| {
             let [first, second] = [0, 1].map(|index| agent.networks().critics[index].forward(at, action.clone()));
             first.min_pair(second)
         };
         if agent.networks().values_all_actions() {
-            return Expected::over_all_actions(parameters, least_q(None));
+            return Expected::over_all_actions(parameters, min_q(None));
         }
         let (shape, device) = ([parameters.dims()[0], agent.actions().size()], parameters.device());
         let noise = |kind: Noise| kind.tensor(shape, &mut agent.update_rng(purpose), &device);
@@ -67,7 +67,7 @@ impl SacV {
             }
             _ => Gaussian::new(parameters).squashed_sample(noise(Noise::Normal)),
         };
-        Expected { q: least_q(Some(action)), entropy: -log_probability }
+        Expected { q: min_q(Some(action)), entropy: -log_probability }
     }
 }
 
@@ -95,14 +95,14 @@ impl<N: FeedForward> Loss<SacAgent<N>> for SacV {
         let [q1_loss, q2_loss, v_loss] = deltas.map(|delta| delta.square());
         let mean = |losses: &Tensor<2>| losses.clone().without_autodiff().mean_dim(0);
         Losses::new((q1_loss.clone() + q2_loss.clone() + v_loss.clone()) * 0.5, errors)
-            .with_figure("q1_loss", mean(&q1_loss))
-            .with_figure("q2_loss", mean(&q2_loss))
-            .with_figure("v_loss", mean(&v_loss))
-            .with_figure("v", mean(&value))
-            .with_figure("q", q1.without_autodiff().min_pair(q2.without_autodiff()))
+            .with_metric("q1_loss", mean(&q1_loss))
+            .with_metric("q2_loss", mean(&q2_loss))
+            .with_metric("v_loss", mean(&v_loss))
+            .with_metric("v", mean(&value))
+            .with_metric("q", q1.without_autodiff().min_pair(q2.without_autodiff()))
     }
 
-    fn improve(&self, agent: &mut SacAgent<N>, batch: &Minibatch, descent: &mut Descent) -> Result<()> {
+    fn improve(&self, agent: &mut SacAgent<N>, batch: &Minibatch, optimizers: &mut Optimizers) -> Result<()> {
         let parameters = agent.networks_mut().tracked_policy(&batch.observation);
         let expected = self.expected(agent, &batch.observation, parameters, "actor");
         let max_entropy = match agent.actions() {
@@ -111,12 +111,12 @@ impl<N: FeedForward> Loss<SacAgent<N>> for SacV {
         };
         let (networks, entropy) = (agent.networks_mut(), expected.entropy.clone().without_autodiff());
         let loss = -expected.soft_value(networks.temperature.alpha()).mean();
-        descent.log("actor_loss", loss.clone());
-        descent.log("entropy", entropy.clone().mean());
-        descent.step("actor", &mut networks.actor, loss)?;
+        optimizers.log("actor_loss", loss.clone());
+        optimizers.log("entropy", entropy.clone().mean());
+        optimizers.step("actor", &mut networks.actor, loss)?;
         let fraction = self.target_entropy_share as f32;
         let entropy = temperature::as_if_unmasked(entropy, &batch.observation, fraction);
-        temperature::tune(&mut networks.temperature, entropy, fraction * max_entropy, descent)
+        temperature::tune(&mut networks.temperature, entropy, fraction * max_entropy, optimizers)
     }
 
     fn parts(&self, agent: &SacAgent<N>) -> Vec<&'static str> {
@@ -124,8 +124,8 @@ impl<N: FeedForward> Loss<SacAgent<N>> for SacV {
     }
 
     fn check(&self, agent: &SacAgent<N>) -> Result<()> {
-        let most = if matches!(agent.actions(), ActionSet::Discrete(_)) { 1.0 } else { 20.0 };
-        within("algo.target_entropy_share", self.target_entropy_share, 0.0..=most)?;
+        let max_fraction = if matches!(agent.actions(), ActionSet::Discrete(_)) { 1.0 } else { 20.0 };
+        within("algo.target_entropy_share", self.target_entropy_share, 0.0..=max_fraction)?;
         positive("algo.gumbel_temperature", self.gumbel_temperature, 1e6)
     }
 
@@ -135,7 +135,7 @@ impl<N: FeedForward> Loss<SacAgent<N>> for SacV {
 
     fn figures(&self) -> Vec<String> {
         let own = ["q1_loss", "q2_loss", "v_loss", "v", "q", "actor_loss", "entropy"];
-        own.into_iter().chain(temperature::FIGURES).map(String::from).collect()
+        own.into_iter().chain(temperature::METRICS).map(String::from).collect()
     }
 
     fn settings(&self) -> Table {

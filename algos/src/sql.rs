@@ -6,7 +6,7 @@ use rlburn_core::{Error, Result, settings};
 use rlburn_models::{FeedForward, Tensor};
 
 use crate::equations::{soft_value, soft_value_by};
-use crate::{Descent, Loss, Losses, Minibatch, squared};
+use crate::{Loss, Losses, Minibatch, Optimizers, squared};
 
 settings! {
     /// `(r + discount · V̄(s′) − Q(s, a))²`, with `V = α ln Σ exp(Q / α)`.
@@ -35,11 +35,11 @@ impl<N: FeedForward> Loss<NetworkAgent<SoftQ<N>>> for Sql {
         let next_q = next.mask(networks.targets[0].forward(next, None));
         let target = batch.target(self.soft_value(next_q, next.action_mask(), networks.temperature.alpha()));
         let q = batch.of_action(networks.critics.tracked()[0].forward(&batch.observation, None));
-        squared(target - q.clone()).with_figure("q", q)
+        squared(target - q.clone()).with_metric("q", q)
     }
 
-    fn improve(&self, agent: &mut NetworkAgent<SoftQ<N>>, _: &Minibatch, descent: &mut Descent) -> Result<()> {
-        agent.networks_mut().temperature.follow_schedule(descent.steps());
+    fn improve(&self, agent: &mut NetworkAgent<SoftQ<N>>, _: &Minibatch, optimizers: &mut Optimizers) -> Result<()> {
+        agent.networks_mut().temperature.follow_schedule(optimizers.steps());
         Ok(())
     }
 

@@ -4,14 +4,14 @@ use rlburn_agents::Temperature;
 use rlburn_core::Result;
 use rlburn_models::{Observation, Tensor};
 
-use crate::Descent;
+use crate::Optimizers;
 use crate::equations::temperature_loss;
 
 /// The part that a learned temperature is.
 pub(crate) const PART: &str = "alpha";
 
 /// What [`tune`] logs.
-pub(crate) const FIGURES: [&str; 3] = ["alpha", "log_alpha", "alpha_loss"];
+pub(crate) const METRICS: [&str; 3] = ["alpha", "log_alpha", "alpha_loss"];
 
 /// `entropy` `[N, 1]`, plus `fraction` of the entropy that an action mask takes from the uniform policy. A target that
 /// is that fraction of `ln A` then holds for the legal actions alone.
@@ -28,17 +28,17 @@ pub(crate) fn tune(
     temperature: &mut Temperature,
     entropy: Tensor<2>,
     target: f32,
-    descent: &mut Descent,
+    optimizers: &mut Optimizers,
 ) -> Result<()> {
-    descent.log("alpha", temperature.alpha());
-    descent.log("log_alpha", temperature.alpha().log());
+    optimizers.log("alpha", temperature.alpha());
+    optimizers.log("log_alpha", temperature.alpha().log());
     if !temperature.is_learned() {
-        temperature.follow_schedule(descent.steps());
+        temperature.follow_schedule(optimizers.steps());
         return Ok(());
     }
     let loss = temperature_loss(temperature.value.tracked().alpha(), entropy, target);
-    descent.log("alpha_loss", loss.clone());
-    descent.step(PART, &mut temperature.value, loss)
+    optimizers.log("alpha_loss", loss.clone());
+    optimizers.step(PART, &mut temperature.value, loss)
 }
 
 #[cfg(test)]
@@ -48,14 +48,15 @@ mod tests {
     use rlburn_models::{Device, values};
 
     use super::*;
-    use crate::on_paper::{descent, row};
+    use crate::on_paper::{optimizers, row};
 
     #[test]
     fn entropy_above_its_target_lowers_a_learned_temperature_and_a_schedule_is_followed() {
         let tuned = |rule: TemperatureRule, entropy: f32| {
-            let (mut temperature, mut descent) = (Temperature::new(&rule, &Device::flex()).unwrap(), descent(PART));
-            descent.steps = 500_000;
-            tune(&mut temperature, row(&[entropy]), 0.5, &mut descent).unwrap();
+            let (mut temperature, mut optimizers) =
+                (Temperature::new(&rule, &Device::flex()).unwrap(), optimizers(PART));
+            optimizers.steps = 500_000;
+            tune(&mut temperature, row(&[entropy]), 0.5, &mut optimizers).unwrap();
             values(temperature.alpha())[0]
         };
         assert!(tuned(TemperatureRule::Learned, 0.6) < 1.0 && tuned(TemperatureRule::Learned, 0.4) > 1.0);

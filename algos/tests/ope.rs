@@ -16,19 +16,24 @@ fn spec(states: usize) -> EnvSpec {
 #[derive(Clone, Copy)]
 struct Step(i64, i64, f64, f64, i64, Option<End>);
 
-fn logs(states: usize, steps: &[Step], has_chances: bool) -> Dataset {
+fn logs(states: usize, steps: &[Step], has_probabilities: bool) -> Dataset {
     let [seen, actions, next] =
         [0, 1, 2].map(|column| Vec::from_iter(steps.iter().map(|own| [own.0, own.1, own.4][column])));
-    let (chances, rewards): (Vec<_>, Vec<_>) = steps.iter().map(|step| (step.2, step.3)).unzip();
+    let (probabilities, rewards): (Vec<_>, Vec<_>) = steps.iter().map(|step| (step.2, step.3)).unzip();
     let ends = Vec::from_iter(steps.iter().map(|step| step.5));
     let columns = LoggedColumns::new(Values::new(&seen), Values::new(&actions), &rewards, &ends, Values::new(&next));
-    Dataset::from_columns(&spec(states), if has_chances { columns.with_probabilities(&chances) } else { columns })
-        .unwrap()
+    Dataset::from_columns(
+        &spec(states),
+        if has_probabilities { columns.with_probabilities(&probabilities) } else { columns },
+    )
+    .unwrap()
 }
 
-/// For the policy that takes action 0 with these `chances`, one for each state.
-fn fqe<'a>(config: &FqeConfig, chances: &'a [f64], seed: u64) -> Fqe<'a> {
-    let (spec, row) = (spec(chances.len()), |state: &i64| [chances[*state as usize], 1.0 - chances[*state as usize]]);
+/// For the policy that takes action 0 with these `probabilities`, one for each state.
+fn fqe<'a>(config: &FqeConfig, probabilities: &'a [f64], seed: u64) -> Fqe<'a> {
+    let (spec, row) = (spec(probabilities.len()), |state: &i64| {
+        [probabilities[*state as usize], 1.0 - probabilities[*state as usize]]
+    });
     let policy = move |states: Values<'_>| Ok(states.as_slice()?.iter().flat_map(row).map(|own| own as f32).collect());
     let (model, cpu) = (FqeConfig::model(&spec.observation), device("cpu").unwrap());
     config
@@ -36,8 +41,8 @@ fn fqe<'a>(config: &FqeConfig, chances: &'a [f64], seed: u64) -> Fqe<'a> {
         .unwrap()
 }
 
-fn judge(config: &FqeConfig, chances: &[f64], data: &Dataset) -> Estimates {
-    let mut fqe = fqe(config, chances, 0);
+fn judge(config: &FqeConfig, probabilities: &[f64], data: &Dataset) -> Estimates {
+    let mut fqe = fqe(config, probabilities, 0);
     fqe.train(data).unwrap();
     EstimatorConfig::default().resamples(300).estimate(&mut fqe, data, Seed::new(0)).unwrap()
 }
@@ -118,7 +123,7 @@ struct Mdp {
 }
 
 impl Mdp {
-    fn draw(rng: &mut Rng) -> Self {
+    fn sample(rng: &mut Rng) -> Self {
         use std::array::from_fn;
         Self {
             next: from_fn(|_| from_fn(|_| from_fn(|_| rng.random_range(0..STATES)))),
@@ -128,12 +133,12 @@ impl Mdp {
         }
     }
 
-    fn value(&self, chances: &[f64; STATES]) -> f64 {
+    fn value(&self, probabilities: &[f64; STATES]) -> f64 {
         let backup = |values: [f64; STATES], _| {
             std::array::from_fn(|state| {
                 let later = |action: usize| self.next[state][action].map(|next| values[next]).iter().sum::<f64>() / 3.0;
                 let q = |action: usize| self.mean_rewards[state][action] + DISCOUNT * (1.0 - ENDING) * later(action);
-                chances[state] * q(0) + (1.0 - chances[state]) * q(1)
+                probabilities[state] * q(0) + (1.0 - probabilities[state]) * q(1)
             })
         };
         (0..200).fold([0.0; STATES], backup)[0]
@@ -144,11 +149,11 @@ impl Mdp {
             let (mut steps, mut state) = (Vec::<Step>::new(), 0);
             while steps.last().is_none_or(|step| step.5.is_none()) {
                 let action = usize::from(!rng.random_bool(self.behavior[state]));
-                let chance = [self.behavior[state], 1.0 - self.behavior[state]][action];
+                let probability = [self.behavior[state], 1.0 - self.behavior[state]][action];
                 let reward = self.mean_rewards[state][action] + rng.random_range(-0.5..0.5);
                 let (next, end) =
                     (self.next[state][action][rng.random_range(0..3)], ENDED.filter(|_| rng.random_bool(ENDING)));
-                steps.push(Step(state as i64, action as i64, chance, reward, next as i64, end));
+                steps.push(Step(state as i64, action as i64, probability, reward, next as i64, end));
                 state = next;
             }
             steps
@@ -161,7 +166,7 @@ impl Mdp {
 fn on_random_mdps_dm_and_dr_land_within_three_percent() {
     for seed in 0..4 {
         let mut rng = Seed::new(seed).rng();
-        let mdp = Mdp::draw(&mut rng);
+        let mdp = Mdp::sample(&mut rng);
         let (exact, data) = (mdp.value(&mdp.target), logs(STATES, &mdp.play(20_000, &mut rng).concat(), true));
         let estimates = judge(&FqeConfig::default().discount(DISCOUNT).passes(Some(40)), &mdp.target, &data);
         assert!(estimates.behavior.mean < 0.93 * exact && estimates.warnings.is_empty(), "{estimates:?}");
@@ -176,7 +181,7 @@ fn on_random_mdps_dm_and_dr_land_within_three_percent() {
 fn the_interval_of_dr_covers_the_exact_value_about_95_times_in_100() {
     let covers = |seed: &u64| {
         let mut rng = Seed::new(*seed).rng();
-        let mdp = Mdp::draw(&mut rng);
+        let mdp = Mdp::sample(&mut rng);
         let data = logs(STATES, &mdp.play(300, &mut rng).concat(), true);
         let config =
             FqeConfig::default().discount(DISCOUNT).passes(Some(15)).minibatch_size(Some(256)).learning_rate(0.01);
@@ -190,7 +195,7 @@ fn the_interval_of_dr_covers_the_exact_value_about_95_times_in_100() {
 #[test]
 fn the_order_of_episodes_changes_nothing_and_the_logged_policy_gets_its_own_return() {
     let mut rng = Seed::new(0).rng();
-    let (mdp, config) = (Mdp::draw(&mut rng), FqeConfig::default().discount(DISCOUNT).passes(Some(2)));
+    let (mdp, config) = (Mdp::sample(&mut rng), FqeConfig::default().discount(DISCOUNT).passes(Some(2)));
     let mut episodes = mdp.play(100, &mut rng);
     let data = logs(STATES, &episodes.concat(), true);
     episodes.reverse();

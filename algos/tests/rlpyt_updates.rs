@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig, OffPolicyAgent};
 use rlburn_algos::{
-    AdamConfig, Algorithm, DqnConfig, Draw, Loss, Losses, Memory, Minibatch, OffPolicyConfig, R2d1Config, R2d1Replay,
-    Sequences,
+    AdamConfig, Algorithm, DqnConfig, Loss, Losses, Minibatch, OffPolicyConfig, R2d1Config, R2d1Replay, ReplayBuffer,
+    Sampled, Sequences,
 };
 use rlburn_core::{EnvSpec, Schedule, Seed, Space};
 use rlburn_models::{Device, Entry, ModelConfig, Network, QModel, Simd, StateDict, device, tensor, values};
@@ -143,7 +143,7 @@ impl Case {
     fn check<B>(
         &self,
         loss: impl Loss<QAgent, B>,
-        memory: impl Memory<QAgent, Minibatch = B>,
+        memory: impl ReplayBuffer<QAgent, Minibatch = B>,
         minibatch: B,
         priorities_key: &str,
         device: &Device,
@@ -165,8 +165,9 @@ impl Case {
             .epsilon(self.number("adam_eps"))
             .max_gradient_norm(self.number("clip_grad_norm"));
         let mut algorithm = OffPolicyConfig::default().init(loss, adam.init().unwrap(), memory).unwrap();
-        let draw = Draw::new(minibatch).weighted_if(true, weights, &vec![SampleId::default(); weights.len()], device);
-        algorithm.update(&mut agent, draw, 0).unwrap();
+        let sampled =
+            Sampled::new(minibatch).weighted_if(true, weights, &vec![SampleId::default(); weights.len()], device);
+        algorithm.update(&mut agent, sampled, 0).unwrap();
         let logged = Algorithm::<QAgent>::metrics(&mut algorithm).take_summaries();
         self.assert_close("expected.loss", &[logged[0].1.mean as f32]);
         self.assert_close("expected.grad_norm", &[logged[1].1.mean as f32]);

@@ -115,8 +115,8 @@ impl Env for Atari {
     fn reset(&mut self, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<()> {
         self.emulator.reset()?;
         (self.held_action, self.steps) = (NOOP, 0);
-        let most_noops = self.config.max_noops + usize::from(self.follows_rlpyt());
-        for _ in 0..rng.random_range(most_noops.min(1)..=most_noops) {
+        let max_noops = self.config.max_noops + usize::from(self.follows_rlpyt());
+        for _ in 0..rng.random_range(max_noops.min(1)..=max_noops) {
             self.emulator.act(NOOP)?;
             if self.emulator.game_over() {
                 self.emulator.reset()?;

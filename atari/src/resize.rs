@@ -85,7 +85,7 @@ impl Area {
     const SIDE: usize = 84;
 
     fn new(screen_height: usize) -> Self {
-        let three = |shares: Vec<(usize, f32)>| std::array::from_fn(|i| shares.get(i).copied().unwrap_or_default());
+        let three = |weights: Vec<(usize, f32)>| std::array::from_fn(|i| weights.get(i).copied().unwrap_or_default());
         let columns = Self::axis(SCREEN_WIDTH).map(three).collect();
         Self { rows: Self::axis(screen_height).collect(), columns, narrowed_rows: Vec::new() }
     }
@@ -106,12 +106,16 @@ impl Area {
     fn write(&mut self, distinct_rows: &[Row], places: &[usize], frame: &mut [u8]) {
         self.narrowed_rows.clear();
         self.narrowed_rows.extend(distinct_rows.iter().map(|row| {
-            std::array::from_fn(|x| self.columns[x].iter().map(|&(source, share)| f32::from(row[source]) * share).sum())
+            std::array::from_fn(|x| {
+                self.columns[x].iter().map(|&(source, weight)| f32::from(row[source]) * weight).sum()
+            })
         }));
-        for (shares, pixels) in self.rows.iter().zip(frame.as_chunks_mut::<{ Self::SIDE }>().0) {
+        for (weights, pixels) in self.rows.iter().zip(frame.as_chunks_mut::<{ Self::SIDE }>().0) {
             let mut sums = [0f32; Self::SIDE];
-            for &(source, share) in shares {
-                sums.iter_mut().zip(&self.narrowed_rows[places[source]]).for_each(|(sum, level)| *sum += share * level);
+            for &(source, weight) in weights {
+                sums.iter_mut()
+                    .zip(&self.narrowed_rows[places[source]])
+                    .for_each(|(sum, level)| *sum += weight * level);
             }
             // Adding 2²³ leaves the nearest integer, ties to even, in the lowest bits. Unlike `round`, it vectorises.
             *pixels = sums.map(|sum| (sum + 8_388_608.0).to_bits() as u8);
@@ -131,7 +135,8 @@ impl Blend {
         let blend = |pixel: usize| {
             let centre = ((pixel as f64 + 0.5) * scale - 0.5) as f32;
             let first = source.start + centre as usize;
-            let weights = [1.0 - centre.fract(), centre.fract()].map(|share| (share * 2048.0).round_ties_even() as i32);
+            let weights =
+                [1.0 - centre.fract(), centre.fract()].map(|weight| (weight * 2048.0).round_ties_even() as i32);
             Self { sources: [first, (first + 1).min(source.end - 1)], weights }
         };
         (0..length).map(blend).collect()

@@ -40,11 +40,13 @@ pub(crate) fn is_gpu(device: &str) -> bool {
 /// A warning, if this process may use fewer cores than its work needs, or far fewer than its share of the machine.
 pub(crate) fn lack_of_cores(threads: Option<u16>, device: &str, ranks: &Ranks) -> Option<String> {
     let cores = std::thread::available_parallelism().ok()?.get();
-    let share = System::physical_core_count().unwrap_or(0) / ranks.count();
+    let cores_per_rank = System::physical_core_count().unwrap_or(0) / ranks.count();
     let problem = match threads {
         Some(threads) if usize::from(threads) > cores => format!("--threads is {threads}"),
         _ if is_gpu(device) && cores < GPU_THREADS.into() => format!("it takes {GPU_THREADS} cores to keep a GPU busy"),
-        None if ranks.count() > 1 && cores == 1 && share > 1 => format!("the machine has {share} cores for each rank"),
+        None if ranks.count() > 1 && cores == 1 && cores_per_rank > 1 => {
+            format!("the machine has {cores_per_rank} cores for each rank")
+        }
         _ => return None,
     };
     let is_launched = COUNTS.iter().any(|name| std::env::var_os(name).is_some());

@@ -15,11 +15,11 @@ const MIN_DELAY: f64 = 2.0;
 /// How long the last frame stays before the video starts again.
 const LAST_SECONDS: f64 = 1.0;
 
-/// Records the first episode of the environment that it is [pointed at](Camera::point_at).
+/// Records the first episode of the environment that it is [pointed at](VideoRecorder::wrap).
 #[derive(Clone)]
-pub(crate) struct Camera(Arc<Mutex<Film>>);
+pub(crate) struct VideoRecorder(Arc<Mutex<Recording>>);
 
-struct Film {
+struct Recording {
     encoder: Encoder<BufWriter<File>>,
     /// What the frames so far add up to.
     shown: Vec<[u8; 3]>,
@@ -31,36 +31,37 @@ struct Film {
     is_over: bool,
 }
 
-impl Camera {
+impl VideoRecorder {
     /// `like` shows the size of the frames.
     pub(crate) fn new(file: &File, mut like: impl Env) -> Result<Self> {
         like.reset(&mut Seed::new(0).rng(), like.spec().observation.zeros(1).item_mut(0))?;
-        let newest = picture_of(&like)?;
+        let newest = render(&like)?;
         let writer = BufWriter::new(file.try_clone().map_err(failure)?);
         let mut encoder = Encoder::new(writer, newest.width, newest.height, &[]).map_err(failure)?;
         encoder.set_repeat(Repeat::Infinite).map_err(failure)?;
-        let film = Film { encoder, shown: Vec::new(), newest, delay_owed: 0.0, has_started: false, is_over: false };
-        Ok(Self(Arc::new(Mutex::new(film))))
+        let recording =
+            Recording { encoder, shown: Vec::new(), newest, delay_owed: 0.0, has_started: false, is_over: false };
+        Ok(Self(Arc::new(Mutex::new(recording))))
     }
 
-    pub(crate) fn point_at(&self, env: Box<dyn Env>) -> Box<dyn Env> {
-        Box::new(Filmed { env, camera: self.clone() })
+    pub(crate) fn wrap(&self, env: Box<dyn Env>) -> Box<dyn Env> {
+        Box::new(RecordedEnv { env, recorder: self.clone() })
     }
 
     /// Ends the file, once the environment has been dropped.
     pub(crate) fn finish(self) -> Result<()> {
-        let film = Arc::into_inner(self.0).ok_or_else(|| failure("the episode is still going on"))?;
-        let mut film = film.into_inner().map_err(failure)?;
-        film.write_newest(LAST_SECONDS)?;
-        film.encoder.into_inner().map_err(failure)?.flush().map_err(failure)
+        let recording = Arc::into_inner(self.0).ok_or_else(|| failure("the episode is still going on"))?;
+        let mut recording = recording.into_inner().map_err(failure)?;
+        recording.write_newest(LAST_SECONDS)?;
+        recording.encoder.into_inner().map_err(failure)?.flush().map_err(failure)
     }
 
-    fn film(&self) -> MutexGuard<'_, Film> {
+    fn recording(&self) -> MutexGuard<'_, Recording> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Film {
+impl Recording {
     fn hold(&mut self, picture: Picture) -> Result<()> {
         let size = |picture: &Picture| (picture.width, picture.height, picture.pixels.len());
         if size(&picture) != size(&self.newest) {
@@ -96,21 +97,21 @@ impl Film {
     }
 }
 
-struct Filmed {
+struct RecordedEnv {
     env: Box<dyn Env>,
-    camera: Camera,
+    recorder: VideoRecorder,
 }
 
-impl Env for Filmed {
+impl Env for RecordedEnv {
     fn spec(&self) -> EnvSpec {
         self.env.spec()
     }
 
     fn reset(&mut self, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<()> {
         self.env.reset(rng, observation)?;
-        let mut film = self.camera.film();
-        film.is_over = film.has_started;
-        if film.is_over { Ok(()) } else { film.hold(picture_of(&self.env)?) }
+        let mut recording = self.recorder.recording();
+        recording.is_over = recording.has_started;
+        if recording.is_over { Ok(()) } else { recording.hold(render(&self.env)?) }
     }
 
     fn write_columns(&self, columns: &mut ColumnWriter) -> Result<()> {
@@ -118,19 +119,19 @@ impl Env for Filmed {
     }
 
     fn step(&mut self, action: Values<'_>, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<Step> {
-        let (step, mut film) = (self.env.step(action, rng, observation)?, self.camera.film());
-        if !film.is_over {
-            let seconds = film.newest.seconds;
-            film.write_newest(seconds)?;
-            film.hold(picture_of(&self.env)?)?;
-            film.has_started = true;
+        let (step, mut recording) = (self.env.step(action, rng, observation)?, self.recorder.recording());
+        if !recording.is_over {
+            let seconds = recording.newest.seconds;
+            recording.write_newest(seconds)?;
+            recording.hold(render(&self.env)?)?;
+            recording.has_started = true;
         }
         Ok(step)
     }
 }
 
 /// An evaluation that is recorded as a video is never saved.
-impl Stateful for Filmed {
+impl Stateful for RecordedEnv {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         self.env.save(state)
     }
@@ -140,7 +141,7 @@ impl Stateful for Filmed {
     }
 }
 
-fn picture_of(env: &impl Env) -> Result<Picture> {
+fn render(env: &impl Env) -> Result<Picture> {
     let refusal =
         || format!("--video needs rendered frames, and {} has none: give it an `Env::picture`", env.spec().id);
     env.picture().ok_or_else(|| Error::Invalid(refusal()))

@@ -46,6 +46,7 @@ impl Error {
     }
 
     /// The failure that a caught panic with this `payload` is.
+    #[doc(hidden)]
     pub fn panic(payload: &(dyn Any + Send)) -> Self {
         let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         Self::Failed(format!("panicked: {}", message.unwrap_or("no message")))
@@ -68,6 +69,7 @@ impl Error {
     }
 
     /// The one of the `known` names that is most like `name`, whatever the letter case.
+    #[doc(hidden)]
     pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
         let typed = name.to_lowercase();
         let likeness = |candidate: &str| strsim::jaro_winkler(&typed, &candidate.to_lowercase());

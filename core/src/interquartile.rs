@@ -9,6 +9,7 @@ const RESAMPLES: usize = 2000;
 /// The mean of the middle half of all scores, which a few outlying runs do not move.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct InterquartileMean {
     /// A quarter of the scores, rounded down, is left out at each end. With no scores it is NaN.
     pub value: f64,
@@ -17,19 +18,19 @@ pub struct InterquartileMean {
 }
 
 impl InterquartileMean {
-    /// `games` has the scores of each task's runs, on one scale.
-    pub fn of(games: &[Vec<f64>], seed: Seed) -> Self {
+    /// `tasks` has the scores of each task's runs, on one scale.
+    pub fn of(tasks: &[Vec<f64>], seed: Seed) -> Self {
         let mut rng = seed.derive("bootstrap").rng();
         let mut resample = || {
-            let runs = games.iter().flat_map(|runs| std::iter::repeat_n(runs, runs.len()));
+            let runs = tasks.iter().flat_map(|runs| std::iter::repeat_n(runs, runs.len()));
             middle_mean(runs.map(|runs| runs[rng.random_range(0..runs.len())]).collect())
         };
-        let interval = games.iter().any(|runs| runs.len() > 1).then(|| {
+        let interval = tasks.iter().any(|runs| runs.len() > 1).then(|| {
             let mut found: Vec<f64> = (0..RESAMPLES).map(|_| resample()).collect();
             found.sort_unstable_by(f64::total_cmp);
             [found[RESAMPLES / 40], found[RESAMPLES - 1 - RESAMPLES / 40]]
         });
-        Self { value: middle_mean(games.concat()), interval }
+        Self { value: middle_mean(tasks.concat()), interval }
     }
 }
 
@@ -43,19 +44,19 @@ fn middle_mean(mut scores: Vec<f64>) -> f64 {
 mod tests {
     use super::*;
 
-    fn of(games: &[Vec<f64>]) -> InterquartileMean {
-        InterquartileMean::of(games, Seed::new(0))
+    fn of(tasks: &[Vec<f64>]) -> InterquartileMean {
+        InterquartileMean::of(tasks, Seed::new(0))
     }
 
     /// The mean is 13.25, the median 3, and the mean of each task's middle 2.75.
     #[test]
-    fn the_runs_of_all_games_are_trimmed_together() {
+    fn the_runs_of_all_tasks_are_trimmed_together() {
         assert_eq!(of(&[vec![0.0, 1.0, 2.0, 4.0], vec![95.0, 7.0, 1.0, -4.0]]).value, 2.0);
     }
 
     /// Sampling from all runs at once would mix the tasks, and give a wide interval.
     #[test]
-    fn runs_are_drawn_again_within_their_game() {
+    fn runs_are_resampled_within_their_task() {
         assert_eq!(of(&[vec![0.0; 4], vec![1.0; 4]]).interval, Some([0.5, 0.5]));
         assert_eq!(of(&[vec![0.0], vec![1.0]]).interval, None);
     }

@@ -146,13 +146,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_spread_is_the_populations_not_the_samples() {
+    fn the_standard_deviation_is_the_populations_not_the_samples() {
         let summary = Summary::of([9.0, 2.0, 4.0, 4.0, 5.0, 4.0, 5.0, 7.0]);
         assert_eq!(summary, Summary { mean: 5.0, std: 2.0, median: 4.5, min: 2.0, max: 9.0 });
     }
 
     #[test]
-    fn a_long_list_keeps_its_figures_and_not_its_values() {
+    fn a_long_list_keeps_its_statistics_and_not_its_values() {
         let (mut metrics, values) = (Metrics::default(), (0..1_000_001).map(|value| value as f32));
         metrics.record("count", values.clone());
         assert!(metrics.lists[0].1.kept.len() <= MAX_KEPT);

@@ -10,7 +10,8 @@ use crate::{Error, Result, Seed};
 
 /// The collective operations by which ranks reach each other. All of them make the same calls in the same order, and
 /// each call waits for them all.
-pub trait Link: Debug + Send + Sync {
+#[doc(alias = "Link")]
+pub trait ProcessGroup: Debug + Send + Sync {
     /// This process's rank, from 0.
     fn rank(&self) -> usize;
 
@@ -28,22 +29,22 @@ pub trait Link: Debug + Send + Sync {
 ///
 /// Each method that can fail waits for all ranks to call it.
 #[derive(Clone, Debug, Default)]
-pub struct Ranks(Option<Arc<dyn Link>>);
+pub struct Ranks(Option<Arc<dyn ProcessGroup>>);
 
 impl Ranks {
     /// The ranks of a process group.
-    pub fn new(link: impl Link + 'static) -> Self {
-        Self((link.count() > 1).then(|| Arc::new(link) as _))
+    pub fn new(group: impl ProcessGroup + 'static) -> Self {
+        Self((group.count() > 1).then(|| Arc::new(group) as _))
     }
 
     /// This process's rank, from 0.
     pub fn rank(&self) -> usize {
-        self.0.as_ref().map_or(0, |link| link.rank())
+        self.0.as_ref().map_or(0, |group| group.rank())
     }
 
     /// The number of ranks: the world size.
     pub fn count(&self) -> usize {
-        self.0.as_ref().map_or(1, |link| link.count())
+        self.0.as_ref().map_or(1, |group| group.count())
     }
 
     /// Whether this is rank 0, which logs and evaluates.
@@ -59,7 +60,7 @@ impl Ranks {
     /// Fills `sum`, which is as long as `own`, with the sum of every rank's `own`.
     pub fn sum(&self, own: &[f32], sum: &mut [f32]) -> Result<()> {
         match &self.0 {
-            Some(link) => return link.sum(own, sum),
+            Some(group) => return group.sum(own, sum),
             None => sum.copy_from_slice(own),
         }
         Ok(())
@@ -67,16 +68,23 @@ impl Ranks {
 
     /// Every rank's `own`, in their order.
     pub fn gather<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<Vec<T>> {
-        let Some(link) = &self.0 else { return Ok(vec![own]) };
+        let Some(group) = &self.0 else { return Ok(vec![own]) };
         let failed = |cause| Error::Failed(format!("the ranks are out of step: {cause}"));
-        let all = link.gather(&postcard::to_stdvec(&own).map_err(failed)?)?;
+        let all = group.gather(&postcard::to_stdvec(&own).map_err(failed)?)?;
         all.iter().map(|bytes| postcard::from_bytes(bytes).map_err(failed)).collect()
     }
 
     /// Gives every rank the `own` of rank 0.
-    pub fn of_first<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<T> {
+    #[doc(alias = "of_first")]
+    pub fn broadcast<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<T> {
         let first = self.gather(self.is_first().then_some(own))?.into_iter().flatten().next();
         first.ok_or_else(|| Error::Failed("rank 0 sent nothing".into()))
+    }
+
+    /// The name of [`broadcast`](Self::broadcast) in release 0.1.0.
+    #[doc(hidden)]
+    pub fn of_first<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<T> {
+        self.broadcast(own)
     }
 
     /// Whether `own` holds on any rank.
@@ -86,8 +94,15 @@ impl Ranks {
     }
 
     /// Waits until every rank has called it.
-    pub fn meet(&self) -> Result<()> {
+    #[doc(alias = "meet")]
+    pub fn barrier(&self) -> Result<()> {
         self.any(false).map(drop)
+    }
+
+    /// The name of [`barrier`](Self::barrier) in release 0.1.0.
+    #[doc(hidden)]
+    pub fn meet(&self) -> Result<()> {
+        self.barrier()
     }
 
     /// Whether `own` holds on every rank.

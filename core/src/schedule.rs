@@ -52,6 +52,7 @@ impl Schedule {
     }
 
     /// The value that the schedule would have after `steps` if its last value were `last`.
+    #[doc(hidden)]
     pub fn at_ending_in(&self, steps: u64, last: f64) -> f64 {
         let value = |index: usize| if index + 1 == self.points.len() { last } else { self.points[index].1 };
         match self.points.iter().position(|&(step, _)| step > steps) {
@@ -59,8 +60,8 @@ impl Schedule {
             Some(0) => value(0),
             Some(next) => {
                 let (start, end) = (self.points[next - 1].0, self.points[next].0);
-                let share = (steps - start) as f64 / (end - start) as f64;
-                (1.0 - share) * value(next - 1) + share * value(next)
+                let fraction = (steps - start) as f64 / (end - start) as f64;
+                (1.0 - fraction) * value(next - 1) + fraction * value(next)
             }
         }
     }
@@ -71,6 +72,7 @@ impl Schedule {
     }
 
     /// The lowest value that it takes.
+    #[doc(alias = "min")]
     pub fn least(&self) -> f64 {
         self.points.iter().map(|&(_, value)| value).fold(f64::INFINITY, f64::min)
     }

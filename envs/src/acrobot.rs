@@ -7,7 +7,7 @@ use rlburn_core::{
     Env, EnvSpec, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
 };
 
-use crate::drawing::{self, BLUE, GREY, INK, ORANGE, Rod, tip};
+use crate::rendering::{self, BLUE, GREY, INK, ORANGE, Rod, tip};
 
 const GRAVITY: f64 = 9.8;
 const SECONDS_PER_STEP: f64 = 0.2;
@@ -37,7 +37,8 @@ fn rates([first, second, first_spin, second_spin]: [f64; 4], torque: f64) -> [f6
 
 /// One step of the classical Runge-Kutta method.
 fn integrate(state: [f64; 4], torque: f64) -> [f64; 4] {
-    let moved = |rate: [f64; 4], share: f64| std::array::from_fn(|i| state[i] + share * SECONDS_PER_STEP * rate[i]);
+    let moved =
+        |rate: [f64; 4], fraction: f64| std::array::from_fn(|i| state[i] + fraction * SECONDS_PER_STEP * rate[i]);
     let k1 = rates(state, torque);
     let k2 = rates(moved(k1, 0.5), torque);
     let k3 = rates(moved(k2, 0.5), torque);
@@ -83,7 +84,7 @@ impl Env for Acrobot {
             Rod { ends: [elbow, tip(elbow, 1.0, PI - first - second)], radius: 0.08, colour: ORANGE },
             Rod::dot(pivot, 0.05, INK),
         ];
-        Some(drawing::rods([-2.2, -2.2], [2.2, 2.2], SECONDS_PER_STEP, &rods))
+        Some(rendering::rods([-2.2, -2.2], [2.2, 2.2], SECONDS_PER_STEP, &rods))
     }
 }
 

@@ -5,7 +5,7 @@ use rlburn_core::{
     Env, EnvSpec, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
 };
 
-use crate::drawing::{self, GREY, INK, ORANGE, Rod, tip};
+use crate::rendering::{self, GREY, INK, ORANGE, Rod, tip};
 
 const GRAVITY: f64 = 9.8;
 const POLE_MASS: f64 = 0.1;
@@ -59,7 +59,7 @@ impl Env for CartPole {
             Rod { ends: [[position - 0.15, -0.02], [position + 0.15, -0.02]], radius: 0.12, colour: INK },
             Rod { ends: [hinge, tip(hinge, 2.0 * HALF_POLE_LENGTH, angle)], radius: 0.04, colour: ORANGE },
         ];
-        Some(drawing::rods([-2.7, -0.5], [2.7, 1.4], SECONDS_PER_STEP, &rods))
+        Some(rendering::rods([-2.7, -0.5], [2.7, 1.4], SECONDS_PER_STEP, &rods))
     }
 }
 

@@ -7,7 +7,7 @@ use rlburn_core::{
     settings,
 };
 
-use crate::drawing::{self, BLUE, GREEN, INK, PAPER};
+use crate::rendering::{self, BLUE, GREEN, INK, PAPER};
 
 const SIDE: usize = 13;
 
@@ -63,18 +63,18 @@ pub struct FourRooms {
     config: FourRoomsConfig,
     cell: Cell,
     /// The present one included.
-    games: u64,
+    episodes: u64,
 }
 
 impl Default for FourRooms {
     fn default() -> Self {
-        Self { config: FourRoomsConfig::default(), cell: [1, 1], games: 0 }
+        Self { config: FourRoomsConfig::default(), cell: [1, 1], episodes: 0 }
     }
 }
 
 impl FourRooms {
     fn goal(&self) -> Cell {
-        let has_moved = self.config.goal_moves_after.is_some_and(|games| self.games > games);
+        let has_moved = self.config.goal_moves_after.is_some_and(|episodes| self.episodes > episodes);
         if has_moved { self.config.later_goal } else { self.config.goal }
     }
 
@@ -92,7 +92,7 @@ impl Env for FourRooms {
     }
 
     fn reset(&mut self, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<()> {
-        self.games += 1;
+        self.episodes += 1;
         let starts: Vec<Cell> = open_cells().filter(|&cell| cell != self.goal()).collect();
         self.cell = starts[rng.random_range(0..starts.len())];
         self.observe(observation)
@@ -111,7 +111,7 @@ impl Env for FourRooms {
     }
 
     fn picture(&self) -> Option<Picture> {
-        Some(drawing::grid(SIDE, 0.2, |[column, row], [right, down]| match [row, column] {
+        Some(rendering::grid(SIDE, 0.2, |[column, row], [right, down]| match [row, column] {
             cell if cell == self.cell && right.hypot(down) < 0.4 => BLUE,
             cell if cell == self.goal() => GREEN,
             cell if is_open(cell) => PAPER,
@@ -123,12 +123,12 @@ impl Env for FourRooms {
 impl Stateful for FourRooms {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("four_rooms", 1)?;
-        state.value(&(self.cell, self.games))
+        state.value(&(self.cell, self.episodes))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("four_rooms", 1)?;
-        (self.cell, self.games) = state.value()?;
+        (self.cell, self.episodes) = state.value()?;
         Ok(())
     }
 }
@@ -164,7 +164,7 @@ mod tests {
     }
 
     #[test]
-    fn the_goal_moves_after_its_games() {
+    fn the_goal_moves_after_its_episodes() {
         let mut rooms = FourRoomsConfig::default().goal_moves_after(Some(2)).init().unwrap();
         let mut rng = Seed::new(0).rng();
         for expected in [[7, 9], [7, 9], [9, 9]] {

@@ -16,7 +16,6 @@
 
 mod acrobot;
 mod cartpole;
-mod drawing;
 mod four_rooms;
 mod hidden_velocities;
 mod minatar;
@@ -24,6 +23,7 @@ mod minigrid;
 mod mountain_car;
 mod pendulum;
 mod planes;
+mod rendering;
 #[cfg(test)]
 mod rollout;
 mod time_limit;

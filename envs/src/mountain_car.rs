@@ -5,7 +5,7 @@ use rlburn_core::{
     Env, EnvSpec, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
 };
 
-use crate::drawing::{self, GREEN, GREY, ORANGE, Rod};
+use crate::rendering::{self, GREEN, GREY, ORANGE, Rod};
 
 const ENGINE: f64 = 0.001;
 const GRAVITY: f64 = 0.0025;
@@ -53,7 +53,7 @@ impl Env for MountainCar {
             radius: 0.035,
             colour: ORANGE,
         });
-        Some(drawing::rods([LEFT_WALL - 0.1, -0.55], [RIGHT_WALL + 0.1, 0.7], 1.0 / 30.0, &rods))
+        Some(rendering::rods([LEFT_WALL - 0.1, -0.55], [RIGHT_WALL + 0.1, 0.7], 1.0 / 30.0, &rods))
     }
 }
 

@@ -7,7 +7,7 @@ use rlburn_core::{
     Env, EnvSpec, Error, Picture, Result, Rng, Space, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
 };
 
-use crate::drawing::{self, INK, ORANGE, Rod, tip};
+use crate::rendering::{self, INK, ORANGE, Rod, tip};
 
 const GRAVITY: f64 = 10.0;
 const TOP_TORQUE: f64 = 2.0;
@@ -59,7 +59,7 @@ impl Env for Pendulum {
     fn picture(&self) -> Option<Picture> {
         let pivot = [0.0, 0.0];
         let rod = Rod { ends: [pivot, tip(pivot, 1.0, -self.state[0])], radius: 0.07, colour: ORANGE };
-        Some(drawing::rods([-1.2, -1.2], [1.2, 1.2], SECONDS_PER_STEP, &[rod, Rod::dot(pivot, 0.04, INK)]))
+        Some(rendering::rods([-1.2, -1.2], [1.2, 1.2], SECONDS_PER_STEP, &[rod, Rod::dot(pivot, 0.04, INK)]))
     }
 }
 

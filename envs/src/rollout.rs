@@ -8,10 +8,10 @@ pub(crate) struct Rollout {
 }
 
 impl Rollout {
-    pub(crate) fn of<E: Env, A: Element>(mut env: E, most_steps: u64, mut policy: impl FnMut(&E) -> A) -> Self {
+    pub(crate) fn of<E: Env, A: Element>(mut env: E, max_steps: u64, mut policy: impl FnMut(&E) -> A) -> Self {
         let (mut rng, mut observation) = (Seed::new(0).rng(), env.spec().observation.zeros(1));
         let (mut episode, mut over) = (Episode::default(), false);
-        while !over && episode.length < most_steps {
+        while !over && episode.length < max_steps {
             let step = env.step(Values::new(&[policy(&env)]), &mut rng, observation.item_mut(0)).unwrap();
             episode.record(&step, 1.0);
             over = step.needs_reset();

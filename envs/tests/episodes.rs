@@ -29,7 +29,7 @@ fn a_restored_environment_goes_on_as_the_saved_one_does() {
 }
 
 #[test]
-fn the_time_limit_truncates_every_game_at_its_last_step() {
+fn the_time_limit_truncates_every_episode_at_its_last_step() {
     let steps = play(&mut rlburn_envs::make("Pendulum-v1").unwrap(), Seed::new(0).rng(), 450);
     let ends: Vec<_> = steps.iter().enumerate().filter_map(|(index, (step, _))| Some((index + 1, step.end?))).collect();
     assert_eq!(ends, [(200, End::Truncated), (400, End::Truncated)]);
@@ -47,7 +47,7 @@ fn an_action_outside_the_space_is_an_error() {
 }
 
 #[test]
-fn every_picture_follows_the_game_and_keeps_its_size() {
+fn every_rendered_frame_follows_the_episode_and_keeps_its_size() {
     for id in rlburn_envs::ids() {
         let mut env = rlburn_envs::make(id).unwrap();
         env.reset(&mut Seed::new(0).rng(), env.spec().observation.zeros(1).item_mut(0)).unwrap();

@@ -37,9 +37,9 @@ fn play(id: &str, steps: usize) -> [Vec<f64>; 2] {
 #[test]
 fn scores_and_lengths_are_the_originals_within_four_standard_errors() {
     let mut misses = Vec::new();
-    for (id, games, originals) in ORIGINALS {
+    for (id, episodes, originals) in ORIGINALS {
         for (found, [mean, std]) in play(id, 2_000_000).into_iter().zip(originals) {
-            let (error, own) = (std * (1.0 / games + 1.0 / found.len() as f64).sqrt(), Summary::of(found).mean);
+            let (error, own) = (std * (1.0 / episodes + 1.0 / found.len() as f64).sqrt(), Summary::of(found).mean);
             println!("{id}: {own:.4} against {mean}, with a standard error of {error:.4}");
             misses.extend(((own - mean).abs() > 4.0 * error).then_some((id, own, mean)));
         }

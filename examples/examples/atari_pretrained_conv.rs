@@ -11,7 +11,7 @@ use rlburn::agents::{Agent, DqnAgent, EpsilonGreedyConfig};
 use rlburn::algos::{AdamConfig, DqnConfig, LatentReplay, OffPolicyConfig};
 use rlburn::atari::{AtariConfig, Preprocessing};
 use rlburn::core::{Schedule, Seed, Space};
-use rlburn::models::{Clues, Init, ModelConfig, WeightsFile, device};
+use rlburn::models::{Hints, Init, ModelConfig, WeightsFile, device};
 use rlburn::replay::{ReplayConfig, Returns};
 use rlburn::runners::{Console, RunConfig, RunFolder, Stop};
 use rlburn::samplers::{EvalConfig, Sampler, SamplerConfig};
@@ -45,7 +45,7 @@ fn main() -> anyhow::Result<ExitCode> {
 
     // The keys and shapes show the network, and the frames that it was trained on.
     let file = WeightsFile::read(file)?;
-    let found = file.recognise(&Clues::default())?;
+    let found = file.recognise(&Hints::default())?;
     let preprocessing = match found.observation {
         Space::Image { height: 104, .. } => Preprocessing::Rlpyt,
         _ if found.is_ul => Preprocessing::RlpytUl,

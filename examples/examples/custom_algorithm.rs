@@ -84,7 +84,7 @@ fn main() -> anyhow::Result<()> {
     let algorithm = QLearning { adam, updates: 0, metrics: Metrics::new(&["loss"]) };
 
     let runner = RunConfig::default().steps(steps).init(sampler, agent, algorithm)?;
-    let games = runner.with_evaluator(evaluator)?.train()?.evaluation;
-    println!("mean score {}", Summary::of(games.iter().map(|game| game.score)).mean);
+    let episodes = runner.with_evaluator(evaluator)?.train()?.evaluation;
+    println!("mean score {}", Summary::of(episodes.iter().map(|episode| episode.score)).mean);
     Ok(())
 }

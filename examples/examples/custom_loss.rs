@@ -54,7 +54,7 @@ impl RolloutLoss<Actor> for Reinforce {
         agent.networks().forward(observation).1
     }
 
-    fn loss(&self, agent: &mut Actor, rollout: &Rollout<'_>, _: &mut Descent) -> Result<Tensor<1>> {
+    fn loss(&self, agent: &mut Actor, rollout: &Rollout<'_>, _: &mut Optimizers) -> Result<Tensor<1>> {
         let (policy, value) = agent.networks_mut().tracked(&rollout.observation);
         let (log_probability, _) = agent.actions().evaluate(policy, rollout.column("choice")?);
         let advantage = rollout.returns.clone() - rollout.column("value")?;

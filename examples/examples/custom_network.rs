@@ -47,7 +47,7 @@ fn main() -> anyhow::Result<()> {
     let algorithm = pace.target_period_updates(100).init(DqnConfig::default().double(true).init()?, adam, replay)?;
 
     let runner = RunConfig::default().steps(steps).init(sampler, agent, algorithm)?;
-    let games = runner.with_evaluator(evaluator)?.train()?.evaluation;
-    println!("mean score {}", Summary::of(games.iter().map(|game| game.score)).mean);
+    let episodes = runner.with_evaluator(evaluator)?.train()?.evaluation;
+    println!("mean score {}", Summary::of(episodes.iter().map(|episode| episode.score)).mean);
     Ok(())
 }

@@ -103,15 +103,15 @@ fn activate<const D: usize>(sums: Tensor<D>, activation: Activation) -> Tensor<D
     if activation == Activation::Relu { relu(sums) } else { sums }
 }
 
-/// Any size up to `most`, or often one that fills whole vectors.
-fn size(rng: &mut SmallRng, most: usize) -> usize {
-    if rng.random_bool(0.3) { 16 * rng.random_range(1..=most.div_ceil(16)) } else { rng.random_range(1..=most) }
+/// Any size up to `max`, or often one that fills whole vectors.
+fn size(rng: &mut SmallRng, max: usize) -> usize {
+    if rng.random_bool(0.3) { 16 * rng.random_range(1..=max.div_ceil(16)) } else { rng.random_range(1..=max) }
 }
 
 #[test]
 fn dense_layers_match() {
     let mut rng = SmallRng::seed_from_u64(0);
-    let random: Vec<[usize; 3]> = (0..60).map(|_| [70, 200, 150].map(|most| size(&mut rng, most))).collect();
+    let random: Vec<[usize; 3]> = (0..60).map(|_| [70, 200, 150].map(|max| size(&mut rng, max))).collect();
     for [rows, inputs, outputs] in random
         .into_iter()
         .chain([[1, 1, 1], [32, 3136, 512], [401, 130, 70]])
@@ -135,13 +135,13 @@ fn burn_conv(input: Tensor<4>, weight: Tensor<4>, bias: Tensor<1>, options: Conv
 }
 
 /// The shapes of a channels-last input and of a weight, with the options.
-fn random_conv(rng: &mut SmallRng, most_channels: usize) -> ([usize; 4], [usize; 4], ConvOptions) {
+fn random_conv(rng: &mut SmallRng, max_channels: usize) -> ([usize; 4], [usize; 4], ConvOptions) {
     let padding = if rng.random() { 0 } else { rng.random_range(1..=3) };
     let mut options = ConvOptions::new(rng.random_range(1..=4), padding, activation(rng));
     options.channels_first = rng.random();
     let kernel: [usize; 2] = [rng.random_range(1..=8), rng.random_range(1..=8)];
     let [height, width] = kernel.map(|side| side.saturating_sub(2 * padding).max(1) + rng.random_range(0..18));
-    let channels = size(rng, most_channels);
+    let channels = size(rng, max_channels);
     ([rng.random_range(1..=9), height, width, channels], [kernel[0], kernel[1], channels, size(rng, 70)], options)
 }
 

@@ -21,7 +21,7 @@ pub(crate) fn initialise(network: &impl Module, seed: Seed) {
     impl ModuleVisitor for Initialise {
         fn visit_float<const D: usize>(&mut self, parameter: &Param<Tensor<D>>) {
             if !parameter.is_initialized() {
-                let _turn = GENERATOR.lock().unwrap_or_else(PoisonError::into_inner);
+                let _guard = GENERATOR.lock().unwrap_or_else(PoisonError::into_inner);
                 parameter.lazy_device().seed(self.0.random());
                 parameter.val();
             }

@@ -127,8 +127,8 @@ impl ModelConfig {
             ("model.strides", &self.strides, 1, 64),
             ("model.paddings", &self.paddings, 0, 64),
         ];
-        for (name, list, least, most) in lists {
-            check_list(name, list, least, most)?;
+        for (name, list, min, max) in lists {
+            check_list(name, list, min, max)?;
             if list.len() != layers {
                 return Err(Error::setting(
                     name,
@@ -155,9 +155,9 @@ impl ModelConfig {
     }
 }
 
-fn check_list(name: &str, list: &[usize], least: usize, most: usize) -> Result<()> {
+fn check_list(name: &str, list: &[usize], min: usize, max: usize) -> Result<()> {
     if list.len() > MAX_LAYERS {
         return Err(Error::setting(name, format!("may have up to {MAX_LAYERS} entries, but has {}", list.len())));
     }
-    list.iter().try_for_each(|&size| within(name, size, least..=most))
+    list.iter().try_for_each(|&size| within(name, size, min..=max))
 }

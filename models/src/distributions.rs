@@ -22,16 +22,23 @@ pub enum Noise {
 
 impl Noise {
     /// Samples one number.
-    pub fn draw(self, rng: &mut Rng) -> f32 {
+    #[doc(alias = "draw")]
+    pub fn sample(self, rng: &mut Rng) -> f32 {
         match self {
             Self::Normal => rng.sample(StandardNormal),
             Self::Gumbel => -rng.sample::<f64, _>(Exp1).max(f64::MIN_POSITIVE).ln() as f32,
         }
     }
 
+    /// The name of [`sample`](Self::sample) in release 0.1.0.
+    #[doc(hidden)]
+    pub fn draw(self, rng: &mut Rng) -> f32 {
+        self.sample(rng)
+    }
+
     /// Samples a tensor of independent numbers.
     pub fn tensor(self, shape: [usize; 2], rng: &mut Rng, device: &Device) -> Tensor<2> {
-        let noise: Vec<f32> = (0..shape[0] * shape[1]).map(|_| self.draw(rng)).collect();
+        let noise: Vec<f32> = (0..shape[0] * shape[1]).map(|_| self.sample(rng)).collect();
         tensor(&noise, shape, &device.clone().without_autodiff())
     }
 }
@@ -152,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn a_gaussian_has_the_density_and_entropy_of_its_spread() {
+    fn a_gaussian_has_the_density_and_entropy_of_its_standard_deviation() {
         let gaussian = Gaussian::new(row(&[1.0, -1.0, 2f32.ln(), 0.0]));
         assert_near(gaussian.log_probability(row(&[3.0, -1.0])), &[-3.03102]);
         assert_near(gaussian.entropy(), &[3.53102]);
@@ -168,7 +175,7 @@ mod tests {
 
     /// The relaxed sample is (¼, ¾), whose second element has the slope ¼ · ¾ / τ.
     #[test]
-    fn a_gumbel_draw_is_one_hot_with_the_gradient_of_the_softmax() {
+    fn a_gumbel_sample_is_one_hot_with_the_gradient_of_the_softmax() {
         let logits = row(&[0.0, 0.0]).require_grad();
         let (action, log_probability) = Categorical::new(logits.clone()).gumbel_sample(row(&[0.0, 9f32.ln()]), 2.0);
         assert_eq!(values(action.clone()), [0.0, 1.0]);
@@ -177,14 +184,14 @@ mod tests {
     }
 
     #[test]
-    fn gumbel_draws_follow_the_probabilities() {
+    fn gumbel_samples_follow_the_probabilities() {
         let (cpu, len) = (Device::flex(), 20_000);
         let categorical = Categorical::new(tensor(&[0.1f32, 0.2, 0.7].map(f32::ln).repeat(len), [len, 3], &cpu));
         let (action, _) = categorical.gumbel_sample(Noise::Gumbel.tensor([len, 3], &mut Seed::new(0).rng(), &cpu), 1.0);
-        let shares = values(action.mean_dim(0));
+        let fractions = values(action.mean_dim(0));
         assert!(
-            shares.iter().zip([0.1, 0.2, 0.7]).all(|(share, expected)| (share - expected).abs() < 0.01),
-            "{shares:?}"
+            fractions.iter().zip([0.1, 0.2, 0.7]).all(|(fraction, expected)| (fraction - expected).abs() < 0.01),
+            "{fractions:?}"
         );
     }
 }

@@ -7,7 +7,7 @@ use crate::layout::OwnLayout;
 use crate::{Device, Network, Observation, Tensor, burn, tensor};
 
 /// The standard deviation of a number that is uniform from 0 to 1, which a torso's output is given.
-const SPREAD: f32 = 0.29;
+const TARGET_STD: f32 = 0.29;
 
 /// The mean and variance of all values seen so far. They are parameters, so that they are saved and follow into a
 /// target network, but they get no gradient.
@@ -79,7 +79,7 @@ impl Normalizer {
 
     /// `clamp(0.29 x / √max(var, 10⁻⁶), 0, 10)`, as rlpyt/ul's `normalize_conv_out` has it.
     pub(crate) fn scale_latents(&self, input: Tensor<2>) -> Tensor<2> {
-        let factor = self.var.val().without_autodiff().clamp_min(1e-6).sqrt().recip() * SPREAD;
+        let factor = self.var.val().without_autodiff().clamp_min(1e-6).sqrt().recip() * TARGET_STD;
         (input * factor.unsqueeze()).clamp(0.0, 10.0)
     }
 
@@ -112,7 +112,7 @@ mod tests {
 
     /// The eight values have the variance 4. The mean of the two batches' variances would be 1.7.
     #[test]
-    fn it_divides_by_the_spread_of_all_values_so_far() {
+    fn it_divides_by_the_standard_deviation_of_all_values_so_far() {
         let cpu = Device::flex();
         let mut normalizer = Normalizer::new(1, &cpu);
         normalizer.note(tensor(&[2., 4., 4., 4., 5., 5.], [2, 3], &cpu));

@@ -43,16 +43,16 @@ impl<N: FeedForward> Network for PolicyNetwork<N> {
 
     fn export(&self) -> StateDict {
         let mut tensors = self.networks.export();
-        tensors.entries.extend(StateDict::of(&self.spread()).entries);
+        tensors.entries.extend(StateDict::of(&self.std_only()).entries);
         tensors
     }
 
     fn import(&mut self, tensors: &StateDict) -> Result<()> {
-        let (entries, mut spread) = (tensors.entries.iter().filter(|entry| entry.key == LOG_STD), self.spread());
+        let (entries, mut std_only) = (tensors.entries.iter().filter(|entry| entry.key == LOG_STD), self.std_only());
         StateDict { entries: entries.cloned().collect() }
-            .load_into(&mut spread)
+            .load_into(&mut std_only)
             .map_err(|error| Error::Invalid(format!("the policy is for other actions: {error}")))?;
-        self.networks.import(tensors).map(|()| self.log_std = spread.log_std)
+        self.networks.import(tensors).map(|()| self.log_std = std_only.log_std)
     }
 
     fn save_constants(&self, state: &mut StateWriter) -> Result<()> {
@@ -73,7 +73,7 @@ impl<N: FeedForward> PolicyNetwork<N> {
     }
 
     /// The table alone.
-    fn spread(&self) -> Self {
+    fn std_only(&self) -> Self {
         Self { networks: Vec::new(), log_std: self.log_std.clone() }
     }
 }

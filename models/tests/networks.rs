@@ -98,17 +98,17 @@ fn a_centred_network_exports_a_plain_one_with_the_same_outputs() {
 }
 
 #[test]
-fn first_weights_have_the_spread_that_their_scheme_names() {
+fn first_weights_have_the_standard_deviation_that_their_scheme_names() {
     let spec = EnvSpec::new("wide", Space::symmetric(&[1.0; 200]), Space::Discrete { count: 100 });
-    let spread = |config: ModelConfig, key: &str| {
+    let std = |config: ModelConfig, key: &str| {
         let tensors = build(&config.hidden_sizes(vec![50]), &spec, 0).export();
         Summary::of(tensors.get(key).unwrap().values.iter().map(|&value| value.into())).std
     };
     let kaiming = ModelConfig::default().init(Init::Kaiming).output_scale(0.1);
     for (found, expected) in [
-        (spread(ModelConfig::default(), "model.0.weight"), (1.0f64 / 600.0).sqrt()),
-        (spread(kaiming.clone(), "model.0.weight"), 0.1),
-        (spread(kaiming, "model.2.weight"), 0.02),
+        (std(ModelConfig::default(), "model.0.weight"), (1.0f64 / 600.0).sqrt()),
+        (std(kaiming.clone(), "model.0.weight"), 0.1),
+        (std(kaiming, "model.2.weight"), 0.02),
     ] {
         assert!((found / expected - 1.0).abs() < 0.05, "{found} is not {expected}");
     }

@@ -1,4 +1,4 @@
-//! The replay of single transitions: one lane for each environment, and the batches that are sampled from them.
+//! The replay of single transitions: one ring buffer for each environment, and the batches that are sampled from them.
 
 use std::ops::Range;
 
@@ -8,10 +8,10 @@ use rlburn_core::{
     Values,
 };
 
-use crate::lane::{Lane, check_envs};
+use crate::index_sampler::IndexSampler;
 use crate::layout::{self, Entry, Layout};
-use crate::picker::Picker;
 use crate::restoring::require;
+use crate::ring_buffer::{RingBuffer, check_envs};
 use crate::waiting::WaitingV1;
 use crate::{Batch, ReplayConfig, Returns, SampleId};
 
@@ -27,11 +27,11 @@ impl ReplayConfig {
         let capacity = self.capacity(spec, envs, returns, returns.n_step)?;
         let layout = Layout::of(spec);
         Ok(Replay {
-            lanes: (0..envs).map(|_| Lane::new(&layout, capacity, returns, self.compress)).collect(),
+            rings: (0..envs).map(|_| RingBuffer::new(&layout, capacity, returns, self.compress)).collect(),
             layout,
             is_compressed: self.compress,
             waiting: vec![None; envs],
-            picker: Picker::new(self, envs, capacity, seed),
+            sampler: IndexSampler::new(self, envs, capacity, seed),
             batch: Batch::new(spec, 0),
             spans: Vec::new(),
         })
@@ -44,10 +44,10 @@ impl ReplayConfig {
 pub struct Replay {
     layout: Layout,
     is_compressed: bool,
-    lanes: Vec<Lane>,
+    rings: Vec<RingBuffer>,
     /// If columns of the policy's are kept, each environment's last step, until the policy has seen what followed it.
     waiting: Vec<Option<WaitingV1>>,
-    picker: Picker,
+    sampler: IndexSampler,
     /// The latest batch, and the steps of each of its samples.
     batch: Batch,
     spans: Vec<Range<u64>>,
@@ -86,8 +86,8 @@ impl Replay {
             return Err(Error::Invalid("replay must be told what to keep before its first step".into()));
         }
         change(&mut self.layout);
-        for lane in &mut self.lanes {
-            *lane = Lane::new(&self.layout, lane.capacity() as usize, lane.returns, self.is_compressed);
+        for ring in &mut self.rings {
+            *ring = RingBuffer::new(&self.layout, ring.capacity() as usize, ring.returns, self.is_compressed);
         }
         let observed = self.layout.observed_columns();
         self.batch.columns = Columns::new(&[&observed[..], &self.layout.action_columns].concat(), 0);
@@ -117,7 +117,7 @@ impl Replay {
         samples: &Samples,
         mut record_last: impl FnMut(Transition<'_>) -> Result<Option<Columns>>,
     ) -> Result<()> {
-        check_envs(self.lanes.len(), samples)?;
+        check_envs(self.rings.len(), samples)?;
         for item in (0..samples.steps()).filter(|&item| !samples.idle[item]) {
             let env = item % samples.envs();
             let transition = samples.transition(item);
@@ -141,7 +141,7 @@ impl Replay {
     /// one counts as truncated.
     pub fn push(&mut self, env: usize, transition: Transition<'_>) -> Result<()> {
         let entry = self.layout.entry(transition)?;
-        let envs = self.lanes.len();
+        let envs = self.rings.len();
         if env >= envs {
             return Err(Error::Invalid(format!("replay has {envs} environments, so none with the number {env}")));
         }
@@ -160,14 +160,14 @@ impl Replay {
     }
 
     fn store(&mut self, env: usize, entry: &Entry<'_>) -> Result<()> {
-        self.lanes[env].push(entry)?;
-        self.picker.advance(env, self.lanes[env].drawable());
+        self.rings[env].push(entry)?;
+        self.sampler.advance(env, self.rings[env].sampleable());
         Ok(())
     }
 
     /// The number of transitions held.
     pub fn len(&self) -> usize {
-        self.lanes.iter().map(Lane::len).sum()
+        self.rings.iter().map(RingBuffer::len).sum()
     }
 
     /// Whether no transition is held.
@@ -177,50 +177,50 @@ impl Replay {
 
     /// How far its samples look ahead.
     pub fn returns(&self) -> Returns {
-        self.lanes[0].returns
+        self.rings[0].returns
     }
 
     /// Whether transitions are sampled by their priority.
     pub fn is_prioritized(&self) -> bool {
-        self.picker.is_prioritized()
+        self.sampler.is_prioritized()
     }
 
     /// Whether some transition's whole return is known, so that [`sample`](Self::sample) has something to give.
     pub fn can_sample(&self) -> bool {
-        self.picker.can_pick()
+        self.sampler.can_pick()
     }
 
     /// The memory that the transitions take.
     pub fn bytes(&self) -> usize {
-        self.lanes.iter().map(Lane::bytes).sum()
+        self.rings.iter().map(RingBuffer::bytes).sum()
     }
 
     /// The memory that it will take when it is full. Compression is judged by some `typical` observations.
     pub fn bytes_when_full(&self, typical: Values<'_>) -> u64 {
-        let first = &self.lanes[0];
-        self.lanes.len() as u64 * first.capacity() * first.bytes_per_step(typical.as_bytes()) + self.picker.bytes()
+        let first = &self.rings[0];
+        self.rings.len() as u64 * first.capacity() * first.bytes_per_step(typical.as_bytes()) + self.sampler.bytes()
     }
 
     /// The further memory that it will take in the next `steps` steps. Until it holds many, compression is judged by
     /// some `typical` observations.
     pub fn bytes_to_come(&self, typical: Values<'_>, steps: u64) -> u64 {
-        let room: u64 = self.lanes.iter().map(|lane| lane.room_for(steps.div_ceil(self.lanes.len() as u64))).sum();
-        room * self.lanes[0].bytes_per_step(typical.as_bytes()) + self.picker.bytes_to_come()
+        let room: u64 = self.rings.iter().map(|ring| ring.room_for(steps.div_ceil(self.rings.len() as u64))).sum();
+        room * self.rings[0].bytes_per_step(typical.as_bytes()) + self.sampler.bytes_to_come()
     }
 
     /// Samples `len` transitions, with replacement. `steps` is the clock of the importance exponent.
     pub fn sample(&mut self, len: usize, steps: u64) -> Result<&Batch> {
         self.batch.resize(len);
-        self.picker.pick(&mut self.batch.ids, &mut self.batch.weight, WEIGHT_OFFSET, steps)?;
+        self.sampler.pick(&mut self.batch.ids, &mut self.batch.weight, WEIGHT_OFFSET, steps)?;
         self.gather()
     }
 
     /// The last `counts[env]` transitions of each environment, or as many as there are, whose whole return is known.
     pub fn latest(&mut self, counts: &[usize]) -> Result<&Batch> {
-        let of_lane = |(lane, (own, &count)): (usize, (&Lane, &usize))| {
-            own.drawable().rev().take(count).map(move |number| SampleId { lane, number })
+        let of_ring = |(env, (own, &count)): (usize, (&RingBuffer, &usize))| {
+            own.sampleable().rev().take(count).map(move |number| SampleId { env, number })
         };
-        self.batch.ids = self.lanes.iter().zip(counts).enumerate().flat_map(of_lane).collect();
+        self.batch.ids = self.rings.iter().zip(counts).enumerate().flat_map(of_ring).collect();
         self.batch.resize(self.batch.ids.len());
         self.batch.weight.fill(1.0);
         self.gather()
@@ -231,10 +231,10 @@ impl Replay {
         let batch = &mut self.batch;
         self.spans.clear();
         for index in 0..batch.ids.len() {
-            let SampleId { lane, number: step } = batch.ids[index];
-            let found = self.lanes[lane].return_from(step);
+            let SampleId { env, number: step } = batch.ids[index];
+            let found = self.rings[env].return_from(step);
             (batch.reward[index], batch.discount[index]) = (found.reward, found.discount);
-            write_action(&self.layout, self.lanes[lane].action(step), index, batch);
+            write_action(&self.layout, self.rings[env].action(step), index, batch);
             self.spans.push(step..step + found.steps as u64);
         }
         self.gather_observations()?;
@@ -250,7 +250,7 @@ impl Replay {
             let after = after.values_mut().into_bytes();
             let size = (before.len() / ids.len().max(1)).max(1);
             let observe = |(index, (before, after)): (usize, (&mut [u8], &mut [u8]))| {
-                self.lanes[ids[index].lane].observe(place, self.spans[index].clone(), before, after)
+                self.rings[ids[index].env].observe(place, self.spans[index].clone(), before, after)
             };
             if size < PARALLEL_FROM_BYTES {
                 before.chunks_mut(size).zip(after.chunks_mut(size)).enumerate().try_for_each(observe)?;
@@ -264,7 +264,7 @@ impl Replay {
     /// Sets the priorities of transitions that were sampled earlier, as far as they are still held. One that is
     /// negative or not finite is an error, and nothing changes.
     pub fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
-        self.picker.set_priorities(ids, priorities)
+        self.sampler.set_priorities(ids, priorities)
     }
 }
 
@@ -282,21 +282,21 @@ fn write_action(layout: &Layout, stored: &[u8], index: usize, batch: &mut Batch)
 impl Stateful for Replay {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("replay", 2)?;
-        self.picker.save(state)?;
-        self.lanes.iter().try_for_each(|lane| lane.save(state))?;
+        self.sampler.save(state)?;
+        self.rings.iter().try_for_each(|ring| ring.save(state))?;
         state.value(&self.waiting)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         let version = state.section("replay", 2)?;
-        self.picker.restore(state)?;
-        for lane in &mut self.lanes {
-            lane.restore(state)?;
-            lane.check_restored(&self.layout)?;
+        self.sampler.restore(state)?;
+        for ring in &mut self.rings {
+            ring.restore(state)?;
+            ring.check_restored(&self.layout)?;
         }
-        self.waiting = if version > 1 { state.value()? } else { vec![None; self.lanes.len()] };
+        self.waiting = if version > 1 { state.value()? } else { vec![None; self.rings.len()] };
         let all_fit = self.waiting.iter().flatten().all(|step| step.fits(&self.layout));
-        require(all_fit && self.waiting.len() == self.lanes.len(), "waiting steps and environments")?;
-        self.picker.check_restored(self.lanes.iter().map(Lane::drawable))
+        require(all_fit && self.waiting.len() == self.rings.len(), "waiting steps and environments")?;
+        self.sampler.check_restored(self.rings.iter().map(RingBuffer::sampleable))
     }
 }

@@ -40,8 +40,8 @@ settings! {
 }
 
 impl ReplayConfig {
-    /// Checks the settings, and gives the steps that each of `envs` environments keeps, which must be `least` or more.
-    pub(crate) fn capacity(&self, spec: &EnvSpec, envs: usize, returns: Returns, least: usize) -> Result<usize> {
+    /// Checks the settings, and gives the steps that each of `envs` environments keeps, which must be `min` or more.
+    pub(crate) fn capacity(&self, spec: &EnvSpec, envs: usize, returns: Returns, min: usize) -> Result<usize> {
         returns.check()?;
         within("sampler.envs", envs, 1..=1 << 16)?;
         within("replay.size", self.size, 1..=1 << 30)?;
@@ -51,9 +51,9 @@ impl ReplayConfig {
         within("replay.least_priority", self.least_priority, 1e-9..=1e9)?;
         spec.observation.check()?;
         let capacity = self.size.div_ceil(envs);
-        if capacity < least {
-            let least = format!("{least} step(s) of each of {envs} environment(s)");
-            return Err(Error::setting("replay.size", format!("must hold {least}, but is {}", self.size)));
+        if capacity < min {
+            let min = format!("{min} step(s) of each of {envs} environment(s)");
+            return Err(Error::setting("replay.size", format!("must hold {min}, but is {}", self.size)));
         }
         Ok(capacity)
     }

@@ -25,12 +25,12 @@ mod column_log;
 mod config;
 mod frames;
 mod graph;
-mod lane;
+mod index_sampler;
 mod layout;
 mod logged;
-mod picker;
 mod restoring;
 mod returns;
+mod ring_buffer;
 mod sequences;
 mod sum_tree;
 mod waiting;
@@ -39,7 +39,11 @@ pub use batch::Batch;
 pub use buffer::Replay;
 pub use config::{NewPriority, ReplayConfig};
 pub use graph::{GraphBatch, GraphReplay};
+pub use index_sampler::SampleId;
 pub use logged::{Dataset, DatasetConfig, DatasetWriter, LoggedColumns, LoggedStep};
-pub use picker::SampleId;
 pub use returns::Returns;
-pub use sequences::{Forecast, SequenceBatch, SequenceConfig, SequenceReplay};
+pub use sequences::{SequenceBatch, SequenceConfig, SequenceReplay, TdInputs};
+
+// The names of release 0.1.0.
+#[doc(hidden)]
+pub use sequences::TdInputs as Forecast;

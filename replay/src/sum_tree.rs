@@ -47,9 +47,9 @@ impl SumTree {
         }
     }
 
-    /// The leaf that lies at `share` (from 0 to 1) of the total. While any leaf has mass, this one has.
-    pub(crate) fn find(&self, share: f64) -> usize {
-        let (mut node, mut mass) = (1, share * self.total());
+    /// The leaf that lies at `fraction` (from 0 to 1) of the total. While any leaf has mass, this one has.
+    pub(crate) fn find(&self, fraction: f64) -> usize {
+        let (mut node, mut mass) = (1, fraction * self.total());
         while node < self.leaves {
             let (left, right) = (self.nodes[2 * node], self.nodes[2 * node + 1]);
             (node, mass) = if mass < left || right == 0.0 { (2 * node, mass) } else { (2 * node + 1, mass - left) };
@@ -101,14 +101,14 @@ mod tests {
 
     /// Adding differences would leave dust in the empty half.
     #[test]
-    fn after_a_million_updates_no_draw_finds_an_empty_leaf() {
+    fn after_a_million_updates_no_sample_finds_an_empty_leaf() {
         let (mut tree, mut rng) = (SumTree::new(1000), Seed::new(0).rng());
         for _ in 0..1_000_000 {
             tree.set(rng.random_range(0..1000), 10f64.powf(rng.random_range(-6.0..6.0)));
         }
         (0..250).chain(750..1000).for_each(|leaf| tree.set(leaf, 0.0));
-        let shares = (0..10_000).map(|_| rng.random()).chain([0.0, 1.0]);
-        assert!(shares.map(|share| tree.find(share)).all(|leaf| (250..750).contains(&leaf)));
+        let fractions = (0..10_000).map(|_| rng.random()).chain([0.0, 1.0]);
+        assert!(fractions.map(|fraction| tree.find(fraction)).all(|leaf| (250..750).contains(&leaf)));
         (250..750).for_each(|leaf| tree.set(leaf, 0.0));
         assert_eq!(tree.total(), 0.0);
     }

@@ -96,7 +96,7 @@ impl Pair {
     }
 
     /// The steps of each transition that may be sampled, by its action.
-    fn drawable(&self) -> HashMap<i64, Vec<Listed>> {
+    fn sampleable(&self) -> HashMap<i64, Vec<Listed>> {
         let mut samples = HashMap::new();
         for list in &self.lists {
             for start in list.len().saturating_sub(self.shape.capacity)..list.len() {
@@ -113,15 +113,15 @@ impl Pair {
 
     /// Checks `count` samples against the lists, and gives how often each drawable step came up.
     fn check(&mut self, count: usize) -> Vec<usize> {
-        let (drawable, batch) = (self.drawable(), self.replay.sample(count, 0).cloned());
-        assert_eq!([self.replay.can_sample(), batch.is_ok()], [!drawable.is_empty(); 2]);
+        let (sampleable, batch) = (self.sampleable(), self.replay.sample(count, 0).cloned());
+        assert_eq!([self.replay.can_sample(), batch.is_ok()], [!sampleable.is_empty(); 2]);
         let Ok(batch) = batch else { return Vec::new() };
         let priorities: Vec<f32> = (0..count).map(|_| self.rng.random_range(0.5..2.0)).collect();
         self.replay.set_priorities(&batch.ids, &priorities).unwrap();
-        let mut counts: HashMap<i64, usize> = drawable.keys().map(|&action| (action, 0)).collect();
+        let mut counts: HashMap<i64, usize> = sampleable.keys().map(|&action| (action, 0)).collect();
         for index in 0..count {
             let action = batch.action.item(index).as_slice::<i64>().unwrap()[0];
-            let steps = drawable.get(&action).unwrap_or_else(|| panic!("step {action} drawn in {:?}", self.shape));
+            let steps = sampleable.get(&action).unwrap_or_else(|| panic!("step {action} drawn in {:?}", self.shape));
             *counts.entry(action).or_default() += 1;
             let last = steps.last().unwrap();
             let reward = steps.iter().rev().fold(0.0, |later, step| step.reward + DISCOUNT as f32 * later);
@@ -205,9 +205,9 @@ fn no_return_crosses_a_gap() {
     assert_eq!(pair.check(10), [10]);
 }
 
-/// Sampling a lane first, and then a step of it, would favour the short lane's steps 4 to 1.
+/// Sampling a ring buffer first, and then a step of it, would favour the short ring buffer's steps 4 to 1.
 #[test]
-fn lanes_of_unequal_length_are_drawn_uniformly() {
+fn rings_of_unequal_length_are_sampled_uniformly() {
     let mut pair = Pair::new(Shape { envs: 2, n_step: 1, ..SMALL }, 0);
     [0; 8].into_iter().chain([1; 2]).for_each(|env| pair.step(env, None));
     let counts = pair.check(10_000);

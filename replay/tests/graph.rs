@@ -20,7 +20,7 @@ fn push(replay: &mut GraphReplay, [from, action, to]: [i64; 3], reward: f32, end
 }
 
 /// Q̂ of the seen actions of each state that is sampled, and whether it is informed.
-fn drawn(replay: &mut GraphReplay, len: usize) -> BTreeMap<i64, ([Option<f32>; ACTIONS], bool)> {
+fn sampled(replay: &mut GraphReplay, len: usize) -> BTreeMap<i64, ([Option<f32>; ACTIONS], bool)> {
     let batch = replay.sample(len).unwrap();
     let row = |index: usize| {
         std::array::from_fn(|action| batch.is_seen[ACTIONS * index + action].then(|| batch.q[ACTIONS * index + action]))
@@ -38,7 +38,7 @@ fn an_actions_value_is_the_mean_over_its_visits() {
         push(&mut replay, [1, 1, 9], 2.0, Some(End::Terminated));
     }
     push(&mut replay, [0, 0, 9], 3.0, Some(End::Terminated));
-    let found = drawn(&mut replay, 100);
+    let found = sampled(&mut replay, 100);
     assert_eq!((found[&0], found[&1]), (([Some(1.5), None, None], true), ([None, Some(2.0), None], true)));
     assert_eq!((replay.states(), replay.density()), (2, 1.0));
 }
@@ -52,11 +52,11 @@ fn one_episodes_end_carries_its_reward_to_its_start_and_a_time_limit_is_no_termi
     });
     // These push the chain's steps out of what is sampled, so only the episode's end can have backed it up.
     (0..7).for_each(|_| push(&mut replay, [7, 2, 0], 0.0, Some(End::Truncated)));
-    assert_eq!(drawn(&mut replay, 1)[&7], ([None, None, Some(1.0)], true));
+    assert_eq!(sampled(&mut replay, 1)[&7], ([None, None, Some(1.0)], true));
     assert_eq!(replay.sample(1).unwrap().transitions.discount, [0.5]);
 
     push(&mut replay, [8, 0, 9], 0.0, Some(End::Truncated));
-    assert_eq!(drawn(&mut replay, 200)[&8], ([Some(0.0), None, None], false));
+    assert_eq!(sampled(&mut replay, 200)[&8], ([Some(0.0), None, None], false));
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn swept_to_convergence_the_values_are_those_of_value_iteration_on_the_counted_m
                 .collect();
             replay.sweep();
         }
-        for (state, (found, _)) in drawn(&mut replay, 1000) {
+        for (state, (found, _)) in sampled(&mut replay, 1000) {
             let agree = |(found, expected): (Option<f32>, Option<f32>)| {
                 found.zip(expected).map_or(found == expected, |(a, b)| (a - b).abs() < 1e-5)
             };
@@ -100,7 +100,7 @@ fn swept_to_convergence_the_values_are_those_of_value_iteration_on_the_counted_m
 }
 
 #[test]
-fn steps_are_drawn_as_often_as_they_were_taken_with_their_own_rewards() {
+fn steps_are_sampled_as_often_as_they_were_taken_with_their_own_rewards() {
     let mut replay = graph(&ReplayConfig::default());
     [1.0, 1.0, 1.0, 5.0].into_iter().for_each(|reward| push(&mut replay, [0, 0, 0], reward, None));
     let rewards = &replay.sample(8000).unwrap().transitions.reward;

@@ -3,7 +3,7 @@
 use rlburn_core::{End, EnvSpec, Schedule, Seed, Space, Transition, Values};
 use rlburn_replay::{NewPriority, Replay, ReplayConfig, Returns, SampleId};
 
-const DRAWS: usize = 30_000;
+const SAMPLES: usize = 30_000;
 
 /// α and β are 0.5 at step 0, and β is 1 from step 100 on.
 fn config() -> ReplayConfig {
@@ -30,22 +30,26 @@ fn two_steps(config: &ReplayConfig, priorities: [f32; 2]) -> (Replay, [SampleId;
 
 /// `expected` has the probability and the weight of each step from 0 on.
 #[track_caller]
-fn assert_draws(replay: &mut Replay, steps: u64, expected: &[(f64, f32)]) {
-    let batch = replay.sample(DRAWS, steps).unwrap();
-    for (number, &(chance, weight)) in expected.iter().enumerate() {
-        let drawn = batch.reward.iter().zip(&batch.weight).filter(|(reward, _)| **reward == number as f32);
-        let weights: Vec<f32> = drawn.map(|(_, weight)| *weight).collect();
+fn assert_samples(replay: &mut Replay, steps: u64, expected: &[(f64, f32)]) {
+    let batch = replay.sample(SAMPLES, steps).unwrap();
+    for (number, &(probability, weight)) in expected.iter().enumerate() {
+        let sampled = batch.reward.iter().zip(&batch.weight).filter(|(reward, _)| **reward == number as f32);
+        let weights: Vec<f32> = sampled.map(|(_, weight)| *weight).collect();
         // The standard deviation is at most 0.003.
-        assert!((weights.len() as f64 / DRAWS as f64 - chance).abs() < 0.012, "step {number}: {}", weights.len());
+        assert!(
+            (weights.len() as f64 / SAMPLES as f64 - probability).abs() < 0.012,
+            "step {number}: {}",
+            weights.len()
+        );
         assert!(weights.iter().all(|found| (found - weight).abs() < 1e-4), "step {number}: {:?}", weights.first());
     }
 }
 
 #[test]
-fn draws_follow_the_priority_and_weights_undo_them() {
+fn samples_follow_the_priority_and_weights_undo_them() {
     let (mut replay, _) = two_steps(&config(), [1.0, 4.0]);
-    assert_draws(&mut replay, 0, &[(1.0 / 3.0, 1.0), (2.0 / 3.0, 0.5f32.sqrt())]);
-    assert_draws(&mut replay, 100, &[(1.0 / 3.0, 1.0), (2.0 / 3.0, 0.5)]);
+    assert_samples(&mut replay, 0, &[(1.0 / 3.0, 1.0), (2.0 / 3.0, 0.5f32.sqrt())]);
+    assert_samples(&mut replay, 100, &[(1.0 / 3.0, 1.0), (2.0 / 3.0, 0.5)]);
 }
 
 #[test]
@@ -55,7 +59,7 @@ fn a_new_sample_gets_the_fixed_priority_or_the_largest_so_far() {
         replay.set_priorities(&ids[1..], &[1.0]).unwrap();
         push(&mut replay, 2);
         let old = ((1.0 - expected.0) / 2.0, 1.0);
-        assert_draws(&mut replay, 100, &[old, old, expected]);
+        assert_samples(&mut replay, 100, &[old, old, expected]);
     }
 }
 
@@ -66,12 +70,12 @@ fn a_bad_priority_is_an_error_that_changes_nothing() {
         assert!(replay.set_priorities(&ids, &[100.0, bad]).is_err());
     }
     assert!(replay.set_priorities(&ids, &[100.0]).is_err());
-    assert_draws(&mut replay, 100, &[(1.0 / 3.0, 1.0), (2.0 / 3.0, 0.5)]);
+    assert_samples(&mut replay, 100, &[(1.0 / 3.0, 1.0), (2.0 / 3.0, 0.5)]);
 }
 
 #[test]
-fn an_error_of_zero_can_still_be_drawn() {
-    assert_draws(&mut two_steps(&config(), [0.0, 0.0]).0, 0, &[(0.5, 1.0), (0.5, 1.0)]);
+fn an_error_of_zero_can_still_be_sampled() {
+    assert_samples(&mut two_steps(&config(), [0.0, 0.0]).0, 0, &[(0.5, 1.0), (0.5, 1.0)]);
 }
 
 /// Step 3 takes the slot of step 0, and must not get its late priority.
@@ -80,5 +84,5 @@ fn a_late_priority_is_not_given_to_the_step_that_took_the_slot() {
     let (mut replay, ids) = two_steps(&config(), [1.0, 1.0]);
     (2..4).for_each(|number| push(&mut replay, number));
     replay.set_priorities(&ids, &[100.0, 4.0]).unwrap();
-    assert_draws(&mut replay, 100, &[(0.0, 0.0), (0.5, 0.5), (0.25, 1.0), (0.25, 1.0)]);
+    assert_samples(&mut replay, 100, &[(0.0, 0.0), (0.5, 0.5), (0.25, 1.0), (0.25, 1.0)]);
 }

@@ -185,7 +185,7 @@ fn estimates_look_n_steps_ahead_and_stop_with_the_episode() {
         pair.push(Row { observation: [0; 2], next_observation: [0; 2], reward: 2.0, end, idle: false });
     }
     let id = pair.replay.sample(1, 0).unwrap().ids[0];
-    let found = pair.replay.forecasts(id, 1..7);
+    let found = pair.replay.td_inputs(id, 1..7);
     let targets: Vec<f32> = found.iter().map(|step| step.reward + step.discount * step.next_value).collect();
     assert_eq!(targets, [3.0 + 0.25 * 300.0, 3.0 + 0.25 * 400.0, 3.0, 2.0]);
     assert!(found.iter().all(|step| step.q == 10.0));

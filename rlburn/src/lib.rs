@@ -24,7 +24,7 @@ mod algorithms;
 mod damaged_state;
 mod environment;
 mod experiment;
-mod implied;
+mod inferred_settings;
 mod loggers;
 mod machine;
 mod named;
@@ -64,7 +64,7 @@ pub use trained_agent::{Action, TrainedAgent};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::experiment::{Destination, EvaluationPlan, Trained};
-    pub use crate::implied::{read_weights, weights_path};
+    pub use crate::inferred_settings::{read_weights, weights_path};
     pub use crate::machine::Machine;
     pub use crate::recipe::{Recipe, deciding};
     pub use crate::settings::{Settings, by_name, parse_count, read_settings_text, read_text};

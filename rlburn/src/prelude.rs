@@ -2,7 +2,9 @@
 
 pub use rand::RngExt;
 pub use rlburn_agents::{ActorCritic, Agent, DqnAgent, NetworkAgent};
-pub use rlburn_algos::{Descent, Loss, Losses, Minibatch, Rollout, RolloutLoss, equations, huber, squared};
+#[doc(hidden)]
+pub use rlburn_algos::Descent;
+pub use rlburn_algos::{Loss, Losses, Minibatch, Optimizers, Rollout, RolloutLoss, equations, huber, squared};
 pub use rlburn_core::settings::within;
 pub use rlburn_core::{
     ColumnWriter, Env, EnvSpec, Error, Result, Rng, Samples, Seed, Space, StateReader, StateWriter, Stateful, Step,

@@ -8,7 +8,7 @@ use rlburn_core::{Error, Result};
 use rlburn_models::{ModelConfig, WeightsFile};
 
 use crate::environment::{self, Environments};
-use crate::implied::{Implied, read_weights};
+use crate::inferred_settings::{InferredSettings, read_weights};
 use crate::settings::Settings;
 
 rlburn_core::settings! {
@@ -99,8 +99,8 @@ impl Start {
 /// Gives the settings of the file's whole network, and what to tell the user.
 fn suggest_for_all(file: &WeightsFile, envs: &Environments, settings: &mut Settings) -> Result<Vec<String>> {
     let is_game = environment::is_game(settings)?;
-    let implied = Implied::by(file, envs, settings, None)?;
-    implied.check_plays(file)?;
+    let inferred = InferredSettings::from_file(file, envs, settings, None)?;
+    inferred.check_plays(file)?;
     let wanted = |name: &str, value: &serde_json::Value| {
         let is_in = |names: &[&str]| names.contains(&name);
         is_in(&FRAMES) && is_game
@@ -110,7 +110,7 @@ fn suggest_for_all(file: &WeightsFile, envs: &Environments, settings: &mut Setti
             || name.starts_with("torso.")
             || is_in(&METHODS) && *value == true
     };
-    let mut notes = implied.suggest(file, settings, wanted)?;
+    let mut notes = inferred.suggest(file, settings, wanted)?;
     let Some(own) = file.own().filter(|own| own.kind != "dqn") else { return Ok(notes) };
     let given = settings.without_preset();
     for (key, value) in own.agent.iter().filter(|(key, _)| AGENT_SHAPE.contains(&key.as_str())) {
@@ -151,17 +151,18 @@ fn suggest_for_conv(
     }
     // Only the rest of a file's network shows the frames and the geometry.
     let may_show_frames = prefix.is_none() && environment::is_game(settings)?;
-    let depth = |implied: &Implied| implied.model.get("strides").and_then(|list| list.as_array()).map(Vec::len);
+    let depth =
+        |inferred: &InferredSettings| inferred.model.get("strides").and_then(|list| list.as_array()).map(Vec::len);
     let mut assumed = [GEOMETRY, FUNCTIONS].concat();
-    match Implied::by(file, envs, settings, None) {
-        Ok(mut implied) if may_show_frames && depth(&implied) == Some(model.channels.len()) => {
-            implied.notes.clear();
+    match InferredSettings::from_file(file, envs, settings, None) {
+        Ok(mut inferred) if may_show_frames && depth(&inferred) == Some(model.channels.len()) => {
+            inferred.notes.clear();
             let wanted = [FRAMES, GEOMETRY, FUNCTIONS].concat();
-            notes.extend(implied.suggest(file, settings, |name, _| wanted.contains(&name))?);
+            notes.extend(inferred.suggest(file, settings, |name, _| wanted.contains(&name))?);
             return Ok(notes);
         }
-        Ok(implied) if file.own().is_some() => {
-            notes.extend(implied.suggest(file, settings, |name, _| FUNCTIONS.contains(&name))?);
+        Ok(inferred) if file.own().is_some() => {
+            notes.extend(inferred.suggest(file, settings, |name, _| FUNCTIONS.contains(&name))?);
             assumed = GEOMETRY.into();
         }
         _ => {}

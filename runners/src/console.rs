@@ -38,8 +38,8 @@ impl Console {
     fn describe(&mut self, now: &Progress, before: &Progress) -> String {
         let (seconds, steps) = (now.seconds - before.seconds, (now.steps - before.steps) as f64);
         let latest = if seconds > 0.0 { steps / seconds } else { now.steps as f64 / now.seconds };
-        let share = (seconds / 3.0).min(1.0);
-        let rate = *self.rate.insert(self.rate.map_or(latest, |rate| rate + share * (latest - rate)));
+        let fraction = (seconds / 3.0).min(1.0);
+        let rate = *self.rate.insert(self.rate.map_or(latest, |rate| rate + fraction * (latest - rate)));
         let clock =
             |seconds: f64| FormattedDuration(std::time::Duration::try_from_secs_f64(seconds).unwrap_or_default());
         let (elapsed, left) = (clock(now.seconds), clock(now.total_steps.saturating_sub(now.steps) as f64 / rate));

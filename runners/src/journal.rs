@@ -4,12 +4,12 @@ use rlburn_agents::{Agent, Weights};
 use rlburn_core::{Error, Metrics, Ranks, Result, Stateful};
 use rlburn_samplers::Evaluation;
 
+use crate::counters::Counters;
 use crate::folder::{Restored, RunState, Status};
-use crate::tally::Tally;
 use crate::{Logger, Progress, Row, RunFolder};
 
 pub(crate) struct Journal {
-    pub(crate) tally: Tally,
+    pub(crate) counters: Counters,
     pub(crate) loggers: Vec<Box<dyn Logger>>,
     pub(crate) folder: Option<RunFolder>,
     pub(crate) ranks: Ranks,
@@ -29,15 +29,15 @@ pub(crate) enum Entered {
 
 impl Journal {
     pub(crate) fn new(ranks: Ranks, total_steps: u64) -> Self {
-        Self { tally: Tally::default(), loggers: Vec::new(), folder: None, ranks, total_steps }
+        Self { counters: Counters::default(), loggers: Vec::new(), folder: None, ranks, total_steps }
     }
 
     pub(crate) fn steps(&self) -> u64 {
-        self.tally.now.steps
+        self.counters.now.steps
     }
 
     pub(crate) fn progress(&self) -> Progress {
-        let Tally { now, recent_score, .. } = self.tally;
+        let Counters { now, recent_score, .. } = self.counters;
         let total_steps = self.total_steps;
         Progress {
             steps: now.steps,
@@ -81,14 +81,14 @@ impl Journal {
 
     /// Whether a multiple of `period`, or the run's end, has been passed since the last row.
     pub(crate) fn is_row_due(&self, period: u64) -> bool {
-        let logged = self.tally.at_last_row.steps;
+        let logged = self.counters.at_last_row.steps;
         passes(period, logged, self.steps()) || self.steps() >= self.total_steps && self.steps() > logged
     }
 
     /// Writes a row, and saves the agent's weights as the latest and, if they score best, as the best.
     pub(crate) fn write_row(&mut self, row: &Row, agent: &impl Agent) -> Result<()> {
         let files = [RunFolder::save_latest, RunFolder::save_best];
-        let is_best = self.tally.is_best_so_far(row);
+        let is_best = self.counters.is_best_so_far(row);
         self.save_weights(agent, if is_best { &files } else { &files[..1] })?;
         self.tell(|logger| logger.row(row))?;
         self.save_status(RunState::Running)

@@ -27,6 +27,7 @@
 
 mod checkpoint;
 mod console;
+mod counters;
 mod folder;
 mod journal;
 mod logger;
@@ -37,7 +38,6 @@ mod pipeline;
 mod run_log;
 mod runner;
 mod stop;
-mod tally;
 mod tensorboard;
 mod whole_file;
 

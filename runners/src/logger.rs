@@ -74,7 +74,7 @@ impl Row {
 
     pub(crate) fn add_episodes(&mut self, episodes: &[Episode]) {
         let mut add =
-            |name, figure: fn(&Episode) -> f64| self.add_summary(name, Summary::of(episodes.iter().map(figure)));
+            |name, metric: fn(&Episode) -> f64| self.add_summary(name, Summary::of(episodes.iter().map(metric)));
         add("Length", |episode| episode.length as f64);
         add("Return", |episode| episode.total_reward);
         add("NonzeroRewards", |episode| episode.nonzero_rewards as f64);

@@ -9,7 +9,7 @@ use mpi::datatype::PartitionMut;
 use mpi::environment::Universe;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives};
-use rlburn_core::{Error, Link, Ranks, Result};
+use rlburn_core::{Error, ProcessGroup, Ranks, Result};
 
 /// Whether MPI may be called. It takes one thread at a time.
 static IS_OPEN: Mutex<bool> = Mutex::new(false);
@@ -70,11 +70,11 @@ struct World {
 
 /// MPI itself ends the job if a call fails.
 fn call<T>(work: impl FnOnce(SimpleCommunicator) -> T) -> Result<T> {
-    let turn = IS_OPEN.lock().ok().filter(|is_open| **is_open);
-    turn.map(|_turn| work(SimpleCommunicator::world())).ok_or_else(|| Error::Failed("MPI has been finished".into()))
+    let guard = IS_OPEN.lock().ok().filter(|is_open| **is_open);
+    guard.map(|_guard| work(SimpleCommunicator::world())).ok_or_else(|| Error::Failed("MPI has been finished".into()))
 }
 
-impl Link for World {
+impl ProcessGroup for World {
     fn rank(&self) -> usize {
         self.rank
     }

@@ -7,9 +7,9 @@ use rlburn_algos::Algorithm;
 use rlburn_core::{Ranks, Result, Samples, StateReader, StateWriter, Stateful};
 use rlburn_samplers::Evaluation;
 
+use crate::counters::{Counters, CountersV1, record_env_metrics};
 use crate::folder::RunState;
 use crate::journal::{Entered, Journal};
-use crate::tally::{Tally, TallyV1, record_env_metrics};
 use crate::{Logger, Progress, Row, RunConfig, RunFolder};
 
 /// What a [`Runner`](crate::Runner) keeps in its folder, for a loop of your own in one process. Built by
@@ -52,10 +52,10 @@ impl RunLog {
         rest: &mut [&mut dyn Stateful],
     ) -> Result<()> {
         algorithm.check(agent)?;
-        let Journal { folder: Some(folder), tally, .. } = &mut self.journal else { return Ok(()) };
+        let Journal { folder: Some(folder), counters, .. } = &mut self.journal else { return Ok(()) };
         let mut parts: Vec<&mut dyn Stateful> = vec![agent, algorithm];
         parts.extend(rest.iter_mut().map(|part| &mut **part as &mut dyn Stateful));
-        let restored = folder.restore(1, &mut Restoring { tally, parts })?;
+        let restored = folder.restore(1, &mut Restoring { counters, parts })?;
 
         let entered = self.journal.enter(restored, agent, None)?;
         if entered == Entered::Unsaved {
@@ -72,11 +72,11 @@ impl RunLog {
 
     /// Counts a batch that `algorithm` has taught the agent from, and the time since the last.
     pub fn count<A>(&mut self, samples: &Samples, _agent: &A, algorithm: &mut impl Algorithm<A>) -> Result<()> {
-        let tally = &mut self.journal.tally;
-        tally.count_batch(samples.steps(), &samples.episodes);
-        tally.keep_latest(self.config.episode_window);
-        tally.count_updates(algorithm);
-        tally.now.train_seconds += std::mem::replace(&mut self.since, Instant::now()).elapsed().as_secs_f64();
+        let counters = &mut self.journal.counters;
+        counters.count_batch(samples.steps(), &samples.episodes);
+        counters.keep_latest(self.config.episode_window);
+        counters.count_updates(algorithm);
+        counters.now.train_seconds += std::mem::replace(&mut self.since, Instant::now()).elapsed().as_secs_f64();
         record_env_metrics(samples, algorithm.metrics());
         self.journal.show_progress();
         self.journal.pass_on_warnings(algorithm.metrics())
@@ -90,7 +90,7 @@ impl RunLog {
     /// Writes a row of the log, and saves the weights.
     pub fn write_row<A: Agent>(&mut self, agent: &mut A, algorithm: &mut impl Algorithm<A>) -> Result<Row> {
         algorithm.settle(agent)?;
-        let row = self.journal.tally.take_row(algorithm.metrics().take_summaries());
+        let row = self.journal.counters.take_row(algorithm.metrics().take_summaries());
         self.journal.write_row(&row, agent)?;
         self.since = Instant::now();
         Ok(row)
@@ -99,7 +99,7 @@ impl RunLog {
     /// Writes an evaluation that has just been made. The time since the last batch counts as its own.
     pub fn write_evaluation(&mut self, evaluation: &Evaluation) -> Result<()> {
         let since = std::mem::replace(&mut self.since, Instant::now());
-        self.journal.tally.now.eval_seconds += since.elapsed().as_secs_f64();
+        self.journal.counters.now.eval_seconds += since.elapsed().as_secs_f64();
         self.journal.write_evaluation(evaluation)
     }
 
@@ -113,7 +113,7 @@ impl RunLog {
         algorithm.settle(agent)?;
         let weights = self.journal.finite_weights(agent)?;
         let parts = [&[agent as &dyn Stateful, algorithm], rest].concat();
-        let saving = Saving { tally: &self.journal.tally, parts };
+        let saving = Saving { counters: &self.journal.counters, parts };
         self.journal.save_checkpoint(&saving, &weights, self.config.checkpoint_replay)?;
         self.since = Instant::now();
         Ok(())
@@ -138,28 +138,28 @@ impl RunLog {
 const SECTION: &str = "run_log";
 
 struct Saving<'a> {
-    tally: &'a Tally,
+    counters: &'a Counters,
     parts: Vec<&'a dyn Stateful>,
 }
 
 impl Stateful for Saving<'_> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section(SECTION, 1)?;
-        state.value(&TallyV1::from(self.tally))?;
+        state.value(&CountersV1::from(self.counters))?;
         state.value(&self.parts.len())?;
         self.parts.iter().try_for_each(|part| part.save(state))
     }
 }
 
 struct Restoring<'a> {
-    tally: &'a mut Tally,
+    counters: &'a mut Counters,
     parts: Vec<&'a mut dyn Stateful>,
 }
 
 impl Stateful for Restoring<'_> {
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section(SECTION, 1)?;
-        *self.tally = state.value::<TallyV1>()?.into();
+        *self.counters = state.value::<CountersV1>()?.into();
         state.expect("the number of parts", &self.parts.len())?;
         self.parts.iter_mut().try_for_each(|part| part.restore(state))
     }

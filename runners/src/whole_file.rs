@@ -6,6 +6,7 @@ use std::path::Path;
 use rlburn_core::{Error, Result};
 
 /// Has `write` fill a file beside `path`, syncs it, and renames it. After a failure, what was at `path` is still there.
+#[doc(hidden)]
 pub fn write_whole<T>(path: &Path, write: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
     let partial = path.with_added_extension("partial");
     let mut file = File::create(&partial).map_err(Error::file(&partial))?;

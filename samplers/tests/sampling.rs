@@ -111,17 +111,17 @@ fn three_lives_are_three_episodes_to_the_learner_and_one_game_in_the_log() {
     let make_env = |_| counter(|n| Step::new(1.0).with_score(7.0).life_lost_if(true).terminated_if(n == 3));
     let samples = collect(&mut plain(3).init(make_env, Seed::new(0)).unwrap()).unwrap();
     assert_eq!((&samples.reward[..], &samples.end[..]), (&[1.0; 3][..], &[Some(End::Terminated); 3][..]));
-    assert_eq!(samples.episodes.iter().map(|game| game.score).collect::<Vec<_>>(), [21.0]);
+    assert_eq!(samples.episodes.iter().map(|episode| episode.score).collect::<Vec<_>>(), [21.0]);
 }
 
 #[test]
-fn decorrelation_spreads_the_games_and_counts_in_their_statistics() {
+fn decorrelation_spreads_the_episodes_and_counts_in_their_statistics() {
     let make_env = |_| counter(|n| Step::new(1.0).terminated_if(n == 6));
     let samples =
         collect(&mut plain(5).envs(100).decorrelation_steps(5).init(make_env, Seed::new(0)).unwrap()).unwrap();
     let starts = Summary::of(floats(samples.inputs.observation.items(0..100)).iter().map(|&start| start.into()));
     assert_eq!((starts.min, starts.max), (1.0, 5.0));
-    assert!(samples.episodes.len() == 100 && samples.episodes.iter().all(|game| game.length == 6));
+    assert!(samples.episodes.len() == 100 && samples.episodes.iter().all(|episode| episode.length == 6));
 }
 
 #[test]
@@ -182,18 +182,18 @@ fn an_environment_that_declines_to_save_starts_afresh() {
 fn scores<E: Env + 'static>(config: EvalConfig, make_env: impl Fn(usize) -> Result<E> + Sync) -> Vec<f64> {
     let mut evaluator = config.init(make_env, Seed::new(0)).unwrap();
     let mut policy = RandomPolicy::new(evaluator.spec(), Seed::new(0));
-    evaluator.evaluate(&mut policy, 0).unwrap().iter().map(|game| game.score).collect()
+    evaluator.evaluate(&mut policy, 0).unwrap().iter().map(|episode| episode.score).collect()
 }
 
 /// The first ten episodes to finish would all be short, with a mean of 1.
 #[test]
-fn short_games_get_no_extra_share_of_an_evaluation() {
+fn short_episodes_get_no_extra_weight_in_an_evaluation() {
     let make_env = |index: usize| counter(move |n| Step::new(1.0).terminated_if(n == [1, 100][index]));
     assert_eq!(Summary::of(scores(EvalConfig::default().episodes(10).envs(2), make_env)).mean, 50.5);
 }
 
 #[test]
-fn an_endless_game_is_cut_off_and_counted() {
+fn an_endless_episode_is_cut_off_and_counted() {
     let config = EvalConfig::default().episodes(5).envs(3).step_limit(40);
     assert_eq!(scores(config, |_| counter(|_| Step::new(1.0))), [40.0; 5]);
 }

@@ -12,8 +12,8 @@ use rlburn_models::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::parts::UNNAMED;
-use crate::{ActionSet, Agent, EpsilonGreedy, EpsilonGreedyConfig, Mode, OffPolicyAgent, Parts, Update};
+use crate::network_list::UNNAMED;
+use crate::{ActionSet, Agent, EpsilonGreedy, EpsilonGreedyConfig, Mode, NetworkList, OffPolicyAgent, Update};
 
 const KIND: &str = "dqn";
 
@@ -56,8 +56,8 @@ impl<N: QNetwork> QNetworks<N> {
         Self { target: N::clone(&online), online, normalizer }
     }
 
-    fn parts(&mut self) -> Parts<'_> {
-        let parts = Parts::default().acting(UNNAMED, self.online.network_mut()).learning(&mut self.target);
+    fn parts(&mut self) -> NetworkList<'_> {
+        let parts = NetworkList::default().acting(UNNAMED, self.online.network_mut()).learning(&mut self.target);
         parts.with_normalizer(&mut self.normalizer)
     }
 }
@@ -172,7 +172,7 @@ impl<N: QNetwork> DqnAgent<N> {
     }
 
     /// Makes a change to a copy of the networks, and keeps it if it succeeds.
-    fn load(&mut self, change: impl FnOnce(Parts<'_>) -> Result<()>) -> Result<()> {
+    fn load(&mut self, change: impl FnOnce(NetworkList<'_>) -> Result<()>) -> Result<()> {
         let mut networks = self.networks.clone();
         change(networks.parts())?;
         self.networks = networks;

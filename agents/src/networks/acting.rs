@@ -8,18 +8,19 @@ use crate::{Agent, NetworkAgent, Networks};
 
 /// One step of `N` environments, as [`Networks::act`] sees it.
 #[non_exhaustive]
-pub struct Turn<'a, M> {
+#[doc(alias = "Turn")]
+pub struct AgentInput<'a, M> {
     /// `[N, ...]`: what each environment shows.
     pub observation: Observation,
     /// `[N]`: the state that the agent keeps for each environment.
-    pub seats: &'a mut [Seat<M>],
+    pub seats: &'a mut [EnvState<M>],
     /// Whether the agent is being scored.
     pub is_evaluation: bool,
     /// The clock of every schedule.
     pub steps: u64,
 }
 
-impl<M> Turn<'_, M> {
+impl<M> AgentInput<'_, M> {
     /// The values of these tensors, in one wait for the device.
     pub fn read<const K: usize>(&self, tensors: [Tensor<2>; K]) -> [Vec<f32>; K] {
         let tensors = tensors.map(AnyTensor::new);
@@ -28,7 +29,7 @@ impl<M> Turn<'_, M> {
     }
 
     /// Each environment's state, and its row of `values`.
-    pub fn rows<'v>(&mut self, values: &'v [f32]) -> impl Iterator<Item = (&mut Seat<M>, &'v [f32])> {
+    pub fn rows<'v>(&mut self, values: &'v [f32]) -> impl Iterator<Item = (&mut EnvState<M>, &'v [f32])> {
         let width = values.len() / self.seats.len();
         self.seats.iter_mut().zip(values.chunks(width))
     }
@@ -37,7 +38,8 @@ impl<M> Turn<'_, M> {
 /// What an agent keeps for one environment.
 #[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Seat<M> {
+#[doc(alias = "Seat")]
+pub struct EnvState<M> {
     /// Its random stream.
     pub rng: Rng,
     /// Its recurrent state, which is cleared when an episode starts.
@@ -47,14 +49,15 @@ pub struct Seat<M> {
 /// What networks picked in `N` environments.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Acts {
+#[doc(alias = "Acts")]
+pub struct AgentOutput {
     /// `[N, width]`, as [`ActionSet`](crate::ActionSet) describes them. Those beyond ±1 are clamped.
     pub action: Vec<f32>,
     /// `[N, ...]` for each of [`Networks::columns`].
     pub columns: Vec<Vec<f32>>,
 }
 
-impl Acts {
+impl AgentOutput {
     /// Actions, and what is recorded beside them.
     pub fn new(action: Vec<f32>, columns: impl Into<Vec<Vec<f32>>>) -> Self {
         Self { action, columns: columns.into() }
@@ -74,32 +77,32 @@ impl<N: Networks> Policy for NetworkAgent<N> {
         let observation = self.observe_with(input.observation, input.columns)?;
         let mode = self.mode.for_input(&input);
         let is_evaluation = mode.is_evaluation();
-        let all = &mut self.seats[usize::from(is_evaluation)];
+        let all = &mut self.env_states[usize::from(is_evaluation)];
         let seed = self.seed.nth(is_evaluation.into());
         all.extend(
-            (all.len()..input.envs.end).map(|env| Seat { rng: seed.nth(env).rng(), memory: Default::default() }),
+            (all.len()..input.envs.end).map(|env| EnvState { rng: seed.nth(env).rng(), memory: Default::default() }),
         );
         let seats = &mut all[input.envs.clone()];
         seats
             .iter_mut()
             .zip(input.first)
             .filter(|(_, first)| **first)
-            .for_each(|(seat, _)| seat.memory = Default::default());
+            .for_each(|(env_state, _)| env_state.memory = Default::default());
 
-        let acts = self.networks.act(Turn { observation, seats, is_evaluation, steps: input.steps });
+        let agent_output = self.networks.act(AgentInput { observation, seats, is_evaluation, steps: input.steps });
         if let Some(probabilities) = output.probabilities {
-            let picked = self.networks.probabilities(&acts, is_evaluation).unwrap_or_default();
+            let picked = self.networks.probabilities(&agent_output, is_evaluation).unwrap_or_default();
             *probabilities = self.exploration.mix(mode, &input, picked);
         }
-        let Acts { action, columns } = acts;
+        let AgentOutput { action, columns } = agent_output;
         if let Some(value) = columns.iter().flatten().chain(&action).find(|value| !value.is_finite()) {
             return Err(Error::Failed(format!("a network's output is not finite ({value}) at step {}", input.steps)));
         }
         output.columns.into_iter().zip(columns).try_for_each(|(column, values)| column.write(&values))?;
         let picks = action.chunks(self.actions.width()).zip(output.action.split(seats.len()));
-        for (index, (seat, (picked, mut action))) in seats.iter_mut().zip(picks).enumerate() {
+        for (index, (env_state, (picked, mut action))) in seats.iter_mut().zip(picks).enumerate() {
             write_action(&self.spec.action, picked, action.reborrow())?;
-            self.exploration.explore(mode, &input, index, &self.spec.action, &mut seat.rng, action)?;
+            self.exploration.explore(mode, &input, index, &self.spec.action, &mut env_state.rng, action)?;
         }
         Ok(())
     }

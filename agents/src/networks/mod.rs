@@ -2,14 +2,14 @@
 
 mod acting;
 
-pub use acting::{Acts, Seat, Turn};
+pub use acting::{AgentInput, AgentOutput, EnvState};
 use rlburn_core::settings::{Table, to_table};
 use rlburn_core::{Column, ColumnsRef, EnvSpec, Result, Rng, Seed, StateReader, StateWriter, Stateful, Values};
 use rlburn_models::{Device, Learnable, Network, Normalizer, Observation, Weights, WeightsFile};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionSet, Agent, EpsilonGreedyConfig, Mode, OffPolicyAgent, Parts, Update};
+use crate::{ActionSet, Agent, EpsilonGreedyConfig, Mode, NetworkList, OffPolicyAgent, Update};
 
 /// The networks of one kind of agent, and how it acts with them. [`NetworkAgent`] makes an [`Agent`] of them.
 ///
@@ -29,16 +29,17 @@ pub trait Networks: Clone + Send + 'static {
     fn settings(&self) -> Table;
 
     /// Lists every network. Checkpoints depend on the order.
-    fn parts(&mut self) -> Parts<'_>;
+    fn parts(&mut self) -> NetworkList<'_>;
 
     /// What [`act`](Self::act) records beside each action. All are of f32.
     fn columns(&self) -> Vec<Column>;
 
     /// Picks an action for each environment. To pick only legal ones, [mask](Observation::mask) its values or logits.
-    fn act(&self, turn: Turn<'_, Self::Memory>) -> Acts;
+    fn act(&self, input: AgentInput<'_, Self::Memory>) -> AgentOutput;
 
-    /// `[N, A]`: the probability that each discrete action had, when `act` gave `acts`. Off-policy evaluation needs it.
-    fn probabilities(&self, _acts: &Acts, _is_evaluation: bool) -> Option<Vec<f32>> {
+    /// `[N, A]`: the probability that each discrete action had, when `act` gave `output`. Off-policy evaluation needs
+    /// it.
+    fn probabilities(&self, _output: &AgentOutput, _is_evaluation: bool) -> Option<Vec<f32>> {
         None
     }
 
@@ -73,7 +74,7 @@ pub struct NetworkAgent<N: Networks> {
     normalizer: Option<Normalizer>,
     exploration: EpsilonGreedyConfig,
     /// For sampling and for evaluation, one for each environment that has been seen.
-    seats: [Vec<Seat<N::Memory>>; 2],
+    env_states: [Vec<EnvState<N::Memory>>; 2],
     seed: Seed,
     /// The updates so far, which seed the noise of the next.
     updates: u64,
@@ -105,7 +106,7 @@ impl<N: Networks> NetworkAgent<N> {
             networks,
             normalizer: None,
             exploration: exploration.clone(),
-            seats: Default::default(),
+            env_states: Default::default(),
             seed: seed.derive("agent"),
             updates: 0,
             current_update: Update::first(seed),
@@ -157,7 +158,7 @@ impl<N: Networks> NetworkAgent<N> {
     }
 
     /// Makes a change to a copy of the networks, and keeps it if it succeeds.
-    fn load(&mut self, change: impl FnOnce(Parts<'_>) -> Result<()>) -> Result<()> {
+    fn load(&mut self, change: impl FnOnce(NetworkList<'_>) -> Result<()>) -> Result<()> {
         let mut networks = self.networks.clone();
         let mut normalizer = self.normalizer.clone();
         change(networks.parts().with_normalizer(&mut normalizer))?;
@@ -269,7 +270,7 @@ impl<N: OffPolicyNetworks> OffPolicyAgent for NetworkAgent<N> {
 struct NetworkAgentV1<M> {
     seed: Seed,
     updates: u64,
-    seats: [Vec<(Rng, M)>; 2],
+    env_states: [Vec<(Rng, M)>; 2],
 }
 
 impl<N: Networks> Stateful for NetworkAgent<N> {
@@ -277,8 +278,11 @@ impl<N: Networks> Stateful for NetworkAgent<N> {
         state.section(N::KIND, 1)?;
         state.settings(&self.settings())?;
         self.networks.clone().parts().with_normalizer(&mut self.normalizer.clone()).save(state)?;
-        let seats = self.seats.each_ref().map(|seats| seats.iter().map(|own| (own.rng.clone(), &own.memory)).collect());
-        state.value(&NetworkAgentV1 { seed: self.seed, updates: self.updates, seats })
+        let env_states = self
+            .env_states
+            .each_ref()
+            .map(|env_states| env_states.iter().map(|own| (own.rng.clone(), &own.memory)).collect());
+        state.value(&NetworkAgentV1 { seed: self.seed, updates: self.updates, env_states })
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
@@ -288,7 +292,9 @@ impl<N: Networks> Stateful for NetworkAgent<N> {
         let stored: NetworkAgentV1<N::Memory> = state.value()?;
         self.seed = stored.seed;
         self.updates = stored.updates;
-        self.seats = stored.seats.map(|seats| seats.into_iter().map(|(rng, memory)| Seat { rng, memory }).collect());
+        self.env_states = stored
+            .env_states
+            .map(|env_states| env_states.into_iter().map(|(rng, memory)| EnvState { rng, memory }).collect());
         Ok(())
     }
 }

@@ -18,8 +18,8 @@ pub use rollout::Rollout;
 use serde::{Deserialize, Serialize};
 
 use crate::equations::lambda_returns;
-use crate::memory::check_is_feed_forward;
-use crate::{Algorithm, Descent, Optimizer};
+use crate::replay_buffer::check_is_feed_forward;
+use crate::{Algorithm, Optimizer, Optimizers};
 
 /// The part of an on-policy algorithm that is its own, for an agent of type `A`. [`OnPolicy`] does the rest.
 pub trait RolloutLoss<A>: Send {
@@ -35,13 +35,14 @@ pub trait RolloutLoss<A>: Send {
     /// The value of observations that the agent has not acted on: `[N, 1]`.
     fn values(&self, agent: &A, observation: &Observation) -> Tensor<2>;
 
-    /// Runs the network on some of the batch's steps: `[1]`. It may log metrics through `descent`.
+    /// Runs the network on some of the batch's steps: `[1]`. It may log metrics through `optimizers`.
     ///
     /// The agent's `current_update()` gives this update's number, the clock of schedules, and random streams.
-    fn loss(&self, agent: &mut A, rollout: &Rollout<'_>, descent: &mut Descent) -> Result<Tensor<1>>;
+    fn loss(&self, agent: &mut A, rollout: &Rollout<'_>, optimizers: &mut Optimizers) -> Result<Tensor<1>>;
 
     /// A parameter group's name, and which of the network's parameters it has, for an optimizer of that name to step if
     /// there is one.
+    #[doc(hidden)]
     fn separable_part(&self, _agent: &A) -> Option<(&'static str, Range<usize>)> {
         None
     }
@@ -92,8 +93,8 @@ impl OnPolicyConfig {
         within("algo.lambda", self.lambda, 0.0..=1.0)?;
         within("algo.epochs", self.epochs, 1..=1000)?;
         within("algo.minibatches", self.minibatches, 1..=1 << 16)?;
-        let (descent, rng) = (Descent::new(optimizer, &[]), seed.derive("minibatches").rng());
-        Ok(OnPolicy { config: self.clone(), loss, descent, rng, updates: 0, samples_trained_on: 0 })
+        let (optimizers, rng) = (Optimizers::new(optimizer, &[]), seed.derive("minibatches").rng());
+        Ok(OnPolicy { config: self.clone(), loss, optimizers, rng, updates: 0, samples_trained_on: 0 })
     }
 }
 
@@ -101,7 +102,7 @@ impl OnPolicyConfig {
 pub struct OnPolicy<L> {
     config: OnPolicyConfig,
     loss: L,
-    descent: Descent,
+    optimizers: Optimizers,
     rng: Rng,
     updates: u64,
     samples_trained_on: u64,
@@ -111,7 +112,7 @@ impl<L> OnPolicy<L> {
     /// Gives the parameter group `part` an optimizer of its own, if the loss has such a group.
     #[must_use]
     pub fn with_optimizer(mut self, part: &'static str, optimizer: impl Optimizer + 'static) -> Self {
-        self.descent.add_optimizer(part, optimizer);
+        self.optimizers.add_optimizer(part, optimizer);
         self
     }
 
@@ -135,7 +136,7 @@ impl<L> OnPolicy<L> {
 
 impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
     fn check(&self, agent: &A) -> Result<()> {
-        self.descent.check()?;
+        self.optimizers.check()?;
         self.loss.check(agent)?;
         check_is_feed_forward(agent)
     }
@@ -145,7 +146,7 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
     }
 
     fn ranks(&self) -> Ranks {
-        self.descent.ranks.clone()
+        self.optimizers.ranks.clone()
     }
 
     fn rows_per_update(&self, samples: &Samples) -> usize {
@@ -153,18 +154,18 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
     }
 
     fn plan(&mut self, steps: Range<u64>) {
-        self.descent.plan(steps.clone());
-        self.loss.plan(steps, &mut self.descent.readings.metrics);
+        self.optimizers.plan(steps.clone());
+        self.loss.plan(steps, &mut self.optimizers.pending.metrics);
     }
 
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
         let OnPolicyConfig { discount, lambda, epochs, minibatches } = self.config;
         within("algo.minibatches", minibatches, 1..=samples.steps())?;
-        let ranks = self.descent.ranks.clone();
-        self.descent.steps = steps.saturating_sub((samples.steps() * ranks.count()) as u64);
-        if self.descent.steps == 0 {
+        let ranks = self.optimizers.ranks.clone();
+        self.optimizers.steps = steps.saturating_sub((samples.steps() * ranks.count()) as u64);
+        if self.optimizers.steps == 0 {
             agent.calibrate(samples.inputs.observation.values());
-            self.descent.calibrate_alike(agent, samples)?;
+            self.optimizers.calibrate_alike(agent, samples)?;
         }
         let values = self.loss.recorded_values(samples)?;
         let next_values = self.next_values(agent, samples, &values)?;
@@ -175,15 +176,15 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
         for _ in 0..epochs {
             items.shuffle(&mut self.rng);
             let edge = |index: usize| index * items.len() / minibatches;
-            for share in (0..minibatches).map(|index| &items[edge(index)..edge(index + 1)]) {
-                let rollout = Rollout::new(agent, samples, share, [&values, &returns])?;
-                agent.begin_update(self.updates, self.descent.steps);
-                let loss = self.loss.loss(agent, &rollout, &mut self.descent)?;
+            for minibatch in (0..minibatches).map(|index| &items[edge(index)..edge(index + 1)]) {
+                let rollout = Rollout::new(agent, samples, minibatch, [&values, &returns])?;
+                agent.begin_update(self.updates, self.optimizers.steps);
+                let loss = self.loss.loss(agent, &rollout, &mut self.optimizers)?;
                 let apart = self.loss.separable_part(agent);
-                self.descent.step_main(self.loss.network(agent), loss, apart)?;
+                self.optimizers.step_main(self.loss.network(agent), loss, apart)?;
                 self.updates += 1;
-                self.samples_trained_on += (share.len() * ranks.count()) as u64;
-                self.descent.readings.read_if_due()?;
+                self.samples_trained_on += (minibatch.len() * ranks.count()) as u64;
+                self.optimizers.pending.read_if_due()?;
             }
         }
         self.loss.finish_batch(agent, samples, &ranks)?;
@@ -192,8 +193,8 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
     }
 
     fn settle(&mut self, agent: &mut A) -> Result<()> {
-        self.descent.pull(self.loss.network(agent));
-        self.descent.readings.read()
+        self.optimizers.pull(self.loss.network(agent));
+        self.optimizers.pending.read()
     }
 
     fn updates(&self) -> u64 {
@@ -205,7 +206,7 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
     }
 
     fn metrics(&mut self) -> &mut Metrics {
-        self.descent.metrics(|| self.loss.figures())
+        self.optimizers.metrics(|| self.loss.figures())
     }
 }
 
@@ -222,13 +223,13 @@ impl<L> Stateful for OnPolicy<L> {
         state.section("on_policy", 1)?;
         let rng = self.rng.clone();
         state.value(&OnPolicyV1 { updates: self.updates, samples_trained_on: self.samples_trained_on, rng })?;
-        self.descent.save(state)
+        self.optimizers.save(state)
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("on_policy", 1)?;
         OnPolicyV1 { updates: self.updates, samples_trained_on: self.samples_trained_on, rng: self.rng } =
             state.value()?;
-        self.descent.restore(state)
+        self.optimizers.restore(state)
     }
 }

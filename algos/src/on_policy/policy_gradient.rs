@@ -8,7 +8,7 @@ use rlburn_core::{Metrics, Result, Samples, Schedule, Summary, settings};
 use rlburn_models::{FeedForward, Learnable, Observation, PolicyNetwork, Tensor, tensor};
 
 use crate::equations::clipped_surrogate;
-use crate::{Descent, Rollout, RolloutLoss, standstill};
+use crate::{Optimizers, Rollout, RolloutLoss, standstill};
 
 type Agent<N> = NetworkAgent<ActorCritic<N>>;
 
@@ -71,7 +71,7 @@ impl<N: FeedForward> RolloutLoss<Agent<N>> for PolicyGradient {
         agent.networks().forward(observation).1
     }
 
-    fn loss(&self, agent: &mut Agent<N>, rollout: &Rollout<'_>, descent: &mut Descent) -> Result<Tensor<1>> {
+    fn loss(&self, agent: &mut Agent<N>, rollout: &Rollout<'_>, optimizers: &mut Optimizers) -> Result<Tensor<1>> {
         let advantages = match self.config.normalize_advantages {
             true => standardised(&rollout.advantages),
             false => rollout.advantages.clone(),
@@ -84,23 +84,23 @@ impl<N: FeedForward> RolloutLoss<Agent<N>> for PolicyGradient {
         let gains = match &self.config.ratio_clip {
             None => log_probability * advantage,
             Some(clip) => {
-                let clip = clip.at(descent.steps()) as f32;
+                let clip = clip.at(optimizers.steps()) as f32;
                 let log_ratio =
                     log_probability - actions.evaluate(rollout.column(actions.policy_column().name)?, action).0;
                 let constant = log_ratio.clone().without_autodiff();
                 let ratio = log_ratio.exp();
                 let change = ratio.clone().without_autodiff() - 1.0;
-                descent.log("approx_kl", (change.clone() - constant).mean());
-                descent.log("clip_fraction", change.abs().greater_elem(clip).float().mean());
+                optimizers.log("approx_kl", (change.clone() - constant).mean());
+                optimizers.log("clip_fraction", change.abs().greater_elem(clip).float().mean());
                 clipped_surrogate(ratio, advantage, clip)
             }
         };
         let policy_loss = -gains.mean();
         let entropy = entropy.mean();
         let value_loss = (value - rollout.returns.clone()).square().mean();
-        descent.log("policy_loss", policy_loss.clone());
-        descent.log("value_loss", value_loss.clone());
-        descent.log("entropy", entropy.clone());
+        optimizers.log("policy_loss", policy_loss.clone());
+        optimizers.log("value_loss", value_loss.clone());
+        optimizers.log("entropy", entropy.clone());
         Ok(self.total(policy_loss, entropy, value_loss))
     }
 

@@ -4,7 +4,7 @@ use rlburn_agents::{DqnAgent, OffPolicyAgent};
 use rlburn_core::{Error, Ranks, Result, Samples};
 use rlburn_models::{Learnable, Observation, QNetwork, Tensor};
 
-use crate::{Descent, Rollout, RolloutLoss};
+use crate::{Optimizers, Rollout, RolloutLoss};
 
 /// `½ mean (G − Q(s, a))²`, where `G` is the Q(λ) return. It is stable only if the network has layer normalisation.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,9 +27,9 @@ impl<N: QNetwork> RolloutLoss<DqnAgent<N>> for Pqn {
         agent.online(observation).q.max_dim(1)
     }
 
-    fn loss(&self, agent: &mut DqnAgent<N>, rollout: &Rollout<'_>, descent: &mut Descent) -> Result<Tensor<1>> {
+    fn loss(&self, agent: &mut DqnAgent<N>, rollout: &Rollout<'_>, optimizers: &mut Optimizers) -> Result<Tensor<1>> {
         let q = agent.forward(&rollout.observation).q.gather(1, rollout.action.clone().int());
-        descent.log("q", q.clone().without_autodiff().mean());
+        optimizers.log("q", q.clone().without_autodiff().mean());
         Ok((q - rollout.returns.clone()).square().mean() * 0.5)
     }
 

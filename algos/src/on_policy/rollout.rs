@@ -4,7 +4,7 @@ use rlburn_agents::Agent;
 use rlburn_core::{Columns, ColumnsRef, Result, Samples, Values};
 use rlburn_models::{Observation, Tensor, tensor};
 
-use crate::memory::transitions::action_tensor;
+use crate::replay_buffer::transitions::action_tensor;
 
 /// `N` steps of a sampler's batch, on a device.
 #[derive(Clone, Debug)]

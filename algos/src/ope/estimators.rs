@@ -73,8 +73,8 @@ pub(super) fn weighted_importance(episodes: &[Weighted], counts: &[f64]) -> Vec<
 /// `(Σρ)² / Σρ²`, over the episodes' last weights.
 pub(super) fn effective_sample_size(episodes: &[Weighted]) -> f64 {
     let largest = episodes.iter().map(Weighted::last_weight).fold(f64::MIN_POSITIVE, f64::max);
-    let shares = episodes.iter().map(|episode| episode.last_weight() / largest);
-    shares.clone().sum::<f64>().powi(2) / shares.map(|share| share * share).sum::<f64>().max(f64::MIN_POSITIVE)
+    let weights = episodes.iter().map(|episode| episode.last_weight() / largest);
+    weights.clone().sum::<f64>().powi(2) / weights.map(|weight| weight * weight).sum::<f64>().max(f64::MIN_POSITIVE)
 }
 
 #[cfg(test)]

@@ -150,13 +150,14 @@ impl<N: FeedForward> Fqe<'_, N> {
             self.units = Units::of(data, self.config.discount)?;
         }
         let is_bounded = self.config.bound_values && self.config.discount < 1.0;
-        let [least, most] = if is_bounded { self.possible_values(data) } else { [f64::NEG_INFINITY, f64::INFINITY] };
+        let [least, max_rows] =
+            if is_bounded { self.possible_values(data) } else { [f64::NEG_INFINITY, f64::INFINITY] };
         let (mut order, mut losses) = (Vec::from_iter(0..data.steps().len()), Vec::new());
         for pass in 0..passes as u64 {
             // Q̄ stands still during a pass, so it sees each observation once.
             let next_q = for_all_observations(data, |observations| self.q_of(&self.target, observations))?;
             let mut next_values = expectations(&probabilities, &next_q, self.policy.actions);
-            next_values.iter_mut().for_each(|value| *value = value.clamp(least as f32, most as f32));
+            next_values.iter_mut().for_each(|value| *value = value.clamp(least as f32, max_rows as f32));
             self.fit
                 .mean_values
                 .push(next_values.iter().copied().map(f64::from).sum::<f64>() / next_values.len() as f64);
@@ -196,8 +197,8 @@ impl<N: FeedForward> Fqe<'_, N> {
 
     /// One update for each minibatch of the steps in this `order`. Gives their mean loss.
     fn pass(&mut self, data: &Dataset, order: &[usize], next_values: &[f32], tick: u64) -> Result<f64> {
-        let most = if let Space::Image { .. } = data.spec().observation { 256 } else { 2048 };
-        let size = self.config.minibatch_size.unwrap_or((order.len() / 32).clamp(32, most));
+        let max_rows = if let Space::Image { .. } = data.spec().observation { 256 } else { 2048 };
+        let size = self.config.minibatch_size.unwrap_or((order.len() / 32).clamp(32, max_rows));
         let (steps, actions, unit) =
             (data.steps(), data.actions().values().as_slice::<i64>()?, f64::from(self.units.value));
         let mut losses = Vec::new();
@@ -283,7 +284,7 @@ mod tests {
 
     /// Of a network that has no hidden layer, so that a blend of weights is a blend of values.
     #[test]
-    fn the_target_moves_by_the_share_given_and_an_explicit_zero_is_not_the_setting() {
+    fn the_target_moves_by_the_fraction_given_and_an_explicit_zero_is_not_the_setting() {
         let spec = EnvSpec::new("any", Space::Discrete { count: 1 }, Space::Discrete { count: 1 });
         let zero = Values::new(&[0i64]);
         let data = Dataset::from_columns(&spec, LoggedColumns::new(zero, zero, &[1.0], &[None], zero)).unwrap();
@@ -297,9 +298,9 @@ mod tests {
         assert_eq!(fqe.train(&data).unwrap().len(), 1);
         let gap = fqe.q(zero).unwrap()[0] - first;
         assert!((gap.abs() - 1.0).abs() < 1e-4);
-        for (polyak, share) in [(Some(0.0), 0.0), (None, 0.5), (Some(0.2), 0.6), (Some(1.0), 1.0)] {
+        for (polyak, fraction) in [(Some(0.0), 0.0), (None, 0.5), (Some(0.2), 0.6), (Some(1.0), 1.0)] {
             fqe.update_target(polyak).unwrap();
-            assert!((fqe.q_of(&fqe.target, zero).unwrap()[0] - first - share * gap).abs() < 1e-5);
+            assert!((fqe.q_of(&fqe.target, zero).unwrap()[0] - first - fraction * gap).abs() < 1e-5);
         }
         assert!(fqe.update_target(Some(1.5)).is_err());
     }

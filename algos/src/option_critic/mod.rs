@@ -1,8 +1,8 @@
 //! The losses of Option-Critic (Bacon et al. 2017) and of Interest Option-Critic (Khetarpal et al. 2020).
 
-mod memory;
+mod replay_buffer;
 
-pub use memory::{OptionBatch, OptionReplay, OptionSteps};
+pub use replay_buffer::{OptionBatch, OptionReplay, OptionSteps};
 use rlburn_agents::{NetworkAgent, Options, interest_logits};
 use rlburn_core::settings::{Table, to_table, within};
 use rlburn_core::{Error, Metrics, Result, Samples, settings};
@@ -10,7 +10,7 @@ use rlburn_models::burn::tensor::activation::sigmoid;
 use rlburn_models::{Categorical, FeedForward, Tensor};
 
 use crate::equations::bootstrap_value;
-use crate::{Descent, Loss, Losses, squared};
+use crate::{Loss, Losses, Optimizers, squared};
 
 type OptionAgent<N> = NetworkAgent<Options<N>>;
 
@@ -108,10 +108,10 @@ impl<N: FeedForward> Loss<OptionAgent<N>, OptionBatch> for OptionCritic {
         let networks = agent.networks_mut();
         let next_value = Arrival::of(networks, steps).upon_arrival(steps.option.clone(), self.config.double);
         let q = steps.of_option(networks.critic.tracked().forward(&steps.transitions.observation, None));
-        squared(steps.transitions.target(next_value) - q.clone()).with_figure("q_option", q)
+        squared(steps.transitions.target(next_value) - q.clone()).with_metric("q_option", q)
     }
 
-    fn improve(&self, agent: &mut OptionAgent<N>, batch: &OptionBatch, descent: &mut Descent) -> Result<()> {
+    fn improve(&self, agent: &mut OptionAgent<N>, batch: &OptionBatch, optimizers: &mut Optimizers) -> Result<()> {
         let config = &self.config;
         let steps = if config.replay_policies { Some(&batch.replayed) } else { batch.newest.as_ref() };
         let Some(steps) = steps else { return Ok(()) };
@@ -125,9 +125,9 @@ impl<N: FeedForward> Loss<OptionAgent<N>, OptionBatch> for OptionCritic {
         let policy = steps.policy_of_option(networks.tracked_policies(now));
         let (log_probability, entropy) = actions.evaluate(policy, transitions.action.clone());
         let loss = -(log_probability * weight + entropy.clone() * config.entropy_coefficient).mean();
-        descent.log("pi_loss", loss.clone());
-        descent.log("entropy", entropy.without_autodiff().mean());
-        descent.step("policy", &mut networks.policies, loss)?;
+        optimizers.log("pi_loss", loss.clone());
+        optimizers.log("entropy", entropy.without_autodiff().mean());
+        optimizers.step("policy", &mut networks.policies, loss)?;
 
         let has_future = transitions.discount.clone().sign();
         let masked_mean =
@@ -135,22 +135,22 @@ impl<N: FeedForward> Loss<OptionAgent<N>, OptionBatch> for OptionCritic {
         let termination = sigmoid(steps.of_option(networks.terminations.tracked().forward(next, None)));
         let loss =
             masked_mean(arrival.termination_losses(termination, steps.option.clone(), config.termination_margin));
-        descent.log("beta_loss", loss.clone());
-        descent.log("beta", arrival.termination.clone().mean());
-        descent.step("termination", &mut networks.terminations, loss)?;
+        optimizers.log("beta_loss", loss.clone());
+        optimizers.log("beta", arrival.termination.clone().mean());
+        optimizers.step("termination", &mut networks.terminations, loss)?;
 
         let Some(interests) = &mut networks.interests else { return Ok(()) };
         let loss = masked_mean(arrival.interest_losses(interests.tracked().forward(next, None)));
-        descent.log("interest_loss", loss.clone());
-        descent.step("interest", interests, loss)
+        optimizers.log("interest_loss", loss.clone());
+        optimizers.step("interest", interests, loss)
     }
 
     /// Logs whether each option was in force at each step, and how many steps each lasted once it has ended.
     fn observe(&self, samples: &Samples, metrics: &mut Metrics) -> Result<()> {
-        let options = samples.floats(memory::OPTION)?;
+        let options = samples.floats(replay_buffer::OPTION)?;
         let option_steps = samples.floats("option_steps")?;
         let ended_steps = samples.floats("ended_option_steps")?;
-        let names: Vec<_> = (0..self.options).map(option_figures).collect();
+        let names: Vec<_> = (0..self.options).map(option_metrics).collect();
         for item in (0..samples.steps()).filter(|&item| !samples.idle[item]) {
             for (option, [in_force, duration]) in names.iter().enumerate() {
                 let is_in_force = option == options[item] as usize;
@@ -173,7 +173,7 @@ impl<N: FeedForward> Loss<OptionAgent<N>, OptionBatch> for OptionCritic {
 
     fn figures(&self) -> Vec<String> {
         let own = ["q_option", "pi_loss", "entropy", "beta_loss", "beta", "interest_loss"].map(String::from);
-        own.into_iter().chain((0..self.options).flat_map(option_figures)).collect()
+        own.into_iter().chain((0..self.options).flat_map(option_metrics)).collect()
     }
 
     fn settings(&self) -> Table {
@@ -181,7 +181,7 @@ impl<N: FeedForward> Loss<OptionAgent<N>, OptionBatch> for OptionCritic {
     }
 }
 
-fn option_figures(option: usize) -> [String; 2] {
+fn option_metrics(option: usize) -> [String; 2] {
     [format!("option{option}_share"), format!("option{option}_steps")]
 }
 

@@ -7,7 +7,7 @@ use rlburn_models::burn::tensor::{Int, TensorData};
 use rlburn_models::{Device, History, Observation, QInput, QOutput, Tensor, tensor};
 use rlburn_replay::SequenceBatch;
 
-use crate::memory::transitions::action_tensor;
+use crate::replay_buffer::transitions::action_tensor;
 
 /// `N` sequences from replay, on a device. Time comes first: step `t` of sequence `i` is item `t·N + i`.
 #[derive(Clone, Debug)]
@@ -16,11 +16,11 @@ pub struct Sequences {
     /// `[N, S]`: the recurrent state that was acted with at their start.
     state: Tensor<2>,
     /// The burn-in, if there is one, and `[N, 1]` zeros where an episode ended within it.
-    warm_up: Option<(Stretch, Tensor<2>)>,
+    warm_up: Option<(Segment, Tensor<2>)>,
     /// The `T` steps that are trained on.
-    pub training: Stretch,
+    pub training: Segment,
     /// The n steps after those.
-    pub lookahead: Stretch,
+    pub lookahead: Segment,
     /// `[T, N]`: 1 where a step counts, and else 0.
     pub valid: Tensor<2>,
     /// `[T·N, 1]`: indices.
@@ -35,12 +35,13 @@ pub struct Sequences {
 
 /// Some consecutive steps of all sequences.
 #[derive(Clone, Debug)]
-pub struct Stretch {
+#[doc(alias = "Stretch")]
+pub struct Segment {
     observation: Observation,
     history: History,
 }
 
-impl Stretch {
+impl Segment {
     /// Has `network` go through these steps from `state`. Gives its Q at each, and its state after the last.
     pub fn run(&self, state: Tensor<2>, network: impl FnOnce(QInput<'_>) -> QOutput) -> (Tensor<2>, Tensor<2>) {
         let output = network(QInput::after(&self.history.with_state(state.clone()), &self.observation));
@@ -53,10 +54,10 @@ impl Sequences {
     pub fn new(batch: &SequenceBatch, spec: &EnvSpec, device: &Device) -> Result<Self> {
         let (len, trained) = (batch.weight.len(), batch.valid.len());
         let state = tensor(&batch.state, [len, batch.state.len() / len], device);
-        let stretch = |items: Range<usize>| -> Result<Stretch> {
+        let segment = |items: Range<usize>| -> Result<Segment> {
             let (prev_action, prev_reward) =
                 (batch.prev_action.items(items.clone()), &batch.prev_reward[items.clone()]);
-            Ok(Stretch {
+            Ok(Segment {
                 observation: Observation::of(
                     spec,
                     batch.observation.items(items.clone()),
@@ -73,9 +74,9 @@ impl Sequences {
         let start = batch.burn_in_steps * len;
         let items = batch.bootstrap_row.iter().enumerate().map(|(item, row)| (row * len + item % len) as i32);
         Ok(Self {
-            warm_up: if start > 0 { Some((stretch(0..start)?, ones_where(&batch.restarts, false, 1))) } else { None },
-            training: stretch(start..start + trained)?,
-            lookahead: stretch(start + trained..batch.prev_reward.len())?,
+            warm_up: if start > 0 { Some((segment(0..start)?, ones_where(&batch.restarts, false, 1))) } else { None },
+            training: segment(start..start + trained)?,
+            lookahead: segment(start + trained..batch.prev_reward.len())?,
             valid: ones_where(&batch.valid, true, len),
             action: action_tensor(batch.action.values(), &spec.action, device)?,
             reward: tensor(&batch.reward, [trained, 1], device),

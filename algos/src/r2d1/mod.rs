@@ -1,10 +1,10 @@
 //! The loss of R2D1: R2D2 (Kapturowski et al. 2019) on one machine, as in rlpyt.
 
-mod memory;
 mod minibatch;
+mod replay_buffer;
 
-pub use memory::R2d1Replay;
-pub use minibatch::{Sequences, Stretch};
+pub use minibatch::{Segment, Sequences};
+pub use replay_buffer::R2d1Replay;
 use rlburn_agents::DqnAgent;
 use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Error, Result, settings};
@@ -99,7 +99,7 @@ impl R2d1 {
         let losses = losses.sum_dim(0) / counts.mean_dim(1).clamp_min(1e-6);
         Losses::new(losses.reshape([-1, 1]), errors)
             .with_priorities(priorities.clone())
-            .with_figure("priority", priorities)
+            .with_metric("priority", priorities)
     }
 }
 

@@ -92,7 +92,7 @@ fn atlantis2_has_the_lives_that_it_was_saved_with() {
 }
 
 #[test]
-fn a_picture_shows_nothing_from_before_a_restore() {
+fn a_rendered_frame_shows_nothing_from_before_a_restore() {
     let saved = Player::new(&AtariConfig::default(), "breakout", 0).saved();
     let [fresh, used] = [0, 50].map(|steps| {
         let mut player = Player::new(&AtariConfig::default(), "breakout", 1);

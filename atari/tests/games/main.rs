@@ -124,7 +124,7 @@ fn frames_rewards_and_lives_are_gymnasiums() {
 
 /// The colours are those of Gymnasium's `render`.
 #[test]
-fn the_picture_is_the_whole_screen_in_colour() {
+fn the_rendered_frame_is_the_whole_screen_in_colour() {
     let mut player = Player::new(&AtariConfig::default(), "pong", 0);
     (0..30).for_each(|_| _ = player.act(0));
     let picture = player.env.picture().unwrap();

@@ -15,7 +15,7 @@ use crate::arguments::Eval;
 use crate::files::Output;
 use crate::progress::Progress;
 use crate::say;
-use crate::video::Camera;
+use crate::video::VideoRecorder;
 
 pub(super) fn run(arguments: &Eval, context: &Context<'_>) -> Result<Answer> {
     if arguments.video.is_some() && arguments.video == arguments.record {
@@ -41,12 +41,12 @@ pub(super) fn run(arguments: &Eval, context: &Context<'_>) -> Result<Answer> {
     say(&format!("playing {episodes} episodes with ε = {epsilon} and seed {seed}, by the weights of {}", plan.weights));
     say(&format!("in {}: {}", spec.id, rules.join(", ")));
 
-    let evaluate = |plan: &mut EvaluationPlan, camera: Option<&Camera>| match &record_file {
-        Some(file) => record(plan, camera, file),
-        None => play(plan, camera, |_| Ok(())),
+    let evaluate = |plan: &mut EvaluationPlan, recorder: Option<&VideoRecorder>| match &record_file {
+        Some(file) => record(plan, recorder, file),
+        None => play(plan, recorder, |_| Ok(())),
     };
     let Evaluation { episodes: played, truncated, metrics, .. } = match &video_file {
-        Some(file) => film(&mut plan, file, evaluate),
+        Some(file) => record_video(&mut plan, file, evaluate),
         None => evaluate(&mut plan, None),
     }?;
     let scores: Vec<f64> = played.iter().map(|episode| episode.score).collect();
@@ -65,14 +65,14 @@ pub(super) fn run(arguments: &Eval, context: &Context<'_>) -> Result<Answer> {
     ))
 }
 
-/// Plays the episodes, and shows `watcher` every step. Any `camera` records the first.
+/// Plays the episodes, and shows `watcher` every step. Any `recorder` records the first.
 fn play(
     plan: &mut EvaluationPlan,
-    camera: Option<&Camera>,
+    recorder: Option<&VideoRecorder>,
     mut watcher: impl FnMut(Move<'_>) -> Result<()>,
 ) -> Result<Evaluation> {
-    let point_camera = |index: usize, env: Box<dyn Env>| match camera.filter(|_| index == 0) {
-        Some(camera) => camera.point_at(env),
+    let point_camera = |index: usize, env: Box<dyn Env>| match recorder.filter(|_| index == 0) {
+        Some(recorder) => recorder.wrap(env),
         None => env,
     };
     let mut evaluator = plan.evaluator(&point_camera)?;
@@ -90,10 +90,10 @@ fn play(
 }
 
 /// Plays the episodes, and writes their steps to `output`.
-fn record(plan: &mut EvaluationPlan, camera: Option<&Camera>, output: &Output<'_>) -> Result<Evaluation> {
+fn record(plan: &mut EvaluationPlan, recorder: Option<&VideoRecorder>, output: &Output<'_>) -> Result<Evaluation> {
     let played = output.write(|file| {
         let mut writer = DatasetWriter::new(BufWriter::new(file), plan.spec(), plan.seed);
-        let played = play(plan, camera, |step| writer.push(step.game, step.transition, step.probability))?;
+        let played = play(plan, recorder, |step| writer.push(step.game, step.transition, step.probability))?;
         writer.finish().map(|_| played)
     })?;
     let steps: u64 = played.episodes.iter().map(|episode| episode.length).sum();
@@ -102,15 +102,15 @@ fn record(plan: &mut EvaluationPlan, camera: Option<&Camera>, output: &Output<'_
 }
 
 /// Has `evaluate` play the episodes, and writes a video of the first to `output`.
-fn film(
+fn record_video(
     plan: &mut EvaluationPlan,
     output: &Output<'_>,
-    evaluate: impl FnOnce(&mut EvaluationPlan, Option<&Camera>) -> Result<Evaluation>,
+    evaluate: impl FnOnce(&mut EvaluationPlan, Option<&VideoRecorder>) -> Result<Evaluation>,
 ) -> Result<Evaluation> {
     let played = output.write(|file| {
-        let camera = Camera::new(file, plan.make_env()?)?;
-        let played = evaluate(plan, Some(&camera))?;
-        camera.finish().map(|()| played)
+        let recorder = VideoRecorder::new(file, plan.make_env()?)?;
+        let played = evaluate(plan, Some(&recorder))?;
+        recorder.finish().map(|()| played)
     })?;
     let Episode { length, score, .. } = played.episodes[0];
     say(&format!("recorded a video of the first episode ({length} steps, score {score}) in {}", output.path.display()));

@@ -71,16 +71,16 @@ fn named(estimates: &Estimates) -> [(&'static str, &'static str, Result<Estimate
 }
 
 fn table(estimates: &Estimates) -> String {
-    let figure = |value: f64| match value.abs() {
+    let number = |value: f64| match value.abs() {
         0.0 | 1e-2..1e6 => format!("{value:.4}"),
         _ => format!("{value:.3e}"),
     };
     let row = |name: &str, value: &str, rest: &str| format!("{name:<26}{value:>12}   {rest}").trim_end().to_string();
     let mut lines =
-        vec![row("", "value", "95% interval"), row("the logged policy", &figure(estimates.behavior.mean), "")];
+        vec![row("", "value", "95% interval"), row("the logged policy", &number(estimates.behavior.mean), "")];
     lines.extend(named(estimates).map(|(_, name, estimate)| match estimate {
         Ok(Estimate { value, low, high, .. }) => {
-            row(name, &figure(value), &format!("{} to {}", figure(low), figure(high)))
+            row(name, &number(value), &format!("{} to {}", number(low), number(high)))
         }
         Err(reason) => row(name, "unavailable", &reason.to_string()),
     }));

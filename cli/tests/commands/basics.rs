@@ -23,8 +23,9 @@ fn the_first_row_of_loaded_weights_is_their_score_and_not_that_of_random_play() 
     let shell = Shell::new();
     let trained = shell.json("train cartpole-dqn --steps 5000 --seed 7 --out first");
     shell.json("train cartpole-dqn --steps 4 --seed 7 --load-all first --set run.evaluate_at_logs=true --out second");
-    let games = shell.text("second/evaluations.csv");
-    let scores = games.lines().filter(|game| game.starts_with("0,")).map(|game| game.split(',').nth(2).unwrap());
+    let episodes = shell.text("second/evaluations.csv");
+    let scores =
+        episodes.lines().filter(|episode| episode.starts_with("0,")).map(|episode| episode.split(',').nth(2).unwrap());
     assert_eq!(scores.map(|score| score.parse::<f64>().unwrap()).sum::<f64>() / 100.0, trained["score_mean"]);
 }
 

@@ -8,7 +8,6 @@ mod foreign;
 mod memory;
 mod messages;
 mod ope;
-mod pictures;
 mod predict;
 #[cfg(feature = "atari")]
 mod pretrained;
@@ -19,3 +18,4 @@ mod rlpyt_snapshots;
 mod settings;
 mod shell;
 mod sweeps;
+mod videos;

@@ -5,8 +5,8 @@ use crate::shell::Shell;
 /// The megabytes that a run says at its start that replay will take.
 fn stated_megabytes(shell: &Shell, arguments: &str) -> f64 {
     let said = shell.said(&format!("train {arguments} --set eval.episodes=0 --set algo.warmup_steps=1e9"));
-    let figure = said.split_once("replay will take about ").unwrap().1;
-    figure.split_once(" MB of").unwrap().0.parse().unwrap()
+    let estimate = said.split_once("replay will take about ").unwrap().1;
+    estimate.split_once(" MB of").unwrap().0.parse().unwrap()
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn each_memoryless_agent_gets_its_own_return_from_its_own_logs() {
 }
 
 #[test]
-fn a_recording_has_each_actions_chance_and_tells_time_limits_apart() {
+fn a_recording_has_each_actions_probability_and_tells_time_limits_apart() {
     let shell = Shell::new();
     shell.write_mlp("mlp.safetensors", [1.0, 1.0]);
     let play = "eval mlp.safetensors --env cartpole --episodes 30 --epsilon 0.8 --set eval.step_limit=40";
@@ -101,7 +101,7 @@ fn logs_of_a_middling_policy_rank_a_poor_and_a_good_one() {
 }
 
 #[test]
-fn without_chances_only_dm_is_given_and_mistakes_are_named() {
+fn without_probabilities_only_dm_is_given_and_mistakes_are_named() {
     let shell = Shell::new();
     shell.json(&format!("train cartpole-dqn {SHORT} --out run"));
     shell.json("eval run --episodes 3 --record logs.json");

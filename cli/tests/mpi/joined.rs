@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig};
-use rlburn_algos::{AdamConfig, Averaged, DqnConfig, Draw, Minibatch, OffPolicyConfig};
+use rlburn_algos::{AdamConfig, DataParallel, DqnConfig, Minibatch, OffPolicyConfig, Sampled};
 use rlburn_core::{EnvSpec, Ranks, Schedule, Seed, Space};
 use rlburn_models::{ModelConfig, QModel, device};
 use rlburn_replay::{Batch, ReplayConfig, Returns};
@@ -25,7 +25,7 @@ fn learn(ranks: &Ranks, updates: usize, max_norm: f64) -> Vec<f32> {
     let (spec, len) = (EnvSpec::new("any", image, Space::Discrete { count: 3 }), SAMPLES / ranks.count());
     let adam = AdamConfig::default().learning_rate(Schedule::constant(0.3)).epsilon(1.0).max_gradient_norm(max_norm);
     let replay = ReplayConfig::default().size(100).init(&spec, 1, Returns::default(), Seed::new(0)).unwrap();
-    let (loss, adam) = (DqnConfig::default().init().unwrap(), Averaged::new(adam.init().unwrap(), ranks));
+    let (loss, adam) = (DqnConfig::default().init().unwrap(), DataParallel::new(adam.init().unwrap(), ranks));
     let mut algorithm = OffPolicyConfig::default().init(loss, adam, replay).unwrap();
     let (mut agent, mut batch) = (agent(&spec, &EpsilonGreedyConfig::default()), Batch::new(&spec, len));
     for update in 0..updates {
@@ -37,7 +37,7 @@ fn learn(ranks: &Ranks, updates: usize, max_norm: f64) -> Vec<f32> {
             (batch.reward[row], batch.discount[row]) = (rng.random_range(-1.0..2.0), 0.9);
         }
         let minibatch = Minibatch::new(&batch, &spec, agent.device()).unwrap();
-        algorithm.update(&mut agent, Draw::new(minibatch), 0).unwrap();
+        algorithm.update(&mut agent, Sampled::new(minibatch), 0).unwrap();
     }
     agent.weights().tensors.entries.into_iter().flat_map(|entry| entry.values).collect()
 }
@@ -53,18 +53,18 @@ fn exploration(ranks: &Ranks) -> Vec<f64> {
         agent(sampler.spec(), &EpsilonGreedyConfig::default().epsilon(epsilon).epsilon_final_min(Some(1.0 / 32.0)));
     let replay = ReplayConfig::default().size(20_000).init(sampler.spec(), sampler.envs(), Returns::default(), seed);
     let (loss, adam) =
-        (DqnConfig::default().init().unwrap(), Averaged::new(AdamConfig::default().init().unwrap(), ranks));
+        (DqnConfig::default().init().unwrap(), DataParallel::new(AdamConfig::default().init().unwrap(), ranks));
     let algorithm = OffPolicyConfig::default().init(loss, adam, replay.unwrap()).unwrap();
     let mut runner = RunConfig::default().init(sampler, agent, algorithm).unwrap();
     runner.advance().unwrap();
     assert_eq!(runner.progress().steps, 6 * steps as u64);
 
-    let (samples, mut shares) = (runner.samples(), vec![0.0; 6 / ranks.count()]);
+    let (samples, mut fractions) = (runner.samples(), vec![0.0; 6 / ranks.count()]);
     let (q, actions) = (samples.floats("q").unwrap(), samples.action.values().as_slice::<i64>().unwrap());
     for (item, (q, &action)) in q.chunks(2).zip(actions).enumerate() {
-        shares[item % samples.envs()] += f64::from(action != i64::from(q[1] > q[0])) / steps as f64;
+        fractions[item % samples.envs()] += f64::from(action != i64::from(q[1] > q[0])) / steps as f64;
     }
-    ranks.gather(shares).unwrap().concat()
+    ranks.gather(fractions).unwrap().concat()
 }
 
 #[test]
@@ -86,9 +86,13 @@ fn ranks_update_and_explore_as_one_process_does() {
         assert!(ranks.gather(together.clone()).unwrap().iter().all(|of_rank| *of_rank == together));
         assert!(distance(&together, &expected) < 1e-5 && distance(&expected, &learn(&alone, 0, max_norm)) > 1e-2);
     }
-    for (share, epsilon) in exploration(&ranks).into_iter().zip([1.0, 2.0, 4.0, 8.0, 16.0, 32.0].map(|own| own / 32.0))
+    for (fraction, epsilon) in
+        exploration(&ranks).into_iter().zip([1.0, 2.0, 4.0, 8.0, 16.0, 32.0].map(|own| own / 32.0))
     {
-        assert!((share / (epsilon / 4.0) - 1.0).abs() < 0.05 + 0.1 / f64::sqrt(epsilon), "{share} for ε = {epsilon}");
+        assert!(
+            (fraction / (epsilon / 4.0) - 1.0).abs() < 0.05 + 0.1 / f64::sqrt(epsilon),
+            "{fraction} for ε = {epsilon}"
+        );
     }
     mpi.finish();
 }

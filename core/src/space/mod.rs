@@ -193,13 +193,13 @@ mod tests {
     use crate::Seed;
 
     #[test]
-    fn draws_cover_the_bounds_and_stay_inside() {
+    fn samples_cover_the_bounds_and_stay_inside() {
         let space = Space::Continuous { low: vec![2.0], high: vec![4.0] };
-        let (mut rng, mut draws) = (Seed::new(0).rng(), space.zeros(500));
-        (0..500).for_each(|index| space.sample(&mut rng, draws.item_mut(index)).unwrap());
-        let draws = draws.values().as_slice::<f32>().unwrap();
-        assert!(draws.iter().all(|draw| (2.0..=4.0).contains(draw)));
-        assert!(draws.iter().any(|&draw| draw < 2.1) && draws.iter().any(|&draw| draw > 3.9));
+        let (mut rng, mut samples) = (Seed::new(0).rng(), space.zeros(500));
+        (0..500).for_each(|index| space.sample(&mut rng, samples.item_mut(index)).unwrap());
+        let samples = samples.values().as_slice::<f32>().unwrap();
+        assert!(samples.iter().all(|sample| (2.0..=4.0).contains(sample)));
+        assert!(samples.iter().any(|&sample| sample < 2.1) && samples.iter().any(|&sample| sample > 3.9));
     }
 
     #[test]
@@ -216,7 +216,7 @@ mod tests {
     }
 
     #[test]
-    fn an_unbounded_space_cannot_be_drawn_from() {
+    fn an_unbounded_space_cannot_be_sampled_from() {
         let space = Space::symmetric(&[f32::INFINITY]);
         assert!(space.sample(&mut Seed::new(0).rng(), space.zeros(1).item_mut(0)).is_err());
     }

@@ -62,7 +62,7 @@ impl Game for Asterix {
         Step::new((before.0 + after.0) as f32).terminated_if(before.1 || after.1)
     }
 
-    fn draw(&self, planes: &mut Planes<'_>) {
+    fn render(&self, planes: &mut Planes<'_>) {
         planes.light(0, self.player);
         for &(thing, is_gold) in &self.things {
             planes.light(if is_gold { 3 } else { 1 }, thing.place);

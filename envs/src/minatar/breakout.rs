@@ -53,7 +53,7 @@ impl Game for Breakout {
         Step::new(broken.is_some().into()).terminated_if(self.ball[1] == EDGE)
     }
 
-    fn draw(&self, planes: &mut Planes<'_>) {
+    fn render(&self, planes: &mut Planes<'_>) {
         [self.paddle, self.ball, self.trail]
             .into_iter()
             .enumerate()

@@ -69,7 +69,7 @@ impl Game for Freeway {
         Step::new(has_crossed.into()).truncated_if(self.steps >= STEP_LIMIT)
     }
 
-    fn draw(&self, planes: &mut Planes<'_>) {
+    fn render(&self, planes: &mut Planes<'_>) {
         planes.light(0, self.chicken);
         for car in &self.cars {
             planes.light(1, car.body.place);

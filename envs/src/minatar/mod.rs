@@ -15,8 +15,8 @@ use rlburn_core::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::drawing::{self, BLUE, GREEN, GREY, INK, ORANGE, PAPER, PINK, RED, SKY, YELLOW};
 use crate::planes::{Place, Planes};
+use crate::rendering::{self, BLUE, GREEN, GREY, INK, ORANGE, PAPER, PINK, RED, SKY, YELLOW};
 
 /// The last row and column.
 const EDGE: i32 = 9;
@@ -99,7 +99,7 @@ trait Game: Serialize + DeserializeOwned + Send + 'static {
 
     fn start(rng: &mut Rng) -> Self;
     fn play(&mut self, action: Action, rng: &mut Rng) -> Step;
-    fn draw(&self, planes: &mut Planes<'_>);
+    fn render(&self, planes: &mut Planes<'_>);
 }
 
 type Build = fn(String, &MinAtarConfig) -> Box<dyn Env>;
@@ -151,7 +151,7 @@ impl<G: Game> Console<G> {
     }
 
     fn observe(&self, observation: ValuesMut<'_>) -> Result<()> {
-        Planes::new(observation, EDGE as usize + 1).map(|mut planes| self.game.draw(&mut planes))
+        Planes::new(observation, EDGE as usize + 1).map(|mut planes| self.game.render(&mut planes))
     }
 }
 
@@ -183,7 +183,7 @@ impl<G: Game> Env for Console<G> {
         let mut bytes = vec![0u8; G::PLANES * SIDE * SIDE];
         self.observe(ValuesMut::new(&mut bytes)).ok()?;
         let colours = [PAPER, ORANGE, SKY, GREEN, PINK, RED, YELLOW, BLUE, GREY, [140, 100, 200]];
-        Some(drawing::grid(SIDE, 0.1, |[column, row], _| {
+        Some(rendering::grid(SIDE, 0.1, |[column, row], _| {
             let lit = bytes.chunks(SIDE * SIDE).position(|plane| plane[row * SIDE + column] != 0);
             lit.map_or(INK, |plane| colours[plane % colours.len()])
         }))

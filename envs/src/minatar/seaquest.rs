@@ -157,7 +157,7 @@ impl Game for Seaquest {
         Step::new(sunk as f32 + bonus.unwrap_or(0) as f32).terminated_if(is_lost || bonus.is_none())
     }
 
-    fn draw(&self, planes: &mut Planes<'_>) {
+    fn render(&self, planes: &mut Planes<'_>) {
         planes.light(0, self.player.place);
         planes.light(1, self.player.behind());
         self.shots.iter().for_each(|shot| planes.light(2, shot.place));

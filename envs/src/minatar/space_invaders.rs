@@ -91,7 +91,7 @@ impl Game for SpaceInvaders {
         Step::new(hit.len() as f32).terminated_if(is_lost)
     }
 
-    fn draw(&self, planes: &mut Planes<'_>) {
+    fn render(&self, planes: &mut Planes<'_>) {
         planes.light(0, self.cannon);
         let groups = [
             (1, &self.aliens),

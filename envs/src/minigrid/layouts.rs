@@ -38,7 +38,7 @@ impl Layout {
         }
     }
 
-    pub(super) fn draw(self, rng: &mut Rng) -> Grid {
+    pub(super) fn sample(self, rng: &mut Rng) -> Grid {
         match self {
             Self::DoorKey => door_key(rng),
             Self::LavaCrossing => lava_crossing(rng),

@@ -8,8 +8,8 @@ use rlburn_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::drawing::{self, BLUE, GREEN, INK, ORANGE, PAPER, RED};
 use crate::planes::{Place, Planes};
+use crate::rendering::{self, BLUE, GREEN, INK, ORANGE, PAPER, RED};
 
 const ACTIONS: [&str; 7] = ["left", "right", "forward", "pickup", "drop", "toggle", "done"];
 
@@ -82,7 +82,7 @@ impl MiniGrid {
     }
 
     fn new(layout: Layout) -> Self {
-        Self { layout, grid: layout.draw(&mut Seed::new(0).rng()) }
+        Self { layout, grid: layout.sample(&mut Seed::new(0).rng()) }
     }
 
     fn observe(&self, observation: ValuesMut<'_>) -> Result<()> {
@@ -105,7 +105,7 @@ impl Env for MiniGrid {
     }
 
     fn reset(&mut self, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<()> {
-        self.grid = self.layout.draw(rng);
+        self.grid = self.layout.sample(rng);
         self.observe(observation)
     }
 
@@ -134,7 +134,7 @@ impl Env for MiniGrid {
     fn picture(&self) -> Option<Picture> {
         let Grid { ref tiles, side, agent, heading, has_key, .. } = self.grid;
         let [east, south] = HEADINGS[heading].map(f64::from);
-        Some(drawing::grid(side as usize, 0.25, |[column, row], [right, down]| {
+        Some(rendering::grid(side as usize, 0.25, |[column, row], [right, down]| {
             let (ahead, aside) = (right * east + down * south, right * south - down * east);
             let is_in_arrow = ahead > -0.35 && aside.abs() < (0.4 - ahead) / 2.0;
             let from_centre = right.abs().max(down.abs());

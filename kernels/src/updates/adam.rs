@@ -10,6 +10,7 @@ use crate::{AnyTensor, Simd};
 
 /// Adam's running averages for one tensor of weights.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Moments {
     /// The average of the gradient.
     pub first: AnyTensor,
@@ -27,6 +28,7 @@ impl Moments {
 
 /// One step of Adam, as PyTorch takes it: `θ ← θ − rate · m̂ / (√v̂ + ε)`.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct AdamStep {
     factors: AdamFactors,
     clipping: Clipping,

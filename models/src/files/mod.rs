@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use metadata::Recorded;
-pub use recognition::{Clues, Recognition};
+pub use recognition::{Hints, Recognition};
 use rlburn_core::{EnvSpec, Error, Result};
 use selection::{ROOTS, Selection};
 use tensors::Contents;

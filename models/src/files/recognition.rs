@@ -12,7 +12,8 @@ const FRAMES: [[usize; 2]; 2] = [[104, 80], [84, 84]];
 /// What is known apart from the file. Where nothing is, rlpyt's defaults are tried.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub struct Clues {
+#[doc(alias = "Clues")]
+pub struct Hints {
     /// The height and width of a frame.
     pub frame: Option<[usize; 2]>,
     /// The stride of each convolution.
@@ -75,7 +76,7 @@ impl Keys<'_> {
 impl WeightsFile {
     /// Works out the network from the keys and shapes: one of rlpyt's, or any sequence of convolutions and dense
     /// layers. It may be under any prefix, and beside a target network. A file that leaves it in doubt is refused.
-    pub fn recognise(&self, clues: &Clues) -> Result<Recognition> {
+    pub fn recognise(&self, hints: &Hints) -> Result<Recognition> {
         let Selection { tensors, rlpyt_root, support, assumptions, unused } = self.select()?;
         let notes = self.notes(&assumptions, &unused);
         let keys = Keys(tensors, self);
@@ -84,8 +85,8 @@ impl WeightsFile {
             .noisy(keys.0.entries.iter().any(|entry| entry.key.ends_with("_sigma")))
             .layer_norm(keys.0.entries.iter().any(|entry| entry.key.split('.').any(|part| part == "norm")))
             .normalize_conv_out(keys.has("conv_rms.var"));
-        let atoms = support.as_ref().map(Vec::len).or(clues.atoms);
-        let (mut first_layer, actions) = read_head(&keys, &Clues { atoms, ..clues.clone() }, &mut model)?;
+        let atoms = support.as_ref().map(Vec::len).or(hints.atoms);
+        let (mut first_layer, actions) = read_head(&keys, &Hints { atoms, ..hints.clone() }, &mut model)?;
         if model.recurrent {
             first_layer =
                 if keys.has("fc.model.0.weight") { "fc.model.0.weight" } else { "conv.head.model.0.weight" }.into();
@@ -119,10 +120,10 @@ impl WeightsFile {
         let is_bare = rlpyt_root.as_deref() == Some("") && self.root().is_empty();
         let is_bare_encoder = is_bare && first_layer == "head.model.0.weight" && model.hidden_sizes.is_empty();
         let is_encoder = rlpyt_root.is_some_and(|root| root.contains("encoder."))
-            || is_bare_encoder && clues.actions != Some(actions);
+            || is_bare_encoder && hints.actions != Some(actions);
         let is_ul = is_encoder || first_layer.starts_with("q_mlp.");
         (model.channels, model.kernel_sizes) = convs.iter().map(|(_, shape)| (shape[0], shape[3])).unzip();
-        let [height, width] = fit_convs(&keys, &first_layer, is_ul, clues, &mut model)?;
+        let [height, width] = fit_convs(&keys, &first_layer, is_ul, hints, &mut model)?;
         let observation = Space::Image { frames: convs[0].1[1], channels: 1, height, width };
         Ok(Recognition { model, observation, actions, is_ul, is_encoder, assumed, notes })
     }
@@ -142,7 +143,7 @@ impl WeightsFile {
 }
 
 /// Sets the head's settings. Gives the key of its first weight, and the number of actions.
-fn read_head(keys: &Keys<'_>, clues: &Clues, model: &mut ModelConfig) -> Result<(String, usize)> {
+fn read_head(keys: &Keys<'_>, hints: &Hints, model: &mut ModelConfig) -> Result<(String, usize)> {
     let is_head = |head: &&str| {
         ["model.0.weight", "mlp.model.0.weight", "advantage_out.weight"]
             .iter()
@@ -169,8 +170,8 @@ fn read_head(keys: &Keys<'_>, clues: &Clues, model: &mut ModelConfig) -> Result<
         // Only the product of actions and atoms shows. If rlpyt's atoms suit some game, they are likelier than this
         // one.
         let is_usual = outputs.is_multiple_of(model.atoms) && (3..=18).contains(&(outputs / model.atoms));
-        let by_actions = clues.actions.filter(|_| !is_usual).and_then(|actions| outputs.checked_div(actions));
-        model.atoms = clues.atoms.or(by_actions).unwrap_or(model.atoms);
+        let by_actions = hints.actions.filter(|_| !is_usual).and_then(|actions| outputs.checked_div(actions));
+        model.atoms = hints.atoms.or(by_actions).unwrap_or(model.atoms);
     }
     let atoms = if model.categorical { model.atoms } else { 1 };
     if !outputs.is_multiple_of(atoms) {
@@ -185,11 +186,11 @@ fn fit_convs(
     keys: &Keys<'_>,
     next_layer: &str,
     is_ul: bool,
-    clues: &Clues,
+    hints: &Hints,
     model: &mut ModelConfig,
 ) -> Result<[usize; 2]> {
     let (layers, shape) = (model.channels.len(), keys.shape::<2>(next_layer)?);
-    model.strides = clues.strides.clone().unwrap_or(model.strides.clone());
+    model.strides = hints.strides.clone().unwrap_or(model.strides.clone());
     if model.strides.len() != layers {
         return Err(keys.1.refusal(format!("it has {layers} convolutions: give their strides as `model.strides`")));
     }
@@ -199,8 +200,8 @@ fn fit_convs(
         paddings.reverse();
         frames.reverse();
     }
-    let paddings = clues.paddings.clone().map_or(paddings, |given| vec![given]);
-    let frames = clues.frame.map_or(frames, |given| vec![given]);
+    let paddings = hints.paddings.clone().map_or(paddings, |given| vec![given]);
+    let frames = hints.frame.map_or(frames, |given| vec![given]);
     let mut tried = Vec::new();
     for (paddings, frame) in paddings.iter().flat_map(|paddings| frames.iter().map(move |frame| (paddings, frame))) {
         model.paddings.clone_from(paddings);

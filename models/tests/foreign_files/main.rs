@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rand::RngExt;
 use rlburn_core::{EnvSpec, Seed, Space, Values};
 use rlburn_models::{
-    Clues, Device, Entry, History, ModelConfig, Network, Observation, QInput, QModel, QNetwork, Weights, WeightsFile,
+    Device, Entry, Hints, History, ModelConfig, Network, Observation, QInput, QModel, QNetwork, Weights, WeightsFile,
     device, values,
 };
 use safetensors::tensor::TensorView;
@@ -57,7 +57,7 @@ fn every_combination_is_recognised_from_its_keys_and_shapes() {
         }
         let (original, mut copy) = (build(&config, frame, 0), build(&config, frame, 1));
         let file = foreign(&original, |key| vec![format!("agent_state_dict.model.module.{key}")]);
-        let found = file.recognise(&Clues::default()).unwrap();
+        let found = file.recognise(&Hints::default()).unwrap();
         assert_eq!((found.model, found.observation, found.actions), (config, screens(frame).observation, 6));
         file.load_all(&mut copy).unwrap();
         assert!(copy.export() == original.export());
@@ -143,7 +143,7 @@ fn any_damage_to_a_file_is_at_worst_a_refusal() {
                 if rng.random() { rng.random() } else { rng.random_range(b'0'..=b'9') };
             fs::write(&file, bytes).unwrap();
             let mut target = model.clone();
-            let load = |file: WeightsFile| file.recognise(&Clues::default()).and_then(|_| file.load_all(&mut target));
+            let load = |file: WeightsFile| file.recognise(&Hints::default()).and_then(|_| file.load_all(&mut target));
             if let Err(error) = WeightsFile::read(&file).and_then(load) {
                 assert!(error.is_mistake() && target.export() == model.export(), "{error}");
             }
@@ -166,7 +166,7 @@ fn rlpyts_recurrent_network_carries_its_state_action_and_reward_into_a_second_st
     let actions: Vec<i64> = actions.into_iter().map(|action| action as i64).collect();
     let (file, npy) =
         (WeightsFile::read(folder.join("r2d1.pkl")).unwrap(), fs::read(folder.join("r2d1.obs.npy")).unwrap());
-    let found = file.recognise(&Clues::default()).unwrap();
+    let found = file.recognise(&Hints::default()).unwrap();
     let spec = EnvSpec::new("screens", found.observation, Space::Discrete { count: found.actions });
     let pixels = &npy[npy.len() - actions.len() * spec.observation.elements()..];
 

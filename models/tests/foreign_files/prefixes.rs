@@ -3,7 +3,7 @@
 use rlburn_core::{EnvSpec, Seed, Space};
 use rlburn_models::burn::module::Module;
 use rlburn_models::{
-    Clues, Device, Entry, Init, Initializer, Linear, ModelConfig, Network, QModel, Recognition, StateDict, WeightsFile,
+    Device, Entry, Hints, Init, Initializer, Linear, ModelConfig, Network, QModel, Recognition, StateDict, WeightsFile,
     burn,
 };
 
@@ -38,7 +38,7 @@ fn dense(layers: &[(&str, usize, usize)]) -> Vec<Entry> {
 
 /// Loads the file into the network that it is recognised as.
 fn load(file: &WeightsFile) -> (Recognition, StateDict) {
-    let found = file.recognise(&Clues::default()).unwrap();
+    let found = file.recognise(&Hints::default()).unwrap();
     let spec = EnvSpec::new("file", found.observation.clone(), Space::Discrete { count: found.actions });
     let mut model = found.model.init_q(&spec, Seed::new(9), &Device::flex()).unwrap();
     file.load_all(&mut model).unwrap();
@@ -47,7 +47,7 @@ fn load(file: &WeightsFile) -> (Recognition, StateDict) {
 
 #[track_caller]
 fn assert_refused(entries: &[Entry], words: &str) {
-    let error = save(entries).recognise(&Clues::default()).unwrap_err();
+    let error = save(entries).recognise(&Hints::default()).unwrap_err();
     assert!(error.is_mistake() && error.to_string().contains(words), "{error}");
 }
 

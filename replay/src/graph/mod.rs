@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use solved::{EdgeIdV1, Graph};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::lane::check_envs;
 use crate::layout::{self, Layout};
 use crate::restoring::require;
+use crate::ring_buffer::check_envs;
 use crate::{Batch, ReplayConfig, Returns};
 
 /// `N` transitions, and what the graph makes of the state that each starts from.
@@ -34,14 +34,14 @@ pub struct GraphBatch {
 
 impl ReplayConfig {
     /// Checks the settings, and makes an empty graph for `envs` environments. Its `size` bounds both the states and the
-    /// latest steps, which are what is sampled from. When an episode ends, at least `least_backups` states are backed
+    /// latest steps, which are what is sampled from. When an episode ends, at least `min_backups` states are backed
     /// up.
     pub fn init_graph(
         &self,
         spec: &EnvSpec,
         envs: usize,
         returns: Returns,
-        least_backups: usize,
+        min_backups: usize,
         seed: Seed,
     ) -> Result<GraphReplay> {
         self.capacity(spec, envs, returns, 1)?;
@@ -57,7 +57,7 @@ impl ReplayConfig {
             config: self.clone(),
             layout: Layout::of(spec),
             returns,
-            least_backups,
+            min_backups,
             graph: Graph::new(self.size),
             latest: VecDeque::new(),
             episodes: vec![VecDeque::new(); envs],
@@ -83,7 +83,7 @@ pub struct GraphReplay {
     config: ReplayConfig,
     layout: Layout,
     returns: Returns,
-    least_backups: usize,
+    min_backups: usize,
     graph: Graph,
     /// The latest steps, with the reward of each.
     latest: VecDeque<(EdgeIdV1, f32)>,
@@ -116,8 +116,8 @@ impl GraphReplay {
         self.pushes = [self.pushes[0] + 1, self.pushes[1] + u64::from(self.graph.len() == states_before)];
         let edge = self.graph.count(source, action, target, transition.reward);
         push_bounded(&mut self.latest, (edge, transition.reward), self.config.size);
-        let share = self.config.size.div_ceil(self.episodes.len());
-        push_bounded(&mut self.episodes[env], hash, share);
+        let max_len = self.config.size.div_ceil(self.episodes.len());
+        push_bounded(&mut self.episodes[env], hash, max_len);
         if transition.end.is_some() {
             self.back_up_episode(env);
         }
@@ -133,7 +133,7 @@ impl GraphReplay {
 
     fn back_up_episode(&mut self, env: usize) {
         let Self { graph, totals, rng, returns, .. } = self;
-        for _ in self.episodes[env].len()..self.least_backups {
+        for _ in self.episodes[env].len()..self.min_backups {
             graph.back_up(rng.random_range(0..graph.slots()), returns.discount, totals);
         }
         for hash in self.episodes[env].drain(..).rev() {
@@ -220,8 +220,8 @@ impl GraphReplay {
     }
 }
 
-fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, most: usize) {
-    if queue.len() >= most {
+fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, max: usize) {
+    if queue.len() >= max {
         queue.pop_front();
     }
     queue.push_back(item);

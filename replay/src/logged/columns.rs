@@ -64,8 +64,8 @@ impl<'a> LoggedColumns<'a> {
         lens.into_iter().try_for_each(|(name, rows)| check_rows(name, rows.unwrap_or(len), len))?;
         check_each("rewards", self.rewards, 1, |reward| (*reward as f32).is_finite(), "a finite number")?;
         // That of a continuous action is a density.
-        let most = if matches!(spec.action, Space::Discrete { .. }) { 1.0 + ROUNDING } else { f64::MAX };
-        let is_probability = |probability: &f64| *probability > 0.0 && *probability <= most;
+        let max = if matches!(spec.action, Space::Discrete { .. }) { 1.0 + ROUNDING } else { f64::MAX };
+        let is_probability = |probability: &f64| *probability > 0.0 && *probability <= max;
         check_each("action_prob", self.probabilities.unwrap_or(&[]), 1, is_probability, "a probability above 0")
     }
 }

@@ -1,7 +1,7 @@
 //! The replay of sequences, for recurrent networks (Kapturowski et al. 2019).
 
 mod batch;
-mod track;
+mod sequence_ring;
 
 use std::ops::Range;
 
@@ -9,12 +9,12 @@ pub use batch::SequenceBatch;
 use rayon::prelude::*;
 use rlburn_core::settings::within;
 use rlburn_core::{EnvSpec, Error, Result, Samples, Seed, StateReader, StateWriter, Stateful, Values, settings};
-pub use track::Forecast;
-use track::Track;
+use sequence_ring::SequenceRing;
+pub use sequence_ring::TdInputs;
 
-use crate::lane::{Lane, check_envs};
+use crate::index_sampler::IndexSampler;
 use crate::layout::Layout;
-use crate::picker::Picker;
+use crate::ring_buffer::{RingBuffer, check_envs};
 use crate::{ReplayConfig, Returns, SampleId};
 
 settings! {
@@ -56,15 +56,16 @@ impl ReplayConfig {
         let capacity = self.capacity(spec, envs, returns, rows.saturating_add(shape.stride() as usize))?;
         let slots = capacity / shape.stride() as usize + 1;
         let layout = Layout::of(spec);
-        let track = |_| Track::new(Lane::new(&layout, capacity, returns, self.compress), shape, rows, slots);
+        let ring =
+            |_| SequenceRing::new(RingBuffer::new(&layout, capacity, returns, self.compress), shape, rows, slots);
         Ok(SequenceReplay {
-            tracks: (0..envs).map(track).collect(),
+            rings: (0..envs).map(ring).collect(),
             layout,
             shape,
             n_step: returns.n_step,
             state_column: "state",
             value_column: "q",
-            picker: Picker::new(self, envs, slots, seed),
+            sampler: IndexSampler::new(self, envs, slots, seed),
             state_size: 0,
             batch: SequenceBatch::new(spec, shape, returns.n_step, 0, 0),
         })
@@ -80,8 +81,8 @@ pub struct SequenceReplay {
     value_column: &'static str,
     shape: SequenceConfig,
     n_step: usize,
-    tracks: Vec<Track>,
-    picker: Picker,
+    rings: Vec<SequenceRing>,
+    sampler: IndexSampler,
     /// Known from the first `append` on.
     state_size: usize,
     /// The latest batch.
@@ -92,7 +93,7 @@ impl SequenceReplay {
     /// Names the columns of the policy's that it reads, which are otherwise `state` and `q`.
     ///
     /// It keeps `state` at the start of each sequence. If there is a column `values`, with an item for each action, it
-    /// keeps that of the action taken and the largest, for [`forecasts`](Self::forecasts).
+    /// keeps that of the action taken and the largest, for [`td_inputs`](Self::td_inputs).
     #[must_use]
     pub fn keeping(self, state: &'static str, values: &'static str) -> Self {
         Self { state_column: state, value_column: values, ..self }
@@ -100,7 +101,7 @@ impl SequenceReplay {
 
     /// Adds every step of a sampler's batch, idle ones too. Gives the sequences that this completed.
     pub fn append(&mut self, samples: &Samples) -> Result<Vec<SampleId>> {
-        check_envs(self.tracks.len(), samples)?;
+        check_envs(self.rings.len(), samples)?;
         for item in 0..samples.steps() {
             let step = samples.transition(item);
             let entry = self.layout.entry(step)?;
@@ -115,11 +116,11 @@ impl SequenceReplay {
             }
             self.state_size = state.len();
             let values = step.recorded.get(self.value_column).map_or(Ok(&[][..]), Values::as_slice)?;
-            self.tracks[item % samples.envs()].push(&entry, step.action, samples.idle[item], state, values)?;
+            self.rings[item % samples.envs()].push(&entry, step.action, samples.idle[item], state, values)?;
         }
         let mut completed = Vec::new();
-        for (lane, track) in self.tracks.iter().enumerate() {
-            completed.extend(self.picker.advance(lane, track.drawable()).map(|number| SampleId { lane, number }));
+        for (env, ring) in self.rings.iter().enumerate() {
+            completed.extend(self.sampler.advance(env, ring.sampleable()).map(|number| SampleId { env, number }));
         }
         Ok(completed)
     }
@@ -131,44 +132,51 @@ impl SequenceReplay {
 
     /// Whether sequences are sampled by their priority.
     pub fn is_prioritized(&self) -> bool {
-        self.picker.is_prioritized()
+        self.sampler.is_prioritized()
     }
 
     /// Whether some sequence is complete, so that [`sample`](Self::sample) has something to give.
     pub fn can_sample(&self) -> bool {
-        self.picker.can_pick()
+        self.sampler.can_pick()
     }
 
     /// The memory that it will take when it is full of samples like these. Compression is judged by their first row.
     pub fn bytes_when_full(&self, samples: &Samples) -> u64 {
-        self.bytes_of(self.tracks.len() as u64 * self.tracks[0].lane().capacity(), samples) + self.picker.bytes()
+        self.bytes_of(self.rings.len() as u64 * self.rings[0].buffer().capacity(), samples) + self.sampler.bytes()
     }
 
     /// The bytes that `steps` more steps like these `samples` will add. See
     /// [`Replay::bytes_to_come`](crate::Replay::bytes_to_come).
     pub fn bytes_to_come(&self, samples: &Samples, steps: u64) -> u64 {
-        let of_each = steps.div_ceil(self.tracks.len() as u64);
-        let room = self.tracks.iter().map(|track| track.lane().room_for(of_each)).sum();
-        self.bytes_of(room, samples) + self.picker.bytes_to_come()
+        let of_each = steps.div_ceil(self.rings.len() as u64);
+        let room = self.rings.iter().map(|ring| ring.buffer().room_for(of_each)).sum();
+        self.bytes_of(room, samples) + self.sampler.bytes_to_come()
     }
 
     fn bytes_of(&self, steps: u64, samples: &Samples) -> u64 {
         let typical = samples.inputs.observation.items(0..samples.envs()).as_bytes();
         let state_bytes = samples.column(self.state_column).map_or(0, |states| states.item(0).as_bytes().len());
-        self.tracks[0].bytes_of(steps, typical, state_bytes)
+        self.rings[0].bytes_of(steps, typical, state_bytes)
     }
 
     /// How far its samples look ahead.
     pub fn returns(&self) -> Returns {
-        self.tracks[0].lane().returns
+        self.rings[0].buffer().returns
     }
 
     /// The inputs of the acting policy's TD errors in some `steps` of a sequence, counted from its start. It
     /// stops with the first episode that ends, and is empty if the sequence is no longer held.
-    pub fn forecasts(&self, id: SampleId, steps: Range<usize>) -> Vec<Forecast> {
-        let track = self.tracks.get(id.lane).filter(|track| track.drawable().contains(&id.number));
+    #[doc(alias = "forecasts")]
+    pub fn td_inputs(&self, id: SampleId, steps: Range<usize>) -> Vec<TdInputs> {
+        let ring = self.rings.get(id.env).filter(|ring| ring.sampleable().contains(&id.number));
         let end = steps.end.min(self.shape.burn_in_steps + self.shape.sequence_steps);
-        track.map_or(Vec::new(), |track| track.forecasts(id.number, steps.start..end))
+        ring.map_or(Vec::new(), |ring| ring.td_inputs(id.number, steps.start..end))
+    }
+
+    /// The name of [`td_inputs`](Self::td_inputs) in release 0.1.0.
+    #[doc(hidden)]
+    pub fn forecasts(&self, id: SampleId, steps: Range<usize>) -> Vec<TdInputs> {
+        self.td_inputs(id, steps)
     }
 
     /// Samples `len` sequences, with replacement. `steps` is the clock of the importance exponent.
@@ -177,9 +185,9 @@ impl SequenceReplay {
             self.batch = SequenceBatch::new(&self.layout.spec, self.shape, self.n_step, self.state_size, len);
         }
         let batch = &mut self.batch;
-        self.picker.pick(&mut batch.ids, &mut batch.weight, 0.0, steps)?;
+        self.sampler.pick(&mut batch.ids, &mut batch.weight, 0.0, steps)?;
         let ids = batch.ids.clone();
-        ids.iter().enumerate().for_each(|(column, id)| self.tracks[id.lane].describe(id.number, column, batch));
+        ids.iter().enumerate().for_each(|(column, id)| self.rings[id.env].describe(id.number, column, batch));
 
         for (place, array) in [&mut batch.observation].into_iter().chain(batch.columns.arrays_mut()).enumerate() {
             let mut sequences: Vec<Vec<&mut [u8]>> = ids.iter().map(|_| Vec::new()).collect();
@@ -187,7 +195,7 @@ impl SequenceReplay {
             for (item, values) in array.values_mut().split(items).enumerate() {
                 sequences[item % len].push(values.into_bytes());
             }
-            let observe = |(id, rows): (&SampleId, _)| self.tracks[id.lane].observe(place, id.number, rows);
+            let observe = |(id, rows): (&SampleId, _)| self.rings[id.env].observe(place, id.number, rows);
             ids.par_iter().zip(sequences).try_for_each(observe)?;
         }
         Ok(&self.batch)
@@ -196,7 +204,7 @@ impl SequenceReplay {
     /// Sets the priorities of sequences that were sampled earlier, as
     /// [`Replay::set_priorities`](crate::Replay::set_priorities) does.
     pub fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {
-        self.picker.set_priorities(ids, priorities)
+        self.sampler.set_priorities(ids, priorities)
     }
 }
 
@@ -205,20 +213,20 @@ impl Stateful for SequenceReplay {
         state.section("sequence_replay", 1)?;
         state.settings(&self.shape)?;
         state.value(&self.state_size)?;
-        self.picker.save(state)?;
-        self.tracks.iter().try_for_each(|track| track.save(state))
+        self.sampler.save(state)?;
+        self.rings.iter().try_for_each(|ring| ring.save(state))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("sequence_replay", 1)?;
         state.settings("algo", &self.shape)?;
         self.state_size = state.value()?;
-        self.picker.restore(state)?;
-        for track in &mut self.tracks {
-            track.restore(state)?;
-            track.lane().check_restored(&self.layout)?;
-            track.check_restored(self.state_size)?;
+        self.sampler.restore(state)?;
+        for ring in &mut self.rings {
+            ring.restore(state)?;
+            ring.buffer().check_restored(&self.layout)?;
+            ring.check_restored(self.state_size)?;
         }
-        self.picker.check_restored(self.tracks.iter().map(Track::drawable))
+        self.sampler.check_restored(self.rings.iter().map(SequenceRing::sampleable))
     }
 }

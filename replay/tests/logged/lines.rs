@@ -9,8 +9,8 @@ use crate::{assert_refused, contents, ends, line, read, read_with};
 #[test]
 fn a_line_gives_its_steps() {
     let data = read(line(json!({}))).unwrap();
-    let figures = Vec::from_iter(data.steps().iter().map(|step| (step.reward, step.probability.unwrap())));
-    assert_eq!(figures, [(1.0, 0.5), (2.0, 0.25), (3.0, 1.0)]);
+    let values = Vec::from_iter(data.steps().iter().map(|step| (step.reward, step.probability.unwrap())));
+    assert_eq!(values, [(1.0, 0.5), (2.0, 0.25), (3.0, 1.0)]);
     assert_eq!(ends(&data), [None, None, Some(End::Terminated)]);
     assert_eq!(data.actions().values().as_slice::<i64>().unwrap(), [0, 1, 0]);
     let last = data.observations([data.steps()[2].observation, data.steps()[2].next_observation].into_iter());

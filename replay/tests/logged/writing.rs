@@ -16,16 +16,15 @@ fn interleaved_episodes_come_back_exactly() {
         let (mut seen, mut actions) = (space.zeros(STEPS + 3), spec.action.zeros(STEPS));
         seen.values_mut().split(STEPS + 3).for_each(|member| space.sample(&mut rng, member).unwrap());
         actions.values_mut().split(STEPS).for_each(|action| spec.action.sample(&mut rng, action).unwrap());
-        let figures = Vec::from_iter((0..STEPS).map(|_| f64::from(rng.random_range(1u8..=8)) / 8.0));
+        let values = Vec::from_iter((0..STEPS).map(|_| f64::from(rng.random_range(1u8..=8)) / 8.0));
         let mut ends = [None; STEPS];
         ends[STEPS - 2..].copy_from_slice(&[Some(End::Terminated), Some(End::Truncated)]);
 
         let mut writer = DatasetWriter::new(Vec::new(), &spec, Seed::new(0));
         for (index, end) in ends.into_iter().enumerate() {
-            let (observation, next_observation, figure) =
-                (seen.item(index), seen.item(index + 3), figures[index] as f32);
-            let step = Transition::new(observation, actions.item(index), figure, end, next_observation);
-            writer.push(index % 3, step, Some(figure)).unwrap();
+            let (observation, next_observation, value) = (seen.item(index), seen.item(index + 3), values[index] as f32);
+            let step = Transition::new(observation, actions.item(index), value, end, next_observation);
+            writer.push(index % 3, step, Some(value)).unwrap();
         }
         let text = writer.finish().unwrap();
         assert_eq!(text.split_inclusive(|byte| *byte == b'\n').count() > 3, matches!(space, Space::Image { .. }));
@@ -33,8 +32,8 @@ fn interleaved_episodes_come_back_exactly() {
 
         let ids = Vec::from_iter((0..STEPS as u64).map(|index| index % 3));
         let columns =
-            LoggedColumns::new(seen.items(0..STEPS), actions.values(), &figures, &ends, seen.items(3..STEPS + 3));
-        let columns = columns.with_probabilities(&figures).with_episode_ids(&ids);
+            LoggedColumns::new(seen.items(0..STEPS), actions.values(), &values, &ends, seen.items(3..STEPS + 3));
+        let columns = columns.with_probabilities(&values).with_episode_ids(&ids);
         assert!(Dataset::from_columns(&spec, columns.with_times(&[0; STEPS])).is_err());
         let built = Dataset::from_columns(&spec, columns).unwrap();
         assert_eq!((read.episodes().len(), read.unfinished_episodes()), (2, 1));

@@ -2,8 +2,8 @@
 
 use rlburn_agents::{Agent, DqnAgent, EpsilonGreedyConfig, OffPolicyAgent, OptionsConfig, SoftQConfig};
 use rlburn_algos::{
-    AdamConfig, AveragedDqn, CeerConfig, DqnConfig, LatentReplay, Loss, MaxSqn, Memory, OffPolicy, OffPolicyConfig,
-    OptionCriticConfig, OptionReplay, R2d1Config, R2d1Replay, SacV, Sql,
+    AdamConfig, AveragedDqn, CeerConfig, DqnConfig, LatentReplay, Loss, MaxSqn, OffPolicy, OffPolicyConfig,
+    OptionCriticConfig, OptionReplay, R2d1Config, R2d1Replay, ReplayBuffer, SacV, Sql,
 };
 use rlburn_core::{EnvSpec, Error, Policy, Ranks, Result, Schedule, Seed};
 use rlburn_models::{Init, ModelConfig, QModel, QNetwork};
@@ -11,7 +11,7 @@ use rlburn_replay::{Replay, ReplayConfig, Returns, SequenceConfig};
 use rlburn_samplers::SamplerConfig;
 
 use super::Compose;
-use super::optimizers::Optimizers;
+use super::optimizers::OptimizerSettings;
 use crate::ConfiguredAgent;
 use crate::agent_kinds::{self, Build, Defaults};
 use crate::settings::Settings;
@@ -69,14 +69,14 @@ impl SharedDefaults {
         Self { pace: self.pace.target_period_updates(1).target_tau(0.005), ..self }
     }
 
-    /// The given values, over these. `groups` is as in [`Optimizers::take`].
+    /// The given values, over these. `groups` is as in [`OptimizerSettings::take`].
     pub(crate) fn take(self, settings: &mut Settings, groups: &[(&str, f64)]) -> Result<Shared> {
         Ok(Shared {
             sampler: settings.take("sampler", SamplerConfig::default())?,
             pace: settings.take("algo", self.pace)?,
             returns: settings.take("algo", self.returns)?,
             replay: settings.take("replay", self.replay)?,
-            optimizers: Optimizers::take(settings, self.optimizer, groups)?,
+            optimizers: OptimizerSettings::take(settings, self.optimizer, groups)?,
         })
     }
 }
@@ -87,7 +87,7 @@ pub(crate) struct Shared {
     pub(crate) pace: OffPolicyConfig,
     returns: Returns,
     replay: ReplayConfig,
-    optimizers: Optimizers,
+    optimizers: OptimizerSettings,
 }
 
 impl Shared {
@@ -105,7 +105,7 @@ impl Shared {
         loss.columns().into_iter().try_fold(self.replay(agent.spec(), seed)?, keep)
     }
 
-    pub(crate) fn join<A, M: Memory<A>, L: Loss<A, M::Minibatch>>(
+    pub(crate) fn join<A, M: ReplayBuffer<A>, L: Loss<A, M::Minibatch>>(
         &self,
         agent: &A,
         loss: L,

@@ -9,7 +9,7 @@ use rlburn_runners::RunConfig;
 use rlburn_samplers::SamplerConfig;
 
 use super::Compose;
-use super::optimizers::Optimizers;
+use super::optimizers::OptimizerSettings;
 use crate::ConfiguredAgent;
 use crate::agent_kinds::{self, Build, Defaults};
 use crate::settings::Settings;
@@ -25,11 +25,11 @@ fn adam(learning_rate: Schedule, max_gradient_norm: f64) -> AdamConfig {
 struct Shared {
     sampler: SamplerConfig,
     pace: OnPolicyConfig,
-    optimizers: Optimizers,
+    optimizers: OptimizerSettings,
 }
 
 impl Shared {
-    /// The given values, over these defaults. `groups` is as in [`Optimizers::take`].
+    /// The given values, over these defaults. `groups` is as in [`OptimizerSettings::take`].
     fn take(
         settings: &mut Settings,
         sampler: SamplerConfig,
@@ -43,7 +43,7 @@ impl Shared {
         if let steps @ 1.. = sampler.envs.saturating_mul(sampler.horizon) {
             within("algo.minibatches", pace.minibatches, 1..=steps)?;
         }
-        Ok(Self { sampler, pace, optimizers: Optimizers::take(settings, optimizer, groups)? })
+        Ok(Self { sampler, pace, optimizers: OptimizerSettings::take(settings, optimizer, groups)? })
     }
 
     /// A2C's defaults.

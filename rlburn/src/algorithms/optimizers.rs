@@ -1,6 +1,6 @@
 //! From the table `[optimizer]` to optimizers.
 
-use rlburn_algos::{AdamConfig, Averaged, Optimizer, RmsPropConfig, SharedOptimizer};
+use rlburn_algos::{AdamConfig, DataParallel, Optimizer, RmsPropConfig, SharedOptimizer};
 use rlburn_core::{Error, Ranks, Result, Schedule};
 use serde::{Deserialize, Serialize};
 
@@ -22,14 +22,14 @@ enum Config {
 }
 
 /// The main optimizer's settings. Each further parameter group has those too, but a learning rate of its own.
-pub(crate) struct Optimizers {
+pub(crate) struct OptimizerSettings {
     main: Config,
     learning_rates: Vec<(String, Schedule)>,
     /// Whether the groups are those that the user named, which only the loss can tell to be real.
     has_unchecked_groups: bool,
 }
 
-impl Optimizers {
+impl OptimizerSettings {
     /// `groups` has the default learning rate of each. Any optimizer takes its rate and its clipping from `defaults`.
     pub(crate) fn take(settings: &mut Settings, defaults: AdamConfig, groups: &[(&str, f64)]) -> Result<Self> {
         let main = match settings.take_one("optimizer", "name", Name::Adam)? {
@@ -82,13 +82,13 @@ impl Optimizers {
     }
 
     /// The optimizer of a group or, with none, the main one. It steps down the mean gradient of all `ranks`.
-    pub(crate) fn init(&self, group: Option<&str>, ranks: &Ranks) -> Result<Averaged<Box<dyn Optimizer>>> {
+    pub(crate) fn init(&self, group: Option<&str>, ranks: &Ranks) -> Result<DataParallel<Box<dyn Optimizer>>> {
         let optimizer: Box<dyn Optimizer> = match self.config(group) {
             Config::Adam(adam) => Box::new(adam.init()?),
             Config::AdamW(adam) => Box::new(adam.init_adamw()?),
             Config::RmsProp(rms_prop) => Box::new(rms_prop.init()?),
         };
-        Ok(Averaged::new(optimizer, ranks))
+        Ok(DataParallel::new(optimizer, ranks))
     }
 
     /// As `init`, with a handle on one shared optimizer for each of A3C's `workers`.

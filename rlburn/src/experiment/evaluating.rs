@@ -8,7 +8,7 @@ use rlburn_samplers::{EvalConfig, Evaluation, Evaluator};
 use super::Experiment;
 use crate::TrainedAgent;
 use crate::environment::{Environment, Wrap};
-use crate::implied::Implied;
+use crate::inferred_settings::InferredSettings;
 use crate::settings::Settings;
 
 /// An agent, and the environment that it is to be scored in.
@@ -81,9 +81,9 @@ impl Experiment {
         }
         let mut notes = self.registry.envs.switch(&mut settings, self.env.as_deref())?;
         settings.overlay(&given);
-        let implied = Implied::by(&file, &self.registry.envs, &settings, None)?;
-        implied.check_plays(&file)?;
-        notes.extend(implied.suggest(&file, &mut settings, |name, _| own.is_none() || !name.starts_with("env."))?);
+        let inferred = InferredSettings::from_file(&file, &self.registry.envs, &settings, None)?;
+        inferred.check_plays(&file)?;
+        notes.extend(inferred.suggest(&file, &mut settings, |name, _| own.is_none() || !name.starts_with("env."))?);
 
         let environment = self.registry.envs.take(&mut settings)?;
         let build = self.registry.agents.for_file(file, &mut settings, &self.registry.torsos)?;

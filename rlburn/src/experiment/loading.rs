@@ -6,7 +6,7 @@ use rlburn_core::{Result, Seed};
 use rlburn_models::WeightsFile;
 
 use super::Experiment;
-use crate::implied::{Implied, read_weights};
+use crate::inferred_settings::{InferredSettings, read_weights};
 use crate::settings::Settings;
 use crate::{Registry, TrainedAgent};
 
@@ -31,12 +31,12 @@ impl Experiment {
     pub fn load(&self, path: impl AsRef<Path>) -> Result<TrainedAgent> {
         let file = self.read_weights(path.as_ref())?;
         let (mut settings, seed) = self.settings_to_play_with(&["agent", "model", "torso"])?;
-        let implied = Implied::by(&file, &self.registry.envs, &settings, None)?;
-        implied.check_plays(&file)?;
-        let notes = implied.suggest(&file, &mut settings, |name, _| !name.starts_with("env."))?;
+        let inferred = InferredSettings::from_file(&file, &self.registry.envs, &settings, None)?;
+        inferred.check_plays(&file)?;
+        let notes = inferred.suggest(&file, &mut settings, |name, _| !name.starts_with("env."))?;
         let build = self.registry.agents.for_file(file, &mut settings, &self.registry.torsos)?;
         settings.finish()?;
-        let agent = build(&implied.spec, seed, &self.machine()?.device)?;
+        let agent = build(&inferred.spec, seed, &self.machine()?.device)?;
         notes.iter().try_for_each(|note| self.hooks.note(note)).map(|()| agent)
     }
 

@@ -110,10 +110,10 @@ fn difference(found: &[Vec<f32>], expected: &[Vec<f32>]) -> f64 {
     fn norm(values: impl Iterator<Item = f32>) -> f64 {
         values.map(|value| f64::from(value).powi(2)).sum::<f64>().sqrt()
     }
-    let least = 1e-3 * norm(expected.iter().flatten().copied());
+    let min_norm = 1e-3 * norm(expected.iter().flatten().copied());
     let of_list = |(found, expected): (&Vec<f32>, &Vec<f32>)| {
         let error = norm(found.iter().zip(expected).map(|(found, expected)| found - expected));
-        Some(error / norm(expected.iter().copied()).max(least)).filter(|ratio| ratio.is_finite())
+        Some(error / norm(expected.iter().copied()).max(min_norm)).filter(|ratio| ratio.is_finite())
     };
     found.iter().zip(expected).map(|pair| of_list(pair).unwrap_or(f64::INFINITY)).fold(0.0, f64::max)
 }

@@ -8,7 +8,7 @@ use rlburn_models::{Device, ModelConfig, WeightsFile};
 use rlburn_replay::{Dataset, DatasetConfig};
 use rlburn_runners::MemoryEstimate;
 
-use crate::implied::Implied;
+use crate::inferred_settings::InferredSettings;
 use crate::machine::Machine;
 use crate::settings::Settings;
 use crate::{Registry, TrainedAgent};
@@ -48,12 +48,12 @@ impl JudgementPlan {
         seed: Seed,
         machine: &Machine,
     ) -> Result<Self> {
-        let implied = Implied::by(&file, &registry.envs, &settings, None)?;
-        implied.check_plays(&file)?;
-        let notes = implied.suggest(&file, &mut settings, |name, _| !name.starts_with("env."))?;
+        let inferred = InferredSettings::from_file(&file, &registry.envs, &settings, None)?;
+        inferred.check_plays(&file)?;
+        let notes = inferred.suggest(&file, &mut settings, |name, _| !name.starts_with("env."))?;
         settings.suggest("agent.eval_epsilon", &0.into(), "the default");
 
-        let spec = &implied.spec;
+        let spec = &inferred.spec;
         let build = registry.agents.for_file(file, &mut settings, &registry.torsos)?;
         let fitting = Fitting::take(&mut settings, spec)?;
         let reader = settings.take("ope", DatasetConfig::default())?;

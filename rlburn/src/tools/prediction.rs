@@ -4,7 +4,7 @@ use rlburn_agents::{Agent, DqnAgent, Mode};
 use rlburn_core::{Array, EnvSpec, Inputs, Policy, PolicyOutput, Result, Seed};
 use rlburn_models::{QModel, Tensor, WeightsFile, values};
 
-use crate::implied::Implied;
+use crate::inferred_settings::InferredSettings;
 use crate::machine::Machine;
 use crate::settings::Settings;
 use crate::{ConfiguredAgent, Registry, TrainedAgent};
@@ -45,10 +45,11 @@ impl Predictor {
         machine: &Machine,
     ) -> Result<Self> {
         // If no network fits these frames, the one for rlpyt's own shows what is wrong with their shape.
-        let implied = Implied::by(&file, &registry.envs, &settings, frame);
-        let implied = implied.or_else(|error| Implied::by(&file, &registry.envs, &settings, None).or(Err(error)))?;
-        let notes = implied.suggest(&file, &mut settings, |name, _| !name.starts_with("env."))?;
-        let Implied { spec, is_encoder, .. } = implied;
+        let inferred = InferredSettings::from_file(&file, &registry.envs, &settings, frame);
+        let inferred = inferred
+            .or_else(|error| InferredSettings::from_file(&file, &registry.envs, &settings, None).or(Err(error)))?;
+        let notes = inferred.suggest(&file, &mut settings, |name, _| !name.starts_with("env."))?;
+        let InferredSettings { spec, is_encoder, .. } = inferred;
 
         let model = if file.own().is_none_or(|own| own.kind == "dqn") {
             let build = DqnAgent::<QModel>::take(&mut settings, &registry.torsos)?;

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use rand::RngExt;
-use rlburn_algos::{Algorithm, DqnConfig, Draw, Minibatch, TargetPolicy};
+use rlburn_algos::{Algorithm, DqnConfig, Minibatch, Sampled, TargetPolicy};
 use rlburn_core::{End, Error, Result, Seed, Space};
 use rlburn_replay::{Batch, Dataset, LoggedColumns};
 use rlburn_samplers::{BatchSampler, RandomPolicy, Sampler, SamplerConfig};
@@ -116,7 +116,7 @@ fn update(registry: &Registry, recipe: &Recipe, settings: &mut Settings, timer: 
         let batch = &mut batches[rng.random_range(0..8)];
         batch.action.values_mut().split(len).try_for_each(|action| spec.action.sample(&mut rng, action))?;
         batch.reward.fill_with(|| rng.random());
-        algorithm.update(&mut agent, Draw::new(Minibatch::new(batch, spec, device)?), 0).map(|()| 1)
+        algorithm.update(&mut agent, Sampled::new(Minibatch::new(batch, spec, device)?), 0).map(|()| 1)
     })
 }
 

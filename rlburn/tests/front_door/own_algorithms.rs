@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use rlburn::ConfiguredNetworks;
-use rlburn::agents::{Acts, Networks, OffPolicyNetworks, Parts, Turn};
+use rlburn::agents::{AgentInput, AgentOutput, NetworkList, Networks, OffPolicyNetworks};
 use rlburn::core::settings::{Table, to_table};
 use rlburn::core::{Column, Dtype};
 use rlburn::models::{FeedForward, PlainModel, Role, soft_update, values};
@@ -62,18 +62,18 @@ impl Networks for Recorder {
         to_table(&self.config)
     }
 
-    fn parts(&mut self) -> Parts<'_> {
-        Parts::default().acting("q", self.online.network_mut()).learning(&mut self.target)
+    fn parts(&mut self) -> NetworkList<'_> {
+        NetworkList::default().acting("q", self.online.network_mut()).learning(&mut self.target)
     }
 
     fn columns(&self) -> Vec<Column> {
         vec![Column::new("place", Dtype::F32, &[1])]
     }
 
-    fn act(&self, turn: Turn<'_, ()>) -> Acts {
-        let action = turn.observation.mask(self.online.forward(&turn.observation, None)).argmax(1).float();
-        let [action, place] = turn.read([action, place_of(&turn.observation) + self.config.offset]);
-        Acts::new(action, [place])
+    fn act(&self, input: AgentInput<'_, ()>) -> AgentOutput {
+        let action = input.observation.mask(self.online.forward(&input.observation, None)).argmax(1).float();
+        let [action, place] = input.read([action, place_of(&input.observation) + self.config.offset]);
+        AgentOutput::new(action, [place])
     }
 }
 

@@ -98,7 +98,7 @@ impl RunFolder {
             state.set_keeps_bulk(with_replay);
             run.save(state)
         })?;
-        self.ranks.meet()?;
+        self.ranks.barrier()?;
         self.checkpoints()?.iter().rev().skip(KEPT).try_for_each(|(_, old)| self.remove(old))
     }
 
@@ -113,7 +113,7 @@ impl RunFolder {
         let was_finished =
             self.status().is_some_and(|status| status.state == RunState::Finished && status.steps == steps);
         let settings_changed = self.config.is_some() && self.config != config;
-        let [was_finished, settings_changed] = self.ranks.of_first([was_finished, settings_changed])?;
+        let [was_finished, settings_changed] = self.ranks.broadcast([was_finished, settings_changed])?;
         self.config = self.config.take().or(config);
         checkpoint.read(|state| {
             read_start(state)?;

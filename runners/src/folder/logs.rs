@@ -48,7 +48,7 @@ fn unix_seconds() -> f64 {
 }
 
 /// rlpyt writes `nan`, as Python does.
-fn format_figure(value: f64) -> String {
+fn format_metric(value: f64) -> String {
     if value.is_nan() { "nan".into() } else { value.to_string() }
 }
 
@@ -58,10 +58,10 @@ impl Logger for RunFolder {
             self.header = row.columns.iter().map(|(name, _)| name.clone()).collect();
             self.append_csv(PROGRESS, [self.header.clone()])?;
         }
-        let figure = |name: &String| format_figure(row.get(name).unwrap_or(f64::NAN));
-        self.append_csv(PROGRESS, [self.header.iter().map(figure)])?;
+        let metric = |name: &String| format_metric(row.get(name).unwrap_or(f64::NAN));
+        self.append_csv(PROGRESS, [self.header.iter().map(metric)])?;
         self.append(EVENTS, &tensorboard::scalars(unix_seconds(), row))?;
-        let lines = row.columns.iter().map(|(name, value)| format!("\n    {name:<32} {}", format_figure(*value)));
+        let lines = row.columns.iter().map(|(name, value)| format!("\n    {name:<32} {}", format_metric(*value)));
         self.note(&format!("step {}{}", row.steps, lines.collect::<String>()))
     }
 

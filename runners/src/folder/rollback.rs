@@ -41,7 +41,7 @@ impl RunFolder {
         }
         let aside = if self.ranks.is_first() { self.roll_back_results(to, weights, passed_over)? } else { None };
         // No rank starts on its next checkpoint while the others' files are being tidied.
-        self.ranks.meet().map(|()| aside)
+        self.ranks.barrier().map(|()| aside)
     }
 
     fn roll_back_results(&self, to: &Restored, weights: &Weights, mut newer: Vec<PathBuf>) -> Result<Option<PathBuf>> {

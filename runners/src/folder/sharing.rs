@@ -14,7 +14,7 @@ impl RunFolder {
     pub fn shared(ranks: &Ranks, claim: impl FnOnce() -> Result<Self>) -> Result<Self> {
         let claimed = ranks.is_first().then(claim).transpose()?;
         claimed.iter().try_for_each(|folder| folder.check_ranks(ranks.count()))?;
-        let path: PathBuf = ranks.of_first(claimed.as_ref().map(|folder| folder.path.clone()).unwrap_or_default())?;
+        let path: PathBuf = ranks.broadcast(claimed.as_ref().map(|folder| folder.path.clone()).unwrap_or_default())?;
         let mut folder = match claimed {
             Some(folder) => folder,
             None => Self::claimed(&path, Claim::join(&path)?),

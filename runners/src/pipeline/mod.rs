@@ -10,10 +10,10 @@ use rlburn_core::{Metrics, Result, Samples, Stateful};
 pub(crate) use single::Single;
 pub(crate) use workers::Workers;
 
-use crate::tally::Tally;
+use crate::counters::Counters;
 
-/// The body of a runner's training loop. It counts each batch and update in the `tally`. Call `catch_up` before saving
-/// it.
+/// The body of a runner's training loop. It counts each batch and update in the `counters`. Call `catch_up` before
+/// saving it.
 pub(crate) trait Pipeline<A>: Stateful + Send {
     fn agent(&self) -> &A;
 
@@ -36,8 +36,8 @@ pub(crate) trait Pipeline<A>: Stateful + Send {
     fn bytes_to_come(&self, steps: u64) -> u64;
 
     /// Collects one more batch, and learns. Work that goes on meanwhile starts no batch from step `pause_at` on.
-    fn advance(&mut self, tally: &mut Tally, pause_at: u64) -> Result<()>;
+    fn advance(&mut self, counters: &mut Counters, pause_at: u64) -> Result<()>;
 
     /// Finishes all work that is going on, so that the agent and the metrics are up to date.
-    fn catch_up(&mut self, tally: &mut Tally) -> Result<()>;
+    fn catch_up(&mut self, counters: &mut Counters) -> Result<()>;
 }

@@ -8,7 +8,7 @@ use rlburn_core::{Metrics, Ranks, Result, Samples, Seed, StateReader, StateWrite
 use rlburn_samplers::Sampler;
 
 use super::{Pipeline, among_ranks};
-use crate::tally::{Tally, record_env_metrics};
+use crate::counters::{Counters, record_env_metrics};
 
 pub(crate) struct Single<A> {
     sampler: Box<dyn Sampler>,
@@ -49,7 +49,7 @@ impl<A: Agent> Single<A> {
     }
 
     /// Collects the batch that follows `steps` steps, and learns from it or from the one before.
-    fn turn(&mut self, steps: u64) -> Result<()> {
+    fn iterate(&mut self, steps: u64) -> Result<()> {
         let Self { sampler, agent, algorithm, ranks, samples, overlap } = self;
         let steps_after = steps + (samples.steps() * ranks.count()) as u64;
         let Some(Overlap { actor, spare, unlearned }) = overlap else {
@@ -102,21 +102,21 @@ impl<A: Agent> Pipeline<A> for Single<A> {
         self.algorithm.bytes_to_come(&self.samples, steps).unwrap_or(0)
     }
 
-    fn advance(&mut self, tally: &mut Tally, _: u64) -> Result<()> {
-        self.turn(tally.now.steps)?;
+    fn advance(&mut self, counters: &mut Counters, _: u64) -> Result<()> {
+        self.iterate(counters.now.steps)?;
         record_env_metrics(&self.samples, self.algorithm.metrics());
         let episodes = self.ranks.gather(self.samples.episodes.clone())?.concat();
-        tally.count_batch(self.samples.steps() * self.ranks.count(), &episodes);
-        tally.count_updates(&*self.algorithm);
+        counters.count_batch(self.samples.steps() * self.ranks.count(), &episodes);
+        counters.count_updates(&*self.algorithm);
         Ok(())
     }
 
-    fn catch_up(&mut self, tally: &mut Tally) -> Result<()> {
+    fn catch_up(&mut self, counters: &mut Counters) -> Result<()> {
         if let Some(Overlap { actor, unlearned: unlearned @ Some(_), .. }) = &mut self.overlap {
             actor.refresh(&self.agent);
             learn(&mut *self.algorithm, &mut self.agent, &self.samples, unlearned.take())?;
         }
-        tally.count_updates(&*self.algorithm);
+        counters.count_updates(&*self.algorithm);
         self.algorithm.settle(&mut self.agent)
     }
 }

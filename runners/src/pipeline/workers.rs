@@ -14,7 +14,7 @@ use rlburn_core::{Episode, Error, Metrics, Ranks, Result, Samples, Seed, StateRe
 use rlburn_samplers::Sampler;
 
 use super::Pipeline;
-use crate::tally::{Tally, record_env_metrics};
+use crate::counters::{Counters, record_env_metrics};
 
 /// The statistics of all workers' observations, if the agent normalises them.
 type SharedNormalizer = Arc<Mutex<Option<Normalizer>>>;
@@ -112,10 +112,10 @@ impl<A: Agent> Workers<A> {
         self.round.insert(Round { threads, reports, clock, pause_at })
     }
 
-    fn count(&mut self, report: Report, tally: &mut Tally) {
-        tally.count_batch(report.steps, &report.episodes);
-        tally.now.updates += report.updates;
-        tally.now.samples_trained_on += report.samples_trained_on;
+    fn count(&mut self, report: Report, counters: &mut Counters) {
+        counters.count_batch(report.steps, &report.episodes);
+        counters.now.updates += report.updates;
+        counters.now.samples_trained_on += report.samples_trained_on;
         self.metrics.absorb(report.metrics);
     }
 }
@@ -220,21 +220,21 @@ impl<A: Agent> Pipeline<A> for Workers<A> {
         0
     }
 
-    fn advance(&mut self, tally: &mut Tally, pause_at: u64) -> Result<()> {
+    fn advance(&mut self, counters: &mut Counters, pause_at: u64) -> Result<()> {
         let round = match &mut self.round {
             Some(round) => round,
-            None => self.start(tally.now.steps, pause_at),
+            None => self.start(counters.now.steps, pause_at),
         };
         let (report, pause_at) = (round.reports.recv(), round.pause_at);
         let report = report.unwrap_or_else(|_| Err(Error::Failed("the workers have ended".into())));
         let report = report.inspect_err(|_| drop(self.pause()))?;
-        self.count(report, tally);
-        if tally.now.steps >= pause_at { self.catch_up(tally) } else { Ok(()) }
+        self.count(report, counters);
+        if counters.now.steps >= pause_at { self.catch_up(counters) } else { Ok(()) }
     }
 
-    fn catch_up(&mut self, tally: &mut Tally) -> Result<()> {
+    fn catch_up(&mut self, counters: &mut Counters) -> Result<()> {
         for report in self.pause() {
-            self.count(report?, tally);
+            self.count(report?, counters);
         }
         let Some(Worker { agent: Some(first), algorithm, samples, .. }) = self.idle.first_mut() else {
             return Ok(());

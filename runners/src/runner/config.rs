@@ -42,8 +42,8 @@ settings! {
 impl RunConfig {
     /// Checks the settings and that the run will fit in memory, and joins the parts.
     ///
-    /// If the algorithm's optimizer is [averaged](rlburn_algos::Averaged) over ranks, each of them builds and runs a
-    /// runner alike, as in rlpyt's `SyncRl`. Steps and episodes are then those of all, and only rank 0 logs and
+    /// If the algorithm's optimizer is [averaged](rlburn_algos::DataParallel) over ranks, each of them builds and runs
+    /// a runner alike, as in rlpyt's `SyncRl`. Steps and episodes are then those of all, and only rank 0 logs and
     /// evaluates.
     pub fn init<A: Agent>(
         &self,

@@ -14,12 +14,12 @@ impl<A: Agent> Runner<A> {
     /// Gives nothing if the run is stopped meanwhile. The evaluation has then left no trace.
     pub(super) fn evaluate(&mut self) -> Result<Option<Vec<Episode>>> {
         let episodes = if self.ranks().is_first() { self.evaluate_here()? } else { None };
-        self.ranks().of_first(episodes)
+        self.ranks().broadcast(episodes)
     }
 
     fn evaluate_here(&mut self) -> Result<Option<Vec<Episode>>> {
         let Some(evaluator) = &mut self.evaluator else { return Ok(Some(Vec::new())) };
-        let steps = self.journal.tally.now.steps;
+        let steps = self.journal.counters.now.steps;
         let agent = self.pipeline.agent_mut();
         let mut before = Vec::new();
         if self.stop.is_some() {
@@ -49,7 +49,7 @@ impl<A: Agent> Runner<A> {
             let state = &mut StateReader::new(&mut before);
             return evaluator.restore(state).and_then(|()| agent.restore(state)).map(|()| None);
         }
-        self.journal.tally.now.eval_seconds += start.elapsed().as_secs_f64();
+        self.journal.counters.now.eval_seconds += start.elapsed().as_secs_f64();
 
         let episodes = episodes?;
         self.journal.write_evaluation(evaluator.latest())?;

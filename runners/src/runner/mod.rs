@@ -14,10 +14,10 @@ use rlburn_agents::{Agent, Mode};
 use rlburn_core::{Episode, Error, Ranks, Result, Samples};
 use rlburn_samplers::Evaluator;
 
+use crate::counters::Counters;
 use crate::folder::RunState;
 use crate::journal::{Journal, passes};
 use crate::pipeline::Pipeline;
-use crate::tally::Tally;
 use crate::{Logger, MemoryEstimate, Progress, RunFolder, Stop, memory};
 
 /// Steps between two looks at the free memory.
@@ -120,11 +120,11 @@ impl<A: Agent> Runner<A> {
             return Err(Error::setting("run.evaluate_at_logs", "needs an evaluator"));
         }
         let has_work = self.enter_folder()?;
-        let resumed_at = self.journal.tally.now.steps;
+        let resumed_at = self.journal.counters.now.steps;
         // On one of the pool's threads, the loop takes a share of each task rather than sleeping until it is done.
         let evaluation = if has_work { rayon::scope(|_| self.train_here()) } else { Ok(Some(Vec::new())) };
         let evaluation = evaluation.inspect_err(|error| self.journal.record_failure(error))?;
-        let now = self.journal.tally.now;
+        let now = self.journal.counters.now;
         let was_stopped = evaluation.is_none();
         self.journal.save_status(if was_stopped { RunState::Stopped } else { RunState::Finished })?;
         let evaluation = evaluation.unwrap_or_default();
@@ -142,7 +142,7 @@ impl<A: Agent> Runner<A> {
     /// restored at any point does the same.
     fn train_here(&mut self) -> Result<Option<Vec<Episode>>> {
         self.announce_plan()?;
-        let mut saved_at = self.journal.tally.now.steps;
+        let mut saved_at = self.journal.counters.now.steps;
         let mut saved_when = Instant::now();
         loop {
             let is_late =
@@ -153,7 +153,7 @@ impl<A: Agent> Runner<A> {
             if self.is_row_due() {
                 self.log()?;
             }
-            let steps = self.journal.tally.now.steps;
+            let steps = self.journal.counters.now.steps;
             let is_called_off = self.callbacks.take_stop() && steps < self.config.steps;
             let is_stopped = self.ranks().any(is_called_off || self.stop.as_ref().is_some_and(Stop::is_requested))?;
             if is_stopped
@@ -171,14 +171,14 @@ impl<A: Agent> Runner<A> {
                 break;
             }
             self.advance()?;
-            if passes(MEMORY_PERIOD, steps, self.journal.tally.now.steps) {
+            if passes(MEMORY_PERIOD, steps, self.journal.counters.now.steps) {
                 self.check_memory()?;
             }
         }
-        if self.journal.tally.now.updates == 0 {
+        if self.journal.counters.now.updates == 0 {
             self.journal.warn("no update was made: the run ended within its warm-up, so the agent is as it started")?;
         }
-        self.journal.tally.evaluation.clone().map_or_else(|| self.evaluate(), |of_last_row| Ok(Some(of_last_row)))
+        self.journal.counters.evaluation.clone().map_or_else(|| self.evaluate(), |of_last_row| Ok(Some(of_last_row)))
     }
 
     /// Says what memory the run will take, and warns of steps that will teach nothing.
@@ -186,35 +186,35 @@ impl<A: Agent> Runner<A> {
         if let Some(estimate) = self.memory.describe() {
             self.journal.note(&estimate)?;
         }
-        self.pipeline.plan(self.journal.tally.now.steps..self.config.steps);
+        self.pipeline.plan(self.journal.counters.now.steps..self.config.steps);
         self.pipeline.metrics().take_warnings().iter().try_for_each(|warning| self.journal.warn(warning))
     }
 
     fn is_row_due(&self) -> bool {
-        let lacks_baseline = self.config.evaluate_at_logs && self.journal.tally.evaluation.is_none();
+        let lacks_baseline = self.config.evaluate_at_logs && self.journal.counters.evaluation.is_none();
         lacks_baseline || self.journal.is_row_due(self.config.log_every)
     }
 
     /// Collects one batch and makes the updates that are due, with no row, evaluation or checkpoint.
     pub fn advance(&mut self) -> Result<()> {
-        let pause_at = self.config.next_event(self.journal.tally.now.steps);
-        self.turn(|pipeline, tally| pipeline.advance(tally, pause_at))?;
+        let pause_at = self.config.next_event(self.journal.counters.now.steps);
+        self.run_pipeline(|pipeline, counters| pipeline.advance(counters, pause_at))?;
         self.journal.show_progress();
         self.callbacks.after_batch(self.pipeline.agent(), &self.journal.progress())
     }
 
     fn catch_up(&mut self) -> Result<()> {
-        self.turn(|pipeline, tally| pipeline.catch_up(tally))
+        self.run_pipeline(|pipeline, counters| pipeline.catch_up(counters))
     }
 
     /// Counts `work` as training, passes on its warnings, and keeps the weights if it makes that due.
-    fn turn(&mut self, work: impl FnOnce(&mut dyn Pipeline<A>, &mut Tally) -> Result<()>) -> Result<()> {
+    fn run_pipeline(&mut self, work: impl FnOnce(&mut dyn Pipeline<A>, &mut Counters) -> Result<()>) -> Result<()> {
         let start = Instant::now();
-        let steps = self.journal.tally.now.steps;
-        work(&mut *self.pipeline, &mut self.journal.tally)?;
-        self.journal.tally.now.train_seconds += start.elapsed().as_secs_f64();
-        self.journal.tally.keep_latest(self.config.episode_window);
-        if passes(self.config.weights_every, steps, self.journal.tally.now.steps) {
+        let steps = self.journal.counters.now.steps;
+        work(&mut *self.pipeline, &mut self.journal.counters)?;
+        self.journal.counters.now.train_seconds += start.elapsed().as_secs_f64();
+        self.journal.counters.keep_latest(self.config.episode_window);
+        if passes(self.config.weights_every, steps, self.journal.counters.now.steps) {
             self.journal.save_weights(self.agent(), &[RunFolder::keep_weights])?;
         }
         self.journal.pass_on_warnings(self.pipeline.metrics())
@@ -225,16 +225,16 @@ impl<A: Agent> Runner<A> {
         self.catch_up()?;
         if self.config.evaluate_at_logs {
             let Some(episodes) = self.evaluate()? else { return Ok(()) };
-            self.journal.tally.evaluation = Some(episodes);
+            self.journal.counters.evaluation = Some(episodes);
         }
-        let mut row = self.journal.tally.take_row(self.pipeline.metrics().take_summaries());
+        let mut row = self.journal.counters.take_row(self.pipeline.metrics().take_summaries());
         self.callbacks.before_row(self.pipeline.agent(), &mut row)?;
         self.journal.write_row(&row, self.pipeline.agent())
     }
 
     /// Warns once if replay will outgrow the free memory, and ends the run with a checkpoint just before it does.
     fn check_memory(&mut self) -> Result<()> {
-        let steps = self.journal.tally.now.steps;
+        let steps = self.journal.counters.now.steps;
         let shortage_within = |more_steps: u64| {
             let own_steps =
                 more_steps.min(self.config.steps.saturating_sub(steps)).div_ceil(self.ranks().count() as u64);

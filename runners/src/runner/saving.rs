@@ -6,8 +6,8 @@ use rlburn_core::{Error, Result, StateReader, StateWriter, Stateful};
 use serde::{Deserialize, Serialize};
 
 use super::Runner;
+use crate::counters::CountersV1;
 use crate::journal::Entered;
-use crate::tally::TallyV1;
 
 impl<A: Agent> Runner<A> {
     /// Restores the run if its folder has a checkpoint, and makes sure that it has one. Says whether there is work
@@ -73,7 +73,7 @@ impl<A: Agent> Runner<A> {
 /// What precedes the evaluator and the pipeline in a checkpoint.
 #[derive(Serialize, Deserialize)]
 struct RunnerV1 {
-    tally: TallyV1,
+    counters: CountersV1,
     device: String,
 }
 
@@ -83,7 +83,7 @@ impl<A: Agent> Stateful for Runner<A> {
         state.section("runner", 1)?;
         state.settings(&self.config.lasting())?;
         state.value(&self.evaluator.is_some())?;
-        state.value(&RunnerV1 { tally: TallyV1::from(&self.journal.tally), device: self.device() })?;
+        state.value(&RunnerV1 { counters: CountersV1::from(&self.journal.counters), device: self.device() })?;
         self.evaluator.iter().try_for_each(|evaluator| evaluator.save(state))?;
         self.pipeline.save(state)
     }
@@ -97,8 +97,8 @@ impl<A: Agent> Stateful for Runner<A> {
         }
         state.settings("run", &lasting)?;
         state.expect("whether there is an evaluator", &self.evaluator.is_some())?;
-        let RunnerV1 { tally, device } = state.value()?;
-        self.journal.tally = tally.into();
+        let RunnerV1 { counters, device } = state.value()?;
+        self.journal.counters = counters.into();
         self.saved_on = device;
         self.evaluator.iter_mut().try_for_each(|evaluator| evaluator.restore(state))?;
         self.pipeline.restore(state)

@@ -47,9 +47,9 @@ fn with_evaluation_at_logs_the_rows_describe_the_evaluations() {
     let (folder, mut setup) = (tempfile::tempdir().unwrap(), Setup::new(800));
     setup.run = setup.run.log_every(400).evaluate_at_logs(true);
     setup.cartpole().with_folder(RunFolder::create(folder.path()).unwrap()).train().unwrap();
-    let (rows, games) = (table(&folder.path().join("progress.csv")), table(&folder.path().join("evaluations.csv")));
+    let (rows, episodes) = (table(&folder.path().join("progress.csv")), table(&folder.path().join("evaluations.csv")));
     assert_eq!(column(&rows, "Diagnostics/CumSteps"), [0.0, 400.0, 800.0]);
-    let means: Vec<f64> = column(&games, "score").chunks(3).map(|scores| scores.iter().sum::<f64>() / 3.0).collect();
+    let means: Vec<f64> = column(&episodes, "score").chunks(3).map(|scores| scores.iter().sum::<f64>() / 3.0).collect();
     assert_eq!(column(&rows, "ReturnAverage"), means);
     assert!(rows[0]["lossAverage"].is_nan());
 }

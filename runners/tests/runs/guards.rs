@@ -2,7 +2,7 @@
 
 use rlburn_agents::{ActionSet, Agent, DqnAgent, EpsilonGreedyConfig, Mode};
 use rlburn_algos::{
-    AdamConfig, Algorithm, LatentReplay, Loss, Losses, Memory, OffPolicyConfig, R2d1Config, R2d1Replay,
+    AdamConfig, Algorithm, LatentReplay, Loss, Losses, OffPolicyConfig, R2d1Config, R2d1Replay, ReplayBuffer,
 };
 use rlburn_core::{
     Env, EnvSpec, Inputs, Metrics, Result, Rng, Samples, Seed, Space, Stateful, Step, Values, ValuesMut,
@@ -35,7 +35,7 @@ fn agent(model: ModelConfig, spec: &EnvSpec) -> Dqn {
     DqnAgent::new(model, &EpsilonGreedyConfig::default(), spec, Seed::new(0)).unwrap()
 }
 
-fn refusal(agent: &Dqn, memory: impl Memory<Dqn>) -> String {
+fn refusal(agent: &Dqn, memory: impl ReplayBuffer<Dqn>) -> String {
     let algorithm = OffPolicyConfig::default().init(OneStepLoss, AdamConfig::default().init().unwrap(), memory);
     algorithm.unwrap().check(agent).unwrap_err().to_string()
 }

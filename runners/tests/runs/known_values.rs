@@ -130,8 +130,9 @@ fn recall() -> Cells {
 /// R2D1's values are rescaled: h(3) = 1.003.
 #[test]
 fn r2d1_remembers_a_cue_that_dqn_can_only_guess() {
-    let score =
-        |runner: &mut DqnRunner| Summary::of(runner.train().unwrap().evaluation.iter().map(|game| game.score)).mean;
+    let score = |runner: &mut DqnRunner| {
+        Summary::of(runner.train().unwrap().evaluation.iter().map(|episode| episode.score)).mean
+    };
     let mut setup = at_random(8000);
     (setup.episodes, setup.returns.discount, setup.returns.n_step) = (100, 0.9, 2);
     assert!(score(&mut setup.runner(|_| Ok(recall()))) < 2.1);

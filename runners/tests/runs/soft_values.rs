@@ -5,8 +5,8 @@ use rlburn_agents::{
     OptionsConfig, SoftActorCriticConfig, SoftQConfig, TemperatureRule,
 };
 use rlburn_algos::{
-    AveragedDqn, DqnConfig, Loss, MaxSqn, Memory, Minibatch, OffPolicyConfig, OptionCriticConfig, OptionReplay, SacV,
-    Sql,
+    AveragedDqn, DqnConfig, Loss, MaxSqn, Minibatch, OffPolicyConfig, OptionCriticConfig, OptionReplay, ReplayBuffer,
+    SacV, Sql,
 };
 use rlburn_core::{Env, EnvSpec, Schedule, Seed, Step, Summary};
 use rlburn_envs::TimeLimit;
@@ -34,7 +34,7 @@ fn replay_config() -> ReplayConfig {
     ReplayConfig::default().size(STEPS as usize)
 }
 
-fn train<A: OffPolicyAgent, M: Memory<A> + 'static, E: Env + 'static>(
+fn train<A: OffPolicyAgent, M: ReplayBuffer<A> + 'static, E: Env + 'static>(
     make_env: impl Fn() -> E + Sync,
     agent: A,
     loss: impl Loss<A, M::Minibatch> + 'static,

@@ -16,8 +16,8 @@ const MAX_SHOWN_ELEMENTS: usize = 16;
 
 pub(super) fn unsettled<N: FeedForward>(fqe: &Fqe<'_, N>, data: &Dataset, estimates: &Estimates) -> Option<String> {
     let (values, horizon, direct) = (&fqe.fit.mean_values, fqe.horizon(data), estimates.direct.ok()?.value);
-    let (passes, [least, most]) = (values.len(), fqe.possible_values(data));
-    let (recent, slack) = (Summary::of(values[passes * 4 / 5..].iter().copied()), 0.05 * (most - least));
+    let (passes, [min, max]) = (values.len(), fqe.possible_values(data));
+    let (recent, slack) = (Summary::of(values[passes * 4 / 5..].iter().copied()), 0.05 * (max - min));
     let size =
         [recent.mean, estimates.behavior.mean, estimates.behavior.std].map(f64::abs).into_iter().fold(0.0, f64::max);
     let problem = if passes as f64 * fqe.config.polyak < 3.0 * horizon {
@@ -25,8 +25,8 @@ pub(super) fn unsettled<N: FeedForward>(fqe: &Fqe<'_, N>, data: &Dataset, estima
         format!("it stopped after pass {passes}{early}, and each looks one step further of a horizon of {horizon:.0}")
     } else if slack == 0.0 {
         return None;
-    } else if fqe.config.discount < 1.0 && !(least - slack..=most + slack).contains(&direct) {
-        format!("its value lies outside {least:.4} to {most:.4}, which is all that these rewards allow")
+    } else if fqe.config.discount < 1.0 && !(min - slack..=max + slack).contains(&direct) {
+        format!("its value lies outside {min:.4} to {max:.4}, which is all that these rewards allow")
     } else if recent.max - recent.min > 0.05 * size {
         format!(
             "in the last fifth of its passes, the mean value still ranged from {:.4} to {:.4}",
@@ -59,29 +59,29 @@ pub(super) fn uncovered_actions(
     has_weights: bool,
 ) -> Option<String> {
     let (count, len) = (probabilities.len() / data.distinct_observations(), actions.len() as f64);
-    let chance =
+    let probability =
         |index: usize, action: usize| f64::from(probabilities[data.steps()[index].observation * count + action]);
-    let ratio = |index: usize| Some(chance(index, actions[index] as usize) / data.steps()[index].probability?);
+    let ratio = |index: usize| Some(probability(index, actions[index] as usize) / data.steps()[index].probability?);
     let (ratios, mut is_logged) = (Summary::of((0..actions.len()).filter_map(ratio)), vec![false; count]);
     actions.iter().for_each(|&action| is_logged[action as usize] = true);
-    let mean_chance = |action: &dyn Fn(usize) -> usize| {
-        (0..actions.len()).map(|index| chance(index, action(index))).sum::<f64>() / len
+    let mean_probability = |action: &dyn Fn(usize) -> usize| {
+        (0..actions.len()).map(|index| probability(index, action(index))).sum::<f64>() / len
     };
 
-    let agreement = mean_chance(&|index| actions[index] as usize);
-    let problem = if let Some(action) = (0..count).find(|&action| !is_logged[action] && mean_chance(&|_| action) > 0.01)
-    {
-        format!("it takes action {action}, which they never do")
-    } else if has_weights && ratios.mean + 3.0 * ratios.std / len.sqrt() < 0.95 {
-        format!(
-            "about {:.0}% of its actions are ones that the behaviour policy would not take there",
-            100.0 * (1.0 - ratios.mean)
-        )
-    } else if !has_weights && agreement < 0.5 / count as f64 {
-        format!("it would take only {:.0}% of their actions", 100.0 * agreement)
-    } else {
-        return None;
-    };
+    let agreement = mean_probability(&|index| actions[index] as usize);
+    let problem =
+        if let Some(action) = (0..count).find(|&action| !is_logged[action] && mean_probability(&|_| action) > 0.01) {
+            format!("it takes action {action}, which they never do")
+        } else if has_weights && ratios.mean + 3.0 * ratios.std / len.sqrt() < 0.95 {
+            format!(
+                "about {:.0}% of its actions are ones that the behaviour policy would not take there",
+                100.0 * (1.0 - ratios.mean)
+            )
+        } else if !has_weights && agreement < 0.5 / count as f64 {
+            format!("it would take only {:.0}% of their actions", 100.0 * agreement)
+        } else {
+            return None;
+        };
     Some(barely_covered(&problem))
 }
 
@@ -108,13 +108,14 @@ fn barely_covered(problem: &str) -> String {
 
 pub(super) fn time_limits(data: &Dataset, discount: f64) -> Option<String> {
     let cut = data.episodes().iter().filter(|range| data.steps()[range.end - 1].end == Some(End::Truncated));
-    let share = cut.clone().map(|range| discount.powf(range.len() as f64)).sum::<f64>() / data.episodes().len() as f64;
-    (share > 0.01).then(|| {
+    let fraction =
+        cut.clone().map(|range| discount.powf(range.len() as f64)).sum::<f64>() / data.episodes().len() as f64;
+    (fraction > 0.01).then(|| {
         format!(
             "a time limit cut off {} episodes, with {:.0}% of all discounted time still to come. DM and DR count that time, and \
              the logged return, IS and WIS do not",
             cut.count(),
-            100.0 * share
+            100.0 * fraction
         )
     })
 }

@@ -57,7 +57,7 @@ fn scores(study: &Study, cells: &[Cell]) -> Markup {
                     @for variant in &study.variants {
                         td.number {
                             @if let Some(cell) = by_place.get(&(environment, variant)) {
-                                (figures_of(cell))
+                                (statistics_of(cell))
                                 @if cell.unfinished > 0 { span.unfinished { " †" } }
                                 br;
                                 small {
@@ -81,7 +81,7 @@ fn scores(study: &Study, cells: &[Cell]) -> Markup {
     }
 }
 
-fn figures_of(cell: &Cell) -> String {
+fn statistics_of(cell: &Cell) -> String {
     match *cell {
         Cell { score_mean: Some(mean), score_std: Some(std), .. } => format!("{mean:.2} ± {std:.2}"),
         Cell { score_mean: Some(mean), .. } => format!("{mean:.2}"),

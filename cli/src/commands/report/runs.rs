@@ -158,13 +158,13 @@ impl Run {
             self.env.clone_from(&own.env.id);
         }
         if evaluations.exists() {
-            let games = Columns::read(&evaluations, "steps", |name| name == "score")?;
-            let scores = games.points("steps", "score");
+            let episodes = Columns::read(&evaluations, "steps", |name| name == "score")?;
+            let scores = episodes.points("steps", "score");
             let last = scores.last().map(|[steps, _]| *steps).filter(|last| *last >= self.steps as f64);
             let of_last =
                 |last| Summary::of(scores.iter().filter(|[steps, _]| *steps == last).map(|[_, score]| *score));
             self.evaluation = last.map(|last| Score { value: of_last(last).mean, steps: last as u64 });
-            self.remarks.extend(games.remark);
+            self.remarks.extend(episodes.remark);
         }
         match RunFolder::status_of(folder) {
             Some(status) if !status.is_finished() => {

@@ -142,12 +142,12 @@ fn report(run: &Run, status: ExitStatus) {
 fn slots(arguments: &Sweep) -> Result<Vec<Slot<'_>>> {
     let cores =
         arguments.cores.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-    let (threads, most) = (usize::from(arguments.threads()), usize::from(arguments.runs_per_gpu));
+    let (threads, max_per_gpu) = (usize::from(arguments.threads()), usize::from(arguments.runs_per_gpu));
     if threads > cores {
         return Err(Error::Invalid(format!("a run of {threads} threads does not fit in {cores} cores: raise --cores")));
     }
-    let turn = |turn| arguments.devices.iter().filter(move |device| turn < most || !launcher::is_gpu(device));
-    Ok((0..cores).flat_map(turn).take(cores / threads).map(|device| Slot { device, job: None }).collect())
+    let round = |round| arguments.devices.iter().filter(move |device| round < max_per_gpu || !launcher::is_gpu(device));
+    Ok((0..cores).flat_map(round).take(cores / threads).map(|device| Slot { device, job: None }).collect())
 }
 
 fn start(run: &Run, program: &Path, device: &str, threads: u16) -> Result<Child> {

@@ -122,7 +122,7 @@ fn ends(flags: &[Option<Vec<f64>>; 3]) -> Result<Vec<Option<End>>, String> {
 }
 
 fn from_logs(logs: &[f64], actions: &Space) -> Result<Vec<f64>, String> {
-    let most = if matches!(actions, Space::Discrete { .. }) { 1e-6 } else { 700.0 };
-    check_each("action_logp", logs, 1, |log| (-700.0..=most).contains(log), "the logarithm of a probability above 0")?;
+    let max = if matches!(actions, Space::Discrete { .. }) { 1e-6 } else { 700.0 };
+    check_each("action_logp", logs, 1, |log| (-700.0..=max).contains(log), "the logarithm of a probability above 0")?;
     Ok(logs.iter().map(|log| log.exp()).collect())
 }

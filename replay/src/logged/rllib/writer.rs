@@ -144,8 +144,9 @@ impl OpenEpisode {
         let (len, [observations, next_observations, actions]) = (self.rewards.len(), &self.members);
         let action_prob: Option<Vec<f32>> = self.probabilities.iter().copied().collect();
         let id = *self.id.get_or_insert_with(|| {
-            let chances: Vec<u8> = action_prob.iter().flatten().flat_map(|chance| chance.to_le_bytes()).collect();
-            let parts = [observations.values().as_bytes(), actions.values().as_bytes(), &chances];
+            let probabilities: Vec<u8> =
+                action_prob.iter().flatten().flat_map(|probability| probability.to_le_bytes()).collect();
+            let parts = [observations.values().as_bytes(), actions.values().as_bytes(), &probabilities];
             // 53 bits, which a program that reads every number as a float keeps.
             parts.into_iter().fold(seed.rng().random(), |hash, bytes| xxh3_64_with_seed(bytes, hash)) >> 11
         });

@@ -5,7 +5,7 @@ use rlburn_core::{Error, Policy, Result, Samples, Seed, StateReader, StateWriter
 use rlburn_models::{FeedForward, Tensor};
 use rlburn_replay::{Batch, Replay, ReplayConfig, Returns, SampleId};
 
-use crate::{Draw, Memory, Minibatch};
+use crate::{Minibatch, ReplayBuffer, Sampled};
 
 pub(super) const OPTION: &str = "option";
 const RAW_ACTION: &str = "raw_action";
@@ -13,6 +13,7 @@ const RAW_ACTION: &str = "raw_action";
 /// `N` transitions, and the option that picked the action of each.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct OptionSteps {
     /// A continuous action is as it was sampled, before any clamping.
     pub transitions: Minibatch,
@@ -57,6 +58,7 @@ fn check_indices(batch: &Batch, column: &str, count: usize) -> Result<()> {
 /// What an update of Option-Critic learns from.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct OptionBatch {
     /// Sampled from replay.
     pub replayed: OptionSteps,
@@ -89,7 +91,7 @@ impl OptionReplay {
     }
 }
 
-impl<N: FeedForward> Memory<NetworkAgent<Options<N>>> for OptionReplay {
+impl<N: FeedForward> ReplayBuffer<NetworkAgent<Options<N>>> for OptionReplay {
     type Minibatch = OptionBatch;
 
     fn bytes_when_full(&self, samples: &Samples) -> u64 {
@@ -120,7 +122,7 @@ impl<N: FeedForward> Memory<NetworkAgent<Options<N>>> for OptionReplay {
         len: usize,
         steps: u64,
         are_first: bool,
-    ) -> Result<Draw<OptionBatch>> {
+    ) -> Result<Sampled<OptionBatch>> {
         let unseen = std::mem::replace(&mut self.unseen, vec![0; self.envs]);
         let newest = || OptionSteps::new(self.replay.latest(&unseen)?, agent);
         let newest = unseen.iter().any(|&steps| steps > 0).then(newest).transpose()?;
@@ -129,7 +131,7 @@ impl<N: FeedForward> Memory<NetworkAgent<Options<N>>> for OptionReplay {
             agent.calibrate(batch.observation.values());
         }
         let minibatch = OptionBatch { replayed: OptionSteps::new(batch, agent)?, newest };
-        Ok(Draw::new(minibatch).weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
+        Ok(Sampled::new(minibatch).weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
     }
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {

@@ -10,7 +10,7 @@ use rlburn_replay::{Replay, ReplayConfig, Returns, SampleId};
 use serde::Deserialize;
 
 use super::check_is_feed_forward;
-use crate::{Draw, Memory, Minibatch};
+use crate::{Minibatch, ReplayBuffer, Sampled};
 
 const LATENT: &str = "latent";
 
@@ -48,7 +48,7 @@ fn latent_column<N: QNetwork>(agent: &DqnAgent<N>) -> Result<Column> {
     column.filter(|_| agent.network().has_frozen_torso()).ok_or_else(missing)
 }
 
-impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
+impl<N: QNetwork> ReplayBuffer<DqnAgent<N>> for LatentReplay {
     type Minibatch = Minibatch;
 
     fn check(&self, agent: &DqnAgent<N>) -> Result<()> {
@@ -78,7 +78,7 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
         self.replay.can_sample()
     }
 
-    fn draw(&mut self, agent: &mut DqnAgent<N>, len: usize, steps: u64, _: bool) -> Result<Draw<Minibatch>> {
+    fn draw(&mut self, agent: &mut DqnAgent<N>, len: usize, steps: u64, _: bool) -> Result<Sampled<Minibatch>> {
         let is_prioritized = self.replay.is_prioritized();
         let batch = self.replay.sample(len, steps)?;
         let device = agent.device();
@@ -89,7 +89,7 @@ impl<N: QNetwork> Memory<DqnAgent<N>> for LatentReplay {
         };
         let observations = [observe(&batch.columns)?, observe(&batch.next_columns)?];
         let minibatch = Minibatch::around(observations, batch, &self.spec, device)?;
-        Ok(Draw::new(minibatch).weighted_if(is_prioritized, &batch.weight, &batch.ids, device))
+        Ok(Sampled::new(minibatch).weighted_if(is_prioritized, &batch.weight, &batch.ids, device))
     }
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {

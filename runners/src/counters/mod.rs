@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use rlburn_algos::Algorithm;
 use rlburn_core::{Episode, Metrics, Samples, Summary};
 use serde::{Deserialize, Serialize};
-pub(crate) use stored::TallyV1;
+pub(crate) use stored::CountersV1;
 
 use crate::Row;
 
@@ -32,7 +32,7 @@ pub(crate) struct CountsV1 {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Tally {
+pub(crate) struct Counters {
     pub(crate) now: CountsV1,
     pub(crate) at_last_row: CountsV1,
     /// The latest episodes of training.
@@ -43,7 +43,7 @@ pub(crate) struct Tally {
     best_score: Option<f64>,
 }
 
-impl Tally {
+impl Counters {
     /// Call `keep_latest` afterwards.
     pub(crate) fn count_batch(&mut self, steps: usize, episodes: &[Episode]) {
         self.now.batches += 1;

@@ -3,10 +3,10 @@
 use rlburn_core::Episode;
 use serde::{Deserialize, Serialize};
 
-use super::{CountsV1, Tally};
+use super::{Counters, CountsV1};
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct TallyV1 {
+pub(crate) struct CountersV1 {
     now: CountsV1,
     at_last_row: CountsV1,
     window: Vec<EpisodeV1>,
@@ -24,21 +24,21 @@ struct EpisodeV1 {
     nonzero_rewards: u64,
 }
 
-impl From<&Tally> for TallyV1 {
-    fn from(tally: &Tally) -> Self {
+impl From<&Counters> for CountersV1 {
+    fn from(counters: &Counters) -> Self {
         Self {
-            now: tally.now,
-            at_last_row: tally.at_last_row,
-            window: tally.window.iter().map(EpisodeV1::from).collect(),
-            recent_score: tally.recent_score,
-            evaluation: tally.evaluation.as_ref().map(|episodes| episodes.iter().map(EpisodeV1::from).collect()),
-            best_score: tally.best_score,
+            now: counters.now,
+            at_last_row: counters.at_last_row,
+            window: counters.window.iter().map(EpisodeV1::from).collect(),
+            recent_score: counters.recent_score,
+            evaluation: counters.evaluation.as_ref().map(|episodes| episodes.iter().map(EpisodeV1::from).collect()),
+            best_score: counters.best_score,
         }
     }
 }
 
-impl From<TallyV1> for Tally {
-    fn from(stored: TallyV1) -> Self {
+impl From<CountersV1> for Counters {
+    fn from(stored: CountersV1) -> Self {
         Self {
             now: stored.now,
             at_last_row: stored.at_last_row,

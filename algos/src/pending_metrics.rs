@@ -21,14 +21,14 @@ pub(crate) enum Purpose {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Readings {
+pub(crate) struct PendingMetrics {
     pub(crate) metrics: Metrics,
     pub(crate) has_warned: bool,
     purposes: Vec<Purpose>,
     waiting: Vec<AnyTensor>,
 }
 
-impl Readings {
+impl PendingMetrics {
     /// `names` are the log's first columns.
     pub(crate) fn new(names: &[&str]) -> Self {
         Self { metrics: Metrics::new(names), has_warned: false, purposes: Vec::new(), waiting: Vec::new() }

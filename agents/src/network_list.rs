@@ -14,12 +14,13 @@ const NORMALIZES: &str = "normalize_observations";
 
 /// The networks that [`Networks::parts`](crate::Networks::parts) lists.
 #[derive(Default)]
-pub struct Parts<'a> {
+#[doc(alias = "Parts")]
+pub struct NetworkList<'a> {
     /// Each network, with a name if it acts.
     networks: Vec<(Option<&'static str>, &'a mut dyn AnyNetwork)>,
 }
 
-impl<'a> Parts<'a> {
+impl<'a> NetworkList<'a> {
     /// Adds one that acting needs. In a file of weights, its keys start with `name`.
     #[must_use]
     pub fn acting(mut self, name: &'static str, network: &'a mut impl Network) -> Self {

@@ -9,12 +9,13 @@ use crate::Optimizer;
 ///
 /// An algorithm that is built with one counts the steps of all ranks, and so does its runner.
 #[derive(Debug)]
-pub struct Averaged<O> {
+#[doc(alias = "Averaged")]
+pub struct DataParallel<O> {
     optimizer: O,
     ranks: Ranks,
 }
 
-impl<O> Averaged<O> {
+impl<O> DataParallel<O> {
     /// Wraps `optimizer`. With a single rank, it changes nothing.
     pub fn new(optimizer: O, ranks: &Ranks) -> Self {
         Self { optimizer, ranks: ranks.clone() }
@@ -32,14 +33,14 @@ impl<O> Averaged<O> {
     }
 
     fn average(&self, own: &[f32], mean: &mut [f32]) -> Result<()> {
-        let share = 1.0 / self.ranks.count() as f32;
+        let fraction = 1.0 / self.ranks.count() as f32;
         self.ranks.sum(own, mean)?;
-        mean.iter_mut().for_each(|sum| *sum *= share);
+        mean.iter_mut().for_each(|sum| *sum *= fraction);
         Ok(())
     }
 }
 
-impl<O: Optimizer> Optimizer for Averaged<O> {
+impl<O: Optimizer> Optimizer for DataParallel<O> {
     fn step(&mut self, parameters: &mut [AnyTensor], gradients: &Gradients, steps: u64) -> Result<Tensor<1>> {
         let mean = (self.ranks.count() > 1).then(|| self.mean(gradients)).transpose()?;
         self.optimizer.step(parameters, mean.as_ref().unwrap_or(gradients), steps)
@@ -58,7 +59,7 @@ impl<O: Optimizer> Optimizer for Averaged<O> {
     }
 }
 
-impl<O: Stateful> Stateful for Averaged<O> {
+impl<O: Stateful> Stateful for DataParallel<O> {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         self.optimizer.save(state)
     }

@@ -6,9 +6,9 @@ use rlburn_agents::OffPolicyAgent;
 use rlburn_core::settings::within;
 use rlburn_core::{Result, Samples, StateReader, StateWriter, Stateful};
 use rlburn_models::{Device, tensor, values};
-use rlburn_replay::{Forecast, SampleId, SequenceConfig, SequenceReplay};
+use rlburn_replay::{SampleId, SequenceConfig, SequenceReplay, TdInputs};
 
-use crate::{Draw, Memory, R2d1, Sequences};
+use crate::{R2d1, ReplayBuffer, Sampled, Sequences};
 
 /// A [`SequenceReplay`] with the input priorities of an [`R2d1`] loss.
 pub struct R2d1Replay {
@@ -42,8 +42,8 @@ impl R2d1Replay {
 impl R2d1 {
     /// The priority that the loss would give these steps, with the best Q that was acted on in the place of
     /// `Q̄(s′, a*)`.
-    fn input_priority(&self, steps: &[Forecast]) -> f32 {
-        let column = |field: fn(&Forecast) -> f32| {
+    fn input_priority(&self, steps: &[TdInputs]) -> f32 {
+        let column = |field: fn(&TdInputs) -> f32| {
             tensor(&Vec::from_iter(steps.iter().map(field)), [steps.len(), 1], &Device::flex())
         };
         let [reward, discount] = [column(|step| step.reward), column(|step| step.discount)];
@@ -52,7 +52,7 @@ impl R2d1 {
     }
 }
 
-impl<A: OffPolicyAgent> Memory<A> for R2d1Replay {
+impl<A: OffPolicyAgent> ReplayBuffer<A> for R2d1Replay {
     type Minibatch = Sequences;
 
     fn bytes_when_full(&self, samples: &Samples) -> u64 {
@@ -65,7 +65,7 @@ impl<A: OffPolicyAgent> Memory<A> for R2d1Replay {
 
     fn append(&mut self, _: &A, samples: &Samples) -> Result<()> {
         for id in self.replay.append(samples)? {
-            let steps = self.scored_steps.clone().map_or(Vec::new(), |steps| self.replay.forecasts(id, steps));
+            let steps = self.scored_steps.clone().map_or(Vec::new(), |steps| self.replay.td_inputs(id, steps));
             if !steps.is_empty() {
                 self.replay.set_priorities(&[id], &[self.loss.input_priority(&steps)])?;
             }
@@ -77,13 +77,13 @@ impl<A: OffPolicyAgent> Memory<A> for R2d1Replay {
         self.replay.can_sample()
     }
 
-    fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Draw<Sequences>> {
+    fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Sampled<Sequences>> {
         let (is_prioritized, batch) = (self.replay.is_prioritized(), self.replay.sample(len, steps)?);
         if are_first {
             agent.calibrate(batch.observation.items(0..len));
         }
-        let draw = Draw::new(Sequences::new(batch, agent.spec(), agent.device())?);
-        Ok(draw.weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
+        let sampled = Sampled::new(Sequences::new(batch, agent.spec(), agent.device())?);
+        Ok(sampled.weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
     }
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {

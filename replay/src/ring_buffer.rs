@@ -11,7 +11,7 @@ use crate::layout::{Entry, Layout};
 use crate::restoring::{MAX_COUNT, require};
 use crate::returns::{Return, Returns};
 
-/// From this many steps on, what a lane holds shows better than a preview does what more steps will take.
+/// From this many steps on, what a ring buffer holds shows better than a preview does what more steps will take.
 const TELLING_STEPS: usize = 1000;
 
 /// A step, with its observations as numbers in the [`FrameLog`].
@@ -24,7 +24,7 @@ struct RecordV1 {
 }
 
 /// The last `capacity` steps of one environment, numbered from the first that was ever pushed.
-pub(crate) struct Lane {
+pub(crate) struct RingBuffer {
     capacity: usize,
     pub(crate) returns: Returns,
     /// Step `i` is at `i % capacity`, here and in `actions`. Both grow until the ring is full.
@@ -40,7 +40,7 @@ pub(crate) struct Lane {
     episode_start: u64,
 }
 
-impl Lane {
+impl RingBuffer {
     pub(crate) fn new(layout: &Layout, capacity: usize, returns: Returns, compressed: bool) -> Self {
         let stacks = layout.stacks();
         Self {
@@ -66,7 +66,7 @@ impl Lane {
     }
 
     /// The steps whose whole return is known: n steps are in, or their episode has ended.
-    pub(crate) fn drawable(&self) -> Range<u64> {
+    pub(crate) fn sampleable(&self) -> Range<u64> {
         let waiting = (self.pushed - self.episode_start).min(self.returns.n_step as u64 - 1);
         self.held().start..self.pushed - waiting
     }
@@ -188,11 +188,11 @@ impl Lane {
     }
 }
 
-pub(crate) fn check_envs(lanes: usize, samples: &Samples) -> Result<()> {
-    if samples.envs() == lanes {
+pub(crate) fn check_envs(envs: usize, samples: &Samples) -> Result<()> {
+    if samples.envs() == envs {
         return Ok(());
     }
-    Err(Error::Invalid(format!("replay was built for {lanes} environments, but was given {}", samples.envs())))
+    Err(Error::Invalid(format!("replay was built for {envs} environments, but was given {}", samples.envs())))
 }
 
 /// Puts `entry` in a slot of a ring that grows until it is full.
@@ -204,12 +204,12 @@ pub(crate) fn write_to_ring<T: Copy>(ring: &mut Vec<T>, slot: usize, entry: &[T]
 }
 
 #[derive(Serialize, Deserialize)]
-struct LaneV1 {
+struct RingBufferV1 {
     pushed: u64,
     episode_start: u64,
 }
 
-impl Lane {
+impl RingBuffer {
     pub(crate) fn check_restored(&self, layout: &Layout) -> Result<()> {
         let is_counted = self.pushed < MAX_COUNT && self.len() as u64 == self.pushed.min(self.capacity());
         require(is_counted && self.episode_start <= self.pushed, "counts of steps")?;
@@ -226,11 +226,11 @@ impl Lane {
 }
 
 /// Call `check_restored` after `restore`.
-impl Stateful for Lane {
+impl Stateful for RingBuffer {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.settings(&self.returns)?;
         state.value(&self.capacity)?;
-        state.value(&LaneV1 { pushed: self.pushed, episode_start: self.episode_start })?;
+        state.value(&RingBufferV1 { pushed: self.pushed, episode_start: self.episode_start })?;
         state.list(&self.records)?;
         state.bytes(&self.actions)?;
         self.frames.save(state)?;
@@ -240,7 +240,7 @@ impl Stateful for Lane {
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.settings("algo", &self.returns)?;
         state.expect("the number of steps kept of each environment", &self.capacity)?;
-        LaneV1 { pushed: self.pushed, episode_start: self.episode_start } = state.value()?;
+        RingBufferV1 { pushed: self.pushed, episode_start: self.episode_start } = state.value()?;
         (self.records, self.actions) = (state.list()?, state.bytes()?);
         self.frames.restore(state)?;
         self.columns.iter_mut().try_for_each(|column| column.restore(state))

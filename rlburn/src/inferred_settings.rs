@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rlburn_core::settings::{Table, to_table, within};
 use rlburn_core::{EnvSpec, Error, Result, Space};
-use rlburn_models::{Clues, ModelConfig, Recognition, WeightsFile};
+use rlburn_models::{Hints, ModelConfig, Recognition, WeightsFile};
 use rlburn_runners::RunFolder;
 use serde_json::Value;
 
@@ -34,7 +34,7 @@ const FRAME: &str = "env.frame";
 const MAX_SIDE: usize = 4096;
 
 /// A file's network, and what that is shown.
-pub(crate) struct Implied {
+pub(crate) struct InferredSettings {
     pub(crate) model: Table,
     /// The settings of the environment that the weights depend on, or all that were recorded.
     pub(crate) env: Table,
@@ -54,9 +54,9 @@ pub(crate) struct Implied {
     is_recorded: bool,
 }
 
-impl Implied {
+impl InferredSettings {
     /// `frame` is the height and width of the observations, if some are at hand.
-    pub(crate) fn by(
+    pub(crate) fn from_file(
         file: &WeightsFile,
         envs: &Environments,
         settings: &Settings,
@@ -93,11 +93,11 @@ impl Implied {
         frame: Option<[usize; 2]>,
     ) -> Result<Self> {
         let given = settings.without_preset();
-        let mut clues = clues(envs, settings)?;
-        let is_frame_of_observations = clues.frame.is_none() && frame.is_some();
-        clues.frame = clues.frame.or(frame);
+        let mut hints = hints(envs, settings)?;
+        let is_frame_of_observations = hints.frame.is_none() && frame.is_some();
+        hints.frame = hints.frame.or(frame);
         let Recognition { model, observation, actions, is_ul, is_encoder, mut assumed, mut notes, .. } =
-            file.recognise(&clues)?;
+            file.recognise(&hints)?;
 
         let mut env = Table::new();
         let frame = frame_of(&observation);
@@ -113,7 +113,7 @@ impl Implied {
             assumed.extend(["env.preprocessing", "env.frame_skip"]);
         }
         if let Some(frame) = frame.filter(|_| is_frame_of_observations) {
-            notes.extend(warn_of_unusual_frame(file, clues, frame));
+            notes.extend(warn_of_unusual_frame(file, hints, frame));
         }
         assumed.retain(|name| !given.has(name));
         Ok(Self {
@@ -179,29 +179,29 @@ impl Implied {
 }
 
 /// What the user's settings and their environment say about a foreign network.
-fn clues(envs: &Environments, settings: &Settings) -> Result<Clues> {
+fn hints(envs: &Environments, settings: &Settings) -> Result<Hints> {
     let given = settings.without_preset();
-    let mut clues = Clues::default();
-    clues.strides = given.peek("model.strides")?;
-    clues.paddings = given.peek("model.paddings")?;
-    clues.atoms = given.peek("model.atoms")?;
-    clues.frame = given.peek(FRAME)?;
-    clues.frame.into_iter().flatten().try_for_each(|side| within(FRAME, side, 1..=MAX_SIDE))?;
+    let mut hints = Hints::default();
+    hints.strides = given.peek("model.strides")?;
+    hints.paddings = given.peek("model.paddings")?;
+    hints.atoms = given.peek("model.atoms")?;
+    hints.frame = given.peek(FRAME)?;
+    hints.frame.into_iter().flatten().try_for_each(|side| within(FRAME, side, 1..=MAX_SIDE))?;
     if !settings.has("env.id") {
-        return Ok(clues);
+        return Ok(hints);
     }
-    if clues.frame.is_some() {
+    if hints.frame.is_some() {
         return Err(Error::setting(FRAME, "is for `predict` and `ope`: a game's frames follow `env.preprocessing`"));
     }
     let spec = envs.take(&mut settings.clone())?.spec;
     if let Space::Discrete { count } = spec.action {
-        clues.actions = Some(count);
+        hints.actions = Some(count);
     }
     // A game's frames are left to the file, unless the user has chosen them.
     if given.has("env.preprocessing") || !environment::is_game(settings)? {
-        clues.frame = frame_of(&spec.observation);
+        hints.frame = frame_of(&spec.observation);
     }
-    Ok(clues)
+    Ok(hints)
 }
 
 fn frame_of(observation: &Space) -> Option<[usize; 2]> {
@@ -212,9 +212,9 @@ fn frame_of(observation: &Space) -> Option<[usize; 2]> {
 }
 
 /// Frames of several sizes give a network as many features. If a usual size is among them, that is the likelier one.
-fn warn_of_unusual_frame(file: &WeightsFile, mut clues: Clues, [height, width]: [usize; 2]) -> Option<String> {
-    clues.frame = None;
-    let usual = frame_of(&file.recognise(&clues).ok()?.observation).filter(|usual| *usual != [height, width])?;
+fn warn_of_unusual_frame(file: &WeightsFile, mut hints: Hints, [height, width]: [usize; 2]) -> Option<String> {
+    hints.frame = None;
+    let usual = frame_of(&file.recognise(&hints).ok()?.observation).filter(|usual| *usual != [height, width])?;
     let cause = if usual == [width, height] { ", so their height and width may be swapped" } else { "" };
     Some(format!(
         "warning: {} fits the usual frames of {}×{}, but the observations are {height}×{width}{cause}",

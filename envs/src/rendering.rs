@@ -36,8 +36,8 @@ impl Rod {
         let [[start_x, start_y], [end_x, end_y]] = self.ends;
         let (along, offset) = ([end_x - start_x, end_y - start_y], [x - start_x, y - start_y]);
         let dot = |one: Point, other: Point| one[0] * other[0] + one[1] * other[1];
-        let share = (dot(offset, along) / dot(along, along).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
-        let gap = [offset[0] - share * along[0], offset[1] - share * along[1]];
+        let fraction = (dot(offset, along) / dot(along, along).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
+        let gap = [offset[0] - fraction * along[0], offset[1] - fraction * along[1]];
         dot(gap, gap) <= self.radius * self.radius
     }
 }

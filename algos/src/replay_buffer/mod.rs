@@ -10,7 +10,8 @@ use rlburn_replay::SampleId;
 pub use transitions::Minibatch;
 
 /// A replay buffer: where [`OffPolicy`](crate::OffPolicy) keeps the experience of an agent of type `A`.
-pub trait Memory<A>: Stateful + Send {
+#[doc(alias = "Memory")]
+pub trait ReplayBuffer<A>: Stateful + Send {
     /// What a loss is given.
     type Minibatch;
 
@@ -44,7 +45,7 @@ pub trait Memory<A>: Stateful + Send {
     /// Samples a minibatch of `len` items after `steps` steps. If they `are_first`, the agent calibrates itself on
     /// them. Observations reach the device through [`Agent::observe_with`](rlburn_agents::Agent::observe_with).
     #[doc(alias = "sample")]
-    fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Draw<Self::Minibatch>>;
+    fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Sampled<Self::Minibatch>>;
 
     /// Sets the priorities of items that were sampled with importance weights.
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()>;
@@ -72,14 +73,15 @@ pub(crate) fn check_is_feed_forward(agent: &impl Policy) -> Result<()> {
 /// A minibatch, and what it takes to correct for how it was sampled.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Draw<B> {
+#[doc(alias = "Draw")]
+pub struct Sampled<B> {
     /// What the loss is given.
     pub minibatch: B,
     /// If the items were sampled by priority, the importance weight of each, `[N, 1]`, and which they are.
     pub weights: Option<(Tensor<2>, Vec<SampleId>)>,
 }
 
-impl<B> Draw<B> {
+impl<B> Sampled<B> {
     /// A minibatch that was sampled uniformly.
     pub fn new(minibatch: B) -> Self {
         Self { minibatch, weights: None }

@@ -7,7 +7,7 @@ use rlburn_replay::{Batch, Replay, SampleId};
 
 use super::check_is_feed_forward;
 use crate::equations::td_target;
-use crate::{Draw, Memory};
+use crate::{ReplayBuffer, Sampled};
 
 /// `N` samples from replay, on a device. The target of each is `reward + discount · value(next_observation)`.
 #[derive(Clone, Debug)]
@@ -125,7 +125,7 @@ pub(crate) fn action_tensor(actions: Values<'_>, space: &Space, device: &Device)
     Ok(tensor(&floats, [floats.len() / space.elements(), space.elements()], device))
 }
 
-impl<A: OffPolicyAgent> Memory<A> for Replay {
+impl<A: OffPolicyAgent> ReplayBuffer<A> for Replay {
     type Minibatch = Minibatch;
 
     fn check(&self, agent: &A) -> Result<()> {
@@ -152,13 +152,13 @@ impl<A: OffPolicyAgent> Memory<A> for Replay {
         self.can_sample()
     }
 
-    fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Draw<Minibatch>> {
+    fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Sampled<Minibatch>> {
         let (is_prioritized, batch) = (self.is_prioritized(), self.sample(len, steps)?);
         if are_first {
             agent.calibrate(batch.observation.values());
         }
-        let draw = Draw::new(Minibatch::for_agent(batch, agent)?);
-        Ok(draw.weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
+        let sampled = Sampled::new(Minibatch::for_agent(batch, agent)?);
+        Ok(sampled.weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
     }
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {

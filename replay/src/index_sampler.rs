@@ -13,31 +13,31 @@ use crate::{NewPriority, ReplayConfig};
 /// Which item was sampled, so that its priority can be set once its error is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SampleId {
-    pub(crate) lane: usize,
-    /// Among all the samples that its lane has ever had.
+    pub(crate) env: usize,
+    /// Among all the samples that its environment has ever had.
     pub(crate) number: u64,
 }
 
-/// Knows which items of each lane can be sampled, and nothing of what they hold.
-pub(crate) struct Picker {
+/// Knows which items of each environment can be sampled, and nothing of what they hold.
+pub(crate) struct IndexSampler {
     config: ReplayConfig,
-    /// The most samples that a lane has at once.
+    /// The most samples that an environment has at once.
     slots: usize,
-    drawable: Vec<Range<u64>>,
+    sampleable: Vec<Range<u64>>,
     rng: Rng,
-    /// If replay is prioritized, `priority^α` for each slot of each lane, and 0 where nothing can be sampled.
+    /// If replay is prioritized, `priority^α` for each slot of each environment, and 0 where nothing can be sampled.
     tree: Option<SumTree>,
     largest_priority: f64,
 }
 
-impl Picker {
-    pub(crate) fn new(config: &ReplayConfig, lanes: usize, slots: usize, seed: Seed) -> Self {
+impl IndexSampler {
+    pub(crate) fn new(config: &ReplayConfig, envs: usize, slots: usize, seed: Seed) -> Self {
         Self {
             config: config.clone(),
             slots,
-            drawable: vec![0..0; lanes],
+            sampleable: vec![0..0; envs],
             rng: seed.derive("replay").rng(),
-            tree: config.prioritized.then(|| SumTree::new(lanes * slots)),
+            tree: config.prioritized.then(|| SumTree::new(envs * slots)),
             largest_priority: config.default_priority,
         }
     }
@@ -56,12 +56,12 @@ impl Picker {
     }
 
     pub(crate) fn can_pick(&self) -> bool {
-        self.drawable.iter().any(|numbers| !numbers.is_empty())
+        self.sampleable.iter().any(|numbers| !numbers.is_empty())
     }
 
     fn set(&mut self, id: SampleId, mass: f64) {
         if let Some(tree) = &mut self.tree {
-            tree.set(id.lane * self.slots + (id.number % self.slots as u64) as usize, mass);
+            tree.set(id.env * self.slots + (id.number % self.slots as u64) as usize, mass);
         }
     }
 
@@ -69,17 +69,17 @@ impl Picker {
         priority.max(self.config.least_priority).powf(self.config.priority_exponent)
     }
 
-    /// Notes which of a lane's items can be sampled now, and gives the new ones. Neither end ever moves back.
-    pub(crate) fn advance(&mut self, lane: usize, drawable: Range<u64>) -> Range<u64> {
-        let before = std::mem::replace(&mut self.drawable[lane], drawable.clone());
-        let new = before.end.max(drawable.start)..drawable.end;
+    /// Notes which of an environment's items can be sampled now, and gives the new ones. Neither end ever moves back.
+    pub(crate) fn advance(&mut self, env: usize, sampleable: Range<u64>) -> Range<u64> {
+        let before = std::mem::replace(&mut self.sampleable[env], sampleable.clone());
+        let new = before.end.max(sampleable.start)..sampleable.end;
         if self.is_prioritized() {
             let mass = self.mass(match self.config.new_priority {
                 NewPriority::Fixed => self.config.default_priority,
                 NewPriority::Largest => self.largest_priority,
             });
-            (before.start..drawable.start).for_each(|number| self.set(SampleId { lane, number }, 0.0));
-            new.clone().for_each(|number| self.set(SampleId { lane, number }, mass));
+            (before.start..sampleable.start).for_each(|number| self.set(SampleId { env, number }, 0.0));
+            new.clone().for_each(|number| self.set(SampleId { env, number }, mass));
         }
         new
     }
@@ -87,7 +87,7 @@ impl Picker {
     /// Samples independently, and gives each item its importance weight `(priority^α + offset)^−β`, over the largest of
     /// these. `steps` is the clock of β.
     pub(crate) fn pick(&mut self, ids: &mut [SampleId], weights: &mut [f32], offset: f64, steps: u64) -> Result<()> {
-        let longest = self.drawable.iter().map(|numbers| numbers.end - numbers.start).max().unwrap_or(0);
+        let longest = self.sampleable.iter().map(|numbers| numbers.end - numbers.start).max().unwrap_or(0);
         if longest == 0 {
             return Err(Error::Invalid("replay has no sample whose whole return is known yet".into()));
         }
@@ -97,25 +97,25 @@ impl Picker {
             return Ok(());
         };
         let leaves: Vec<usize> = ids.iter().map(|_| tree.find(self.rng.random())).collect();
-        let least = leaves.iter().map(|&leaf| tree.get(leaf)).fold(f64::INFINITY, f64::min);
+        let min_mass = leaves.iter().map(|&leaf| tree.get(leaf)).fold(f64::INFINITY, f64::min);
         let (beta, slots) = (self.config.importance_exponent.at(steps), self.slots as u64);
         for ((id, weight), leaf) in ids.iter_mut().zip(weights).zip(leaves) {
-            let (lane, slot) = (leaf / self.slots, (leaf % self.slots) as u64);
-            let oldest = self.drawable[lane].start;
-            *id = SampleId { lane, number: oldest + (slot + slots - oldest % slots) % slots };
-            *weight = ((least + offset) / (tree.get(leaf) + offset)).powf(beta) as f32;
+            let (env, slot) = (leaf / self.slots, (leaf % self.slots) as u64);
+            let oldest = self.sampleable[env].start;
+            *id = SampleId { env, number: oldest + (slot + slots - oldest % slots) % slots };
+            *weight = ((min_mass + offset) / (tree.get(leaf) + offset)).powf(beta) as f32;
         }
         Ok(())
     }
 
-    /// Samples from a grid of lanes × `longest` items until it hits one that can be sampled, so that short lanes get no
-    /// more than their share.
+    /// Samples from a grid of environments × `longest` items until it hits one that can be sampled, so that short
+    /// environments get no more than their share.
     fn pick_uniformly(&mut self, longest: u64) -> SampleId {
         loop {
-            let lane = self.rng.random_range(0..self.drawable.len());
-            let number = self.drawable[lane].start + self.rng.random_range(0..longest);
-            if number < self.drawable[lane].end {
-                return SampleId { lane, number };
+            let env = self.rng.random_range(0..self.sampleable.len());
+            let number = self.sampleable[env].start + self.rng.random_range(0..longest);
+            if number < self.sampleable[env].end {
+                return SampleId { env, number };
             }
         }
     }
@@ -133,7 +133,7 @@ impl Picker {
             return Err(Error::Failed(format!("a priority must be finite and not negative, but one is {bad}")));
         }
         for (&id, &priority) in ids.iter().zip(priorities) {
-            if self.drawable.get(id.lane).is_some_and(|numbers| numbers.contains(&id.number)) {
+            if self.sampleable.get(id.env).is_some_and(|numbers| numbers.contains(&id.number)) {
                 self.largest_priority = self.largest_priority.max(priority.into());
                 self.set(id, self.mass(priority.into()));
             }
@@ -143,20 +143,20 @@ impl Picker {
 }
 
 #[derive(Serialize, Deserialize)]
-struct PickerV1 {
-    drawable: Vec<Range<u64>>,
+struct IndexSamplerV1 {
+    sampleable: Vec<Range<u64>>,
     rng: Rng,
     largest_priority: f64,
 }
 
-impl Picker {
-    /// Checks that it offers just the samples that the restored lanes have.
-    pub(crate) fn check_restored(&self, drawable: impl Iterator<Item = Range<u64>>) -> Result<()> {
-        require(drawable.eq(self.drawable.iter().cloned()), "steps and samples")?;
+impl IndexSampler {
+    /// Checks that it offers just the samples that the restored environments have.
+    pub(crate) fn check_restored(&self, sampleable: impl Iterator<Item = Range<u64>>) -> Result<()> {
+        require(sampleable.eq(self.sampleable.iter().cloned()), "steps and samples")?;
         let Some(tree) = &self.tree else { return Ok(()) };
         let slots = self.slots as u64;
         let has_its_mass = |(leaf, mass): (usize, &f64)| {
-            let numbers = &self.drawable[leaf / self.slots];
+            let numbers = &self.sampleable[leaf / self.slots];
             let place = ((leaf % self.slots) as u64 + slots - numbers.start % slots) % slots;
             if numbers.contains(&(numbers.start + place)) { *mass > 0.0 } else { *mass == 0.0 }
         };
@@ -168,19 +168,24 @@ impl Picker {
     }
 }
 
-impl Stateful for Picker {
+impl Stateful for IndexSampler {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.settings(&self.config)?;
-        state.value(&(self.drawable.len(), self.slots))?;
+        state.value(&(self.sampleable.len(), self.slots))?;
         let largest_priority = self.largest_priority;
-        state.value(&PickerV1 { drawable: self.drawable.clone(), rng: self.rng.clone(), largest_priority })?;
+        state.value(&IndexSamplerV1 {
+            sampleable: self.sampleable.clone(),
+            rng: self.rng.clone(),
+            largest_priority,
+        })?;
         self.tree.iter().try_for_each(|tree| tree.save(state))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.settings("replay", &self.config)?;
-        state.expect("replay's shape (environments, samples of each)", &(self.drawable.len(), self.slots))?;
-        PickerV1 { drawable: self.drawable, rng: self.rng, largest_priority: self.largest_priority } = state.value()?;
+        state.expect("replay's shape (environments, samples of each)", &(self.sampleable.len(), self.slots))?;
+        IndexSamplerV1 { sampleable: self.sampleable, rng: self.rng, largest_priority: self.largest_priority } =
+            state.value()?;
         self.tree.iter_mut().try_for_each(|tree| tree.restore(state))
     }
 }

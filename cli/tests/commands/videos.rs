@@ -20,14 +20,14 @@ fn frames(bytes: &[u8]) -> Vec<(Vec<u8>, u16)> {
 }
 
 #[test]
-fn a_video_is_the_first_game_in_real_time_and_changes_no_score() {
+fn a_video_is_the_first_episode_in_real_time_and_changes_no_score() {
     let shell = Shell::new();
     shell.json(&format!("train cartpole-dqn {SHORT} --out run"));
     let flags = "run --episodes 5 --set eval.envs=2 --epsilon 1";
-    let filmed = shell.json(&format!("eval {flags} --video new/pole.gif --record steps.json"));
-    assert_eq!(filmed, shell.json(&format!("eval {flags}")));
+    let recorded = shell.json(&format!("eval {flags} --video new/pole.gif --record steps.json"));
+    assert_eq!(recorded, shell.json(&format!("eval {flags}")));
 
-    let (frames, steps) = (frames(&shell.read("new/pole.gif")), filmed["scores"][0].as_f64().unwrap() as usize);
+    let (frames, steps) = (frames(&shell.read("new/pole.gif")), recorded["scores"][0].as_f64().unwrap() as usize);
     assert_eq!(Vec::from_iter(frames.iter().map(|(_, delay)| *delay)), [vec![2; steps], vec![100]].concat());
     // A pole that left a trail would cover more and more.
     let pole = |(canvas, _): &(Vec<u8>, u16)| canvas.chunks(4).filter(|pixel| *pixel == [230, 159, 0, 255]).count();
