@@ -51,7 +51,8 @@ impl OptionsConfig {
         let options = self.options;
         let init =
             |role, name| build(role, seed.derive(name)).map(|network| Learnable::seeded(network, seed.derive(name)));
-        let (critic, shape) = (init(Role::valuing(options), "critic")?, [options, actions.size()]);
+        let critic = init(Role::valuing(options), "critic")?;
+        let shape = [options, actions.size()];
         let log_std = |device| Param::from_tensor(tensor(&vec![FIRST_LOG_STD; shape[0] * shape[1]], shape, &device));
         let policies = PolicyNetwork {
             networks: vec![build(Role::new(options * actions.size()), seed.derive("policies"))?],
@@ -163,7 +164,10 @@ impl<N: FeedForward> Networks for Options<N> {
         let parts = NetworkList::default().acting("critic", self.critic.network_mut()).learning(&mut self.target);
         let parts = parts.acting("policies", self.policies.network_mut());
         let parts = parts.acting("terminations", self.terminations.network_mut());
-        self.interests.iter_mut().fold(parts, |parts, interests| parts.acting("interests", interests.network_mut()))
+        if let Some(interests) = &mut self.interests {
+            return parts.acting("interests", interests.network_mut());
+        }
+        parts
     }
 
     /// `option` is the one that picked the action, `raw_action` that action before any clamping, and `option_steps` the
@@ -186,8 +190,10 @@ impl<N: FeedForward> Networks for Options<N> {
 
     fn act(&self, mut input: AgentInput<'_, Option<Following>>) -> AgentOutput {
         let q = self.critic.forward(&input.observation, None);
-        let scores =
-            self.interests.iter().fold(q.clone(), |q, own| interest_logits(own.forward(&input.observation, None), q));
+        let mut scores = q.clone();
+        if let Some(interests) = &self.interests {
+            scores = interest_logits(interests.forward(&input.observation, None), scores);
+        }
         let terminations = sigmoid(self.terminations.forward(&input.observation, None));
         let policies = self.parameters(&self.policies, &input.observation).flatten(1, 2);
         let [q, scores, terminations, policies] = input.read([q, scores, terminations, policies]);

@@ -94,7 +94,8 @@ impl<N: FeedForward> SoftActorCritic<N> {
 
     fn bounded(&self, outputs: Tensor<2>) -> Tensor<2> {
         let ActionSet::Continuous(len) = self.actions else { return outputs };
-        let ([min, max], log_std) = (LOG_STD_RANGE, outputs.clone().narrow(1, len, len));
+        let [min, max] = LOG_STD_RANGE;
+        let log_std = outputs.clone().narrow(1, len, len);
         let log_std = match self.config.soft_clip {
             true => (log_std.tanh() + 1.0) * ((max - min) / 2.0) + min,
             false => log_std.clamp(min, max),

@@ -148,7 +148,8 @@ impl<A: OffPolicyAgent> ReplayBuffer<A> for GraphReplay {
         if are_first {
             agent.calibrate(batch.transitions.observation.values());
         }
-        let (device, shape) = (agent.device(), [len, batch.q.len() / len]);
+        let device = agent.device();
+        let shape = [len, batch.q.len() / len];
         Ok(Sampled::new(GraphMinibatch {
             transitions: Minibatch::for_agent(&batch.transitions, agent)?,
             q: tensor(&batch.q, shape, device),

@@ -26,7 +26,8 @@ impl<O> DataParallel<O> {
         let present = Vec::from_iter(gradients.iter().flatten().cloned());
         let mut values = values_together(&present).into_iter();
         let mean = |gradient: &Option<AnyTensor>| {
-            let (gradient, own) = (gradient.as_ref()?, values.next()?);
+            let gradient = gradient.as_ref()?;
+            let own = values.next()?;
             Some(gradient.with_written(|mean| self.average(&own, mean)))
         };
         gradients.iter().map(mean).map(Option::transpose).collect()

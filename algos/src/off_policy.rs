@@ -80,8 +80,11 @@ impl<L, M> OffPolicy<L, M> {
         L: Loss<A, M::Minibatch>,
     {
         agent.begin_update(self.updates, steps);
-        let Losses { losses, errors, priorities, metrics, warning } = self.loss.losses(agent, &sampled.minibatch);
-        let loss = sampled.weights.iter().fold(losses, |losses, (weights, _)| losses * weights.clone()).mean();
+        let Losses { mut losses, errors, priorities, metrics, warning } = self.loss.losses(agent, &sampled.minibatch);
+        if let Some((weights, _)) = &sampled.weights {
+            losses = losses * weights.clone();
+        }
+        let loss = losses.mean();
         self.optimizers.steps = steps;
         self.optimizers.step_main(agent.online_mut(), loss, None)?;
         self.loss.improve(agent, &sampled.minibatch, &mut self.optimizers)?;
@@ -165,7 +168,8 @@ impl<A: OffPolicyAgent, M: ReplayBuffer<A>, L: Loss<A, M::Minibatch>> Algorithm<
         agent.update_normalizer(samples, &self.optimizers.ranks)?;
         self.replay.append(agent, samples)?;
         self.loss.observe(samples, self.optimizers.metrics(|| self.loss.figures()))?;
-        let (size, batch) = (self.update_size(), samples.steps() * self.optimizers.ranks.count());
+        let size = self.update_size();
+        let batch = samples.steps() * self.optimizers.ranks.count();
         self.pace.note_batch(steps.saturating_sub(batch as u64), self.updates, size);
         while self.updates < self.pace.updates_due(steps, size) && self.optimizers.ranks.all(self.replay.can_draw())? {
             let due_at = self.pace.due_at(self.updates + 1, size);

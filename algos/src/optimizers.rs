@@ -76,7 +76,8 @@ impl Optimizers {
 
     /// Moves `network` one step down `loss`, with the optimizer of the parameter group `part`.
     pub fn step<N: Module>(&mut self, part: &str, network: &mut Learnable<N>, loss: Tensor<1>) -> Result<()> {
-        let (index, gradients) = (self.index_of(part)?, network.backward(&loss));
+        let index = self.index_of(part)?;
+        let gradients = network.backward(&loss);
         self.pass_on_warnings(network);
         let norm = network.change_parameters(|parameters| self.apply(index, parameters, &gradients))?;
         self.pending.add_vitals([loss, norm], None, self.steps);

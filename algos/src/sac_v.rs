@@ -59,7 +59,8 @@ impl SacV {
         if agent.networks().values_all_actions() {
             return Expected::over_all_actions(parameters, min_q(None));
         }
-        let (shape, device) = ([parameters.dims()[0], agent.actions().size()], parameters.device());
+        let shape = [parameters.dims()[0], agent.actions().size()];
+        let device = parameters.device();
         let noise = |kind: Noise| kind.tensor(shape, &mut agent.update_rng(purpose), &device);
         let (action, log_probability) = match agent.actions() {
             ActionSet::Discrete(_) => {
@@ -73,7 +74,8 @@ impl SacV {
 
 impl<N: FeedForward> Loss<SacAgent<N>> for SacV {
     fn losses(&self, agent: &mut SacAgent<N>, batch: &Minibatch) -> Losses {
-        let (networks, now) = (agent.networks(), &batch.observation);
+        let networks = agent.networks();
+        let now = &batch.observation;
         let q_target = batch.target(networks.target_value.forward(&batch.next_observation, None));
         let value_target =
             self.expected(agent, now, networks.policy(now), "value").soft_value(networks.temperature.alpha());
@@ -109,7 +111,8 @@ impl<N: FeedForward> Loss<SacAgent<N>> for SacV {
             ActionSet::Discrete(count) => (count as f32).ln(),
             continuous => -(continuous.size() as f32),
         };
-        let (networks, entropy) = (agent.networks_mut(), expected.entropy.clone().without_autodiff());
+        let networks = agent.networks_mut();
+        let entropy = expected.entropy.clone().without_autodiff();
         let loss = -expected.soft_value(networks.temperature.alpha()).mean();
         optimizers.log("actor_loss", loss.clone());
         optimizers.log("entropy", entropy.clone().mean());

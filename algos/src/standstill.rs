@@ -8,7 +8,8 @@ pub(crate) fn warning(setting: &str, steps: Range<u64>, is_zero_at: impl Fn(u64)
     if steps.is_empty() || !is_zero_at(nearly_end) || !is_zero_at(steps.end) {
         return None;
     }
-    let (mut earliest, mut first_zero) = (0, nearly_end);
+    let mut earliest = 0;
+    let mut first_zero = nearly_end;
     while earliest < first_zero {
         let middle = earliest.midpoint(first_zero);
         if is_zero_at(middle) { first_zero = middle } else { earliest = middle + 1 }

@@ -140,7 +140,8 @@ impl<'a> ValuesMut<'a> {
     pub fn copy_from(self, source: Values<'_>) -> Result<()> {
         if source.dtype != self.dtype || source.bytes.len() != self.bytes.len() {
             let describe = |values: Values| format!("{} {:?}", values.bytes.len() / values.dtype.size(), values.dtype);
-            let (expected, found) = (describe(self.as_values()), describe(source));
+            let expected = describe(self.as_values());
+            let found = describe(source);
             return Err(Error::Invalid(format!("expected {expected} values, but was given {found}")));
         }
         self.bytes.copy_from_slice(source.bytes);

@@ -80,8 +80,8 @@ impl ListV1 {
     }
 
     fn summary(self) -> Summary {
-        let (sample, std) =
-            (Summary::of(self.kept.into_iter().map(f64::from)), (self.squared_deviations / self.count as f64).sqrt());
+        let sample = Summary::of(self.kept.into_iter().map(f64::from));
+        let std = (self.squared_deviations / self.count as f64).sqrt();
         self.range.map_or(sample, |(min, max)| Summary {
             mean: self.mean,
             std,

@@ -98,9 +98,11 @@ impl IndexSampler {
         };
         let leaves: Vec<usize> = ids.iter().map(|_| tree.find(self.rng.random())).collect();
         let min_mass = leaves.iter().map(|&leaf| tree.get(leaf)).fold(f64::INFINITY, f64::min);
-        let (beta, slots) = (self.config.importance_exponent.at(steps), self.slots as u64);
+        let beta = self.config.importance_exponent.at(steps);
+        let slots = self.slots as u64;
         for ((id, weight), leaf) in ids.iter_mut().zip(weights).zip(leaves) {
-            let (env, slot) = (leaf / self.slots, (leaf % self.slots) as u64);
+            let env = leaf / self.slots;
+            let slot = (leaf % self.slots) as u64;
             let oldest = self.sampleable[env].start;
             *id = SampleId { env, number: oldest + (slot + slots - oldest % slots) % slots };
             *weight = ((min_mass + offset) / (tree.get(leaf) + offset)).powf(beta) as f32;

@@ -10,7 +10,9 @@
 //!
 //! let spec = EnvSpec::new("corridor", Space::symmetric(&[10.0]), Space::Discrete { count: 2 });
 //! let mut replay = ReplayConfig::default().size(100).init(&spec, 1, Returns::new(0.5, 3), Seed::new(0))?;
-//! let (before, action, after) = (Values::new(&[0f32]), Values::new(&[1i64]), Values::new(&[1f32]));
+//! let before = Values::new(&[0f32]);
+//! let action = Values::new(&[1i64]);
+//! let after = Values::new(&[1f32]);
 //! replay.push(0, Transition::new(before, action, 2.0, Some(End::Truncated), after))?;
 //!
 //! let batch = replay.sample(1, 0)?;

@@ -35,7 +35,9 @@ impl Returns {
 
     /// `Σ γᵏ rₖ` over the first n of these rewards, stopping at an episode's end.
     pub(crate) fn of(self, future: impl Iterator<Item = (f32, Option<End>)>) -> Return {
-        let (mut sum, mut discount, mut steps) = (0.0, 1.0, 0);
+        let mut sum = 0.0;
+        let mut discount = 1.0;
+        let mut steps = 0;
         for (reward, end) in future.take(self.n_step) {
             sum += discount * f64::from(reward);
             discount = if end == Some(End::Terminated) { 0.0 } else { discount * self.discount };

@@ -49,7 +49,8 @@ impl SumTree {
 
     /// The leaf that lies at `fraction` (from 0 to 1) of the total. While any leaf has mass, this one has.
     pub(crate) fn find(&self, fraction: f64) -> usize {
-        let (mut node, mut mass) = (1, fraction * self.total());
+        let mut node = 1;
+        let mut mass = fraction * self.total();
         while node < self.leaves {
             let (left, right) = (self.nodes[2 * node], self.nodes[2 * node + 1]);
             (node, mass) = if mass < left || right == 0.0 { (2 * node, mass) } else { (2 * node + 1, mass - left) };
@@ -64,7 +65,8 @@ impl Stateful for SumTree {
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
-        let (leaves, saved) = (self.leaves, state.list::<f64>()?);
+        let leaves = self.leaves;
+        let saved = state.list::<f64>()?;
         if ![0, leaves].contains(&saved.len()) {
             return Err(Error::State(format!("expected {leaves} priorities, but found {}", saved.len())));
         }

@@ -68,9 +68,11 @@ impl Checkpoint {
         let mut summed = Crc32cReader::new_with_seed(file, crc32c::crc32c(&header()));
         let mut frame = BufReader::with_capacity(1 << 18, (&mut summed).take(frame_bytes));
         io::copy(&mut frame, &mut io::sink()).map_err(Error::file(path))?;
-        let (found, mut expected) = (summed.crc32c(), [0; 4]);
+        let found = summed.crc32c();
+        let mut expected = [0; 4];
         summed.read_exact(&mut expected).map_err(Error::file(path))?;
-        let (version, is_summed_right) = (u32::from_le_bytes(version), found == u32::from_le_bytes(expected));
+        let version = u32::from_le_bytes(version);
+        let is_summed_right = found == u32::from_le_bytes(expected);
         if version > FORMAT_VERSION && !is_summed_right {
             let problem = format!("has format version {version}, and this release reads up to {FORMAT_VERSION}");
             let advice = "use the release that wrote it or, to go on from an earlier checkpoint, move it away";

@@ -36,13 +36,15 @@ impl Console {
     }
 
     fn describe(&mut self, now: &Progress, before: &Progress) -> String {
-        let (seconds, steps) = (now.seconds - before.seconds, (now.steps - before.steps) as f64);
+        let seconds = now.seconds - before.seconds;
+        let steps = (now.steps - before.steps) as f64;
         let latest = if seconds > 0.0 { steps / seconds } else { now.steps as f64 / now.seconds };
         let fraction = (seconds / 3.0).min(1.0);
         let rate = *self.rate.insert(self.rate.map_or(latest, |rate| rate + fraction * (latest - rate)));
         let clock =
             |seconds: f64| FormattedDuration(std::time::Duration::try_from_secs_f64(seconds).unwrap_or_default());
-        let (elapsed, left) = (clock(now.seconds), clock(now.total_steps.saturating_sub(now.steps) as f64 / rate));
+        let elapsed = clock(now.seconds);
+        let left = clock(now.total_steps.saturating_sub(now.steps) as f64 / rate);
         let score = now.score.map_or("-".into(), |score| format!("{score:.1}"));
         format!(
             "step {}/{} | score {score} | {rate:.0} steps/s | {elapsed} done, {left} left",
@@ -60,8 +62,8 @@ impl Default for Console {
 impl Logger for Console {
     fn progress(&mut self, now: &Progress) {
         let before = *self.last_shown.get_or_insert(*now);
-        let (period, is_over) =
-            (if self.bar.is_some() { BAR_PERIOD } else { LINE_PERIOD }, now.steps >= now.total_steps);
+        let period = if self.bar.is_some() { BAR_PERIOD } else { LINE_PERIOD };
+        let is_over = now.steps >= now.total_steps;
         if now.seconds - before.seconds < period && !is_over {
             return;
         }

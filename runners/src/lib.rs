@@ -16,7 +16,8 @@
 //! let model = ModelConfig::default().init_q(sampler.spec(), seed, &device("cpu")?)?;
 //! let agent = DqnAgent::new(model, &EpsilonGreedyConfig::default(), sampler.spec(), seed)?;
 //! let replay = ReplayConfig::default().init(sampler.spec(), sampler.envs(), Returns::default(), seed)?;
-//! let (loss, adam) = (DqnConfig::default().init()?, AdamConfig::default().init()?);
+//! let loss = DqnConfig::default().init()?;
+//! let adam = AdamConfig::default().init()?;
 //! let algorithm = OffPolicyConfig::default().warmup_steps(100).init(loss, adam, replay)?;
 //!
 //! let outcome = RunConfig::default().steps(500).init(sampler, agent, algorithm)?.train()?;

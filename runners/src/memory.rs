@@ -75,7 +75,8 @@ impl MemoryEstimate {
     /// The estimate in a sentence, if the run has replay.
     pub(crate) fn describe(&self) -> Option<String> {
         let free = self.free.map_or(String::new(), |free| format!(", of {} free", size(free)));
-        let (replay, networks) = (size(self.replay), size(self.networks));
+        let replay = size(self.replay);
+        let networks = size(self.networks);
         (self.replay > 0)
             .then(|| format!("replay will take about {replay} of memory, and the networks {networks}{free}"))
     }
@@ -145,7 +146,8 @@ fn activations_per_row(weights: &Weights, observation: &Space) -> u64 {
 
 /// The free bytes, and whose they are, on a system that says.
 fn free() -> Option<(u64, &'static str)> {
-    let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    let mut system = System::new().ok()?;
+    let own = sysinfo::get_current_pid().ok()?;
     system.refresh_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
     // A cgroup's own count of free memory counts cached files as used.

@@ -30,7 +30,8 @@ impl Stop {
     pub fn on_signals() -> Result<Self> {
         let stop = Self::default();
         let failed = |cause| Error::Failed(format!("cannot listen for signals: {cause}"));
-        let (first, is_past_echo) = (stop.clone(), Arc::new(AtomicBool::new(false)));
+        let first = stop.clone();
+        let is_past_echo = Arc::new(AtomicBool::new(false));
         flag::register_conditional_shutdown(SIGINT, SIGNALLED + SIGINT, is_past_echo.clone()).map_err(failed)?;
         let watch = move || {
             while !first.is_requested() {

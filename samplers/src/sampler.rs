@@ -218,7 +218,8 @@ impl Filling<'_> {
 
     /// Has the policy pick the group's actions.
     fn act(&mut self, group: &mut Group, row: usize) -> Result<()> {
-        let (samples, envs) = (&mut *self.samples, group.envs.clone());
+        let samples = &mut *self.samples;
+        let envs = group.envs.clone();
         let row_start = row * samples.envs();
         let items = row_start + envs.start..row_start + envs.end;
         samples.inputs.copy_from(items.start, &group.inputs)?;

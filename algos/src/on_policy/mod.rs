@@ -93,7 +93,8 @@ impl OnPolicyConfig {
         within("algo.lambda", self.lambda, 0.0..=1.0)?;
         within("algo.epochs", self.epochs, 1..=1000)?;
         within("algo.minibatches", self.minibatches, 1..=1 << 16)?;
-        let (optimizers, rng) = (Optimizers::new(optimizer, &[]), seed.derive("minibatches").rng());
+        let optimizers = Optimizers::new(optimizer, &[]);
+        let rng = seed.derive("minibatches").rng();
         Ok(OnPolicy { config: self.clone(), loss, optimizers, rng, updates: 0, samples_trained_on: 0 })
     }
 }

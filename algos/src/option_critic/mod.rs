@@ -115,9 +115,12 @@ impl<N: FeedForward> Loss<OptionAgent<N>, OptionBatch> for OptionCritic {
         let config = &self.config;
         let steps = if config.replay_policies { Some(&batch.replayed) } else { batch.newest.as_ref() };
         let Some(steps) = steps else { return Ok(()) };
-        let (actions, networks, transitions) = (agent.actions(), agent.networks_mut(), &steps.transitions);
-        let (arrival, now, next) =
-            (Arrival::of(networks, steps), &transitions.observation, &transitions.next_observation);
+        let actions = agent.actions();
+        let networks = agent.networks_mut();
+        let transitions = &steps.transitions;
+        let arrival = Arrival::of(networks, steps);
+        let now = &transitions.observation;
+        let next = &transitions.next_observation;
 
         let target = transitions.target(arrival.upon_arrival(steps.option.clone(), config.double));
         let weight =

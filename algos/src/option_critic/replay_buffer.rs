@@ -126,7 +126,8 @@ impl<N: FeedForward> ReplayBuffer<NetworkAgent<Options<N>>> for OptionReplay {
         let unseen = std::mem::replace(&mut self.unseen, vec![0; self.envs]);
         let newest = || OptionSteps::new(self.replay.latest(&unseen)?, agent);
         let newest = unseen.iter().any(|&steps| steps > 0).then(newest).transpose()?;
-        let (is_prioritized, batch) = (self.replay.is_prioritized(), self.replay.sample(len, steps)?);
+        let is_prioritized = self.replay.is_prioritized();
+        let batch = self.replay.sample(len, steps)?;
         if are_first {
             agent.calibrate(batch.observation.values());
         }

@@ -52,11 +52,12 @@ impl Segment {
 impl Sequences {
     /// Copies a batch to the device.
     pub fn new(batch: &SequenceBatch, spec: &EnvSpec, device: &Device) -> Result<Self> {
-        let (len, trained) = (batch.weight.len(), batch.valid.len());
+        let len = batch.weight.len();
+        let trained = batch.valid.len();
         let state = tensor(&batch.state, [len, batch.state.len() / len], device);
         let segment = |items: Range<usize>| -> Result<Segment> {
-            let (prev_action, prev_reward) =
-                (batch.prev_action.items(items.clone()), &batch.prev_reward[items.clone()]);
+            let prev_action = batch.prev_action.items(items.clone());
+            let prev_reward = &batch.prev_reward[items.clone()];
             Ok(Segment {
                 observation: Observation::of(
                     spec,

@@ -92,7 +92,8 @@ impl R2d1 {
     /// The loss and the priority of each sequence, from `delta` and `valid` `[T, N]`.
     fn over_sequences(&self, delta: Tensor<2>, valid: Tensor<2>) -> Losses {
         let Losses { losses, errors, .. } = huber(delta * valid.clone(), self.config.huber_delta as f32);
-        let (counts, eta) = (valid.sum_dim(0), self.config.priority_eta);
+        let counts = valid.sum_dim(0);
+        let eta = self.config.priority_eta;
         let mean_error = errors.clone().sum_dim(0) / counts.clone().clamp_min(1.0);
         let priorities = (errors.clone().max_dim(0) * eta + mean_error * (1.0 - eta)).reshape([-1, 1]);
         // Their mean is then the mean over all valid steps, however those are shared among the sequences.

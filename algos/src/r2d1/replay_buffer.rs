@@ -78,7 +78,8 @@ impl<A: OffPolicyAgent> ReplayBuffer<A> for R2d1Replay {
     }
 
     fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Sampled<Sequences>> {
-        let (is_prioritized, batch) = (self.replay.is_prioritized(), self.replay.sample(len, steps)?);
+        let is_prioritized = self.replay.is_prioritized();
+        let batch = self.replay.sample(len, steps)?;
         if are_first {
             agent.calibrate(batch.observation.items(0..len));
         }

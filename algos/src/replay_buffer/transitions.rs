@@ -153,7 +153,8 @@ impl<A: OffPolicyAgent> ReplayBuffer<A> for Replay {
     }
 
     fn draw(&mut self, agent: &mut A, len: usize, steps: u64, are_first: bool) -> Result<Sampled<Minibatch>> {
-        let (is_prioritized, batch) = (self.is_prioritized(), self.sample(len, steps)?);
+        let is_prioritized = self.is_prioritized();
+        let batch = self.sample(len, steps)?;
         if are_first {
             agent.calibrate(batch.observation.values());
         }

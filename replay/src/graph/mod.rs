@@ -165,7 +165,8 @@ impl GraphReplay {
         let mut state = vec![0; self.layout.spec.observation_bytes()];
         while is_informed.len() < len {
             // The newest step is always held, and a step whose edge was evicted is sampled again.
-            let (index, (id, reward)) = (is_informed.len(), self.latest[self.rng.random_range(0..self.latest.len())]);
+            let index = is_informed.len();
+            let (id, reward) = self.latest[self.rng.random_range(0..self.latest.len())];
             let Some(&edge) = self.graph.edge(id) else { continue };
             is_informed.push(self.graph.back_up(edge.source, self.returns.discount, &mut self.totals));
             is_seen.extend(self.totals.iter().map(|(_, visits)| *visits > 0.0));
@@ -212,7 +213,8 @@ impl GraphReplay {
     }
 
     fn bytes_per_state(&self, typical: Values<'_>) -> u64 {
-        let (size, bytes) = (self.layout.spec.observation.bytes(), typical.as_bytes());
+        let size = self.layout.spec.observation.bytes();
+        let bytes = typical.as_bytes();
         let total: usize = bytes.chunks(size).map(|own| stored(own, self.config.compress).len()).sum();
         let observation = total.checked_div(bytes.len() / size).unwrap_or(size);
         let columns = self.layout.spec.observation_bytes() - size;

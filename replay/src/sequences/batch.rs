@@ -46,7 +46,8 @@ impl SequenceBatch {
     /// Blank room for `len` sequences, with recurrent states of `state_size` floats.
     pub fn new(spec: &EnvSpec, shape: SequenceConfig, n_step: usize, state_size: usize, len: usize) -> Self {
         let SequenceConfig { burn_in_steps, sequence_steps, .. } = shape;
-        let (shown, trained) = ((burn_in_steps + sequence_steps + n_step) * len, sequence_steps * len);
+        let shown = (burn_in_steps + sequence_steps + n_step) * len;
+        let trained = sequence_steps * len;
         Self {
             burn_in_steps,
             observation: spec.observation.zeros(shown),

@@ -103,7 +103,8 @@ impl SequenceRing {
 
     /// The sequences whose steps are all held, and the step before them too.
     pub(super) fn sampleable(&self) -> Range<u64> {
-        let (held, stride) = (self.buffer.held(), self.shape.stride());
+        let held = self.buffer.held();
+        let stride = self.shape.stride();
         let first = if held.start == 0 { 0 } else { (held.start + 1).div_ceil(stride) };
         first..(held.end + 1).checked_sub(self.rows as u64).map_or(0, |last_start| last_start / stride + 1)
     }
@@ -117,12 +118,14 @@ impl SequenceRing {
     }
 
     pub(super) fn td_inputs(&self, sequence: u64, steps: Range<usize>) -> Vec<TdInputs> {
-        let (start, mut td_inputs) = (sequence * self.shape.stride(), Vec::new());
+        let start = sequence * self.shape.stride();
+        let mut td_inputs = Vec::new();
         for step in steps.map(|step| start + step as u64).take_while(|&step| !self.note(step).idle) {
             let found = self.buffer.return_from(step);
             let last = step + found.steps as u64 - 1;
             let next = if self.buffer.ends(last) || last + 1 == self.buffer.held().end { last } else { last + 1 };
-            let (q, next_value) = (self.note(step).taken_q, self.note(next).best_q);
+            let q = self.note(step).taken_q;
+            let next_value = self.note(next).best_q;
             td_inputs.push(TdInputs { q, reward: found.reward, discount: found.discount, next_value });
             if self.buffer.ends(step) {
                 break;
@@ -133,7 +136,9 @@ impl SequenceRing {
 
     /// Fills one column of `batch` with a sequence, but for its observations.
     pub(super) fn describe(&self, sequence: u64, column: usize, batch: &mut SequenceBatch) {
-        let (steps, len, buffer) = (self.steps(sequence), batch.ids.len(), &self.buffer);
+        let steps = self.steps(sequence);
+        let len = batch.ids.len();
+        let buffer = &self.buffer;
         let write_action = |step: Option<u64>, action: ValuesMut<'_>| match step {
             Some(step) => action.into_bytes().copy_from_slice(buffer.action(step)),
             None => action.into_bytes().fill(0),

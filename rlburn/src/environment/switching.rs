@@ -39,7 +39,8 @@ fn imply_sticky_actions(settings: &mut Settings, id: &str) -> Result<Option<Stri
 fn keep_shared_settings(envs: &Environments, settings: &mut Settings, id: &str) -> Result<Vec<String>> {
     let mut of_new = Settings::default();
     Kind::take(envs, &mut of_new, id)?;
-    let (mut kept, mut dropped) = (Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut dropped = Vec::new();
     for (name, is_the_users) in settings.given().filter(|(name, _)| name.starts_with("env.") && *name != "env.id") {
         let is_kept = is_the_users && of_new.known().any(|own| own == name);
         if is_kept { &mut kept } else { &mut dropped }.push(name.to_string());

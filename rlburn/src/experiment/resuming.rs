@@ -84,7 +84,8 @@ fn settings_of(registry: &Registry, folder: &RunFolder) -> Result<Settings> {
     let is_extension = steps == folder.total_steps() || (saved_steps..folder.total_steps()).contains(&steps);
     let mut edits = Vec::new();
     for name in before.keys().chain(now.keys().filter(|name| !before.contains_key(*name))) {
-        let (now, before) = (now.get(name), before.get(name));
+        let now = now.get(name);
+        let before = before.get(name);
         if now != before && !(name == "run.steps" && is_extension) {
             edits.push(format!("`{name}` was {} and is {}", show(before), show(now)));
         }

@@ -61,11 +61,13 @@ impl Settings {
     /// `source` names the text in errors.
     pub fn parse(text: &str, source: &str) -> Result<Self> {
         let invalid = |cause: toml::de::Error| Error::Invalid(format!("{source}: {}", cause.to_string().trim_end()));
-        let (values, places) = (text.parse::<Table>().map_err(invalid)?, DeTable::parse(text).map_err(invalid)?);
+        let values = text.parse::<Table>().map_err(invalid)?;
+        let places = DeTable::parse(text).map_err(invalid)?;
         let origin = |offset: usize| format!("{source}, line {}", 1 + text[..offset].matches('\n').count());
         let mut settings = Self::default();
         for (table, keys) in places.get_ref() {
-            let (name, value) = (table.get_ref(), &values[table.get_ref().as_ref()]);
+            let name = table.get_ref();
+            let value = &values[table.get_ref().as_ref()];
             let Some(keys) = keys.get_ref().as_table() else {
                 settings.set(name, value.clone(), &origin(table.span().start));
                 continue;
@@ -181,7 +183,8 @@ impl Settings {
     /// A part's settings: the given values of `table`, over `defaults`. Several parts may share one table.
     pub fn take<T: Serialize + DeserializeOwned>(&mut self, table: &str, defaults: T) -> Result<T> {
         let failed = |cause| Error::Failed(format!("the settings of [{table}] cannot be written as TOML: {cause}"));
-        let (keys, mut settings) = (to_table(&defaults), defaults);
+        let keys = to_table(&defaults);
+        let mut settings = defaults;
         if keys.is_empty() {
             return Ok(settings);
         }

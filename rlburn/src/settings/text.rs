@@ -13,7 +13,8 @@ pub fn read_settings_text(path: &Path) -> Result<String> {
 
 /// The text of a file of up to `max_bytes`.
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
-    let (name, mut text) = (path.display(), String::new());
+    let name = path.display();
+    let mut text = String::new();
     if fs::metadata(path).is_ok_and(|file| file.len() > max_bytes) {
         return Err(Error::Invalid(format!("{name} is over the limit of {max_bytes} bytes")));
     }

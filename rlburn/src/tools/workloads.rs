@@ -83,7 +83,8 @@ impl Timer<'_> {
     fn rate(self, mut work: impl FnMut() -> Result<u64>) -> Result<f64> {
         let wait = || self.machine.device.sync().map_err(|cause| Error::Failed(format!("the device failed: {cause}")));
         (0..3).try_for_each(|_| work().and_then(|_| wait()))?;
-        let (start, mut units) = (Instant::now(), 0);
+        let start = Instant::now();
+        let mut units = 0;
         while units == 0 || self.machine.ranks.all(start.elapsed().as_secs_f64() < self.seconds)? {
             units += work()?;
         }
@@ -147,17 +148,20 @@ fn fqe(registry: &Registry, mut settings: Settings, timer: Timer<'_>) -> Result<
     let seed = Seed::new(0);
     let fitting = Fitting::take(&mut settings, &spec)?;
     settings.finish()?;
-    let (mut seen, mut actions, mut rng) = (spec.observation.zeros(STEPS + 1), spec.action.zeros(STEPS), seed.rng());
+    let mut seen = spec.observation.zeros(STEPS + 1);
+    let mut actions = spec.action.zeros(STEPS);
+    let mut rng = seed.rng();
     let bounded = match &spec.observation {
         Space::Continuous { low, .. } => Space::symmetric(&vec![1.0; low.len()]),
         other => other.clone(),
     };
     seen.values_mut().split(STEPS + 1).try_for_each(|member| bounded.sample(&mut rng, member))?;
     actions.values_mut().split(STEPS).try_for_each(|action| spec.action.sample(&mut rng, action))?;
-    let (rewards, ends) =
-        (vec![1.0; STEPS], Vec::from_iter((1..=STEPS).map(|step| (step % 32 == 0).then_some(End::Terminated))));
+    let rewards = vec![1.0; STEPS];
+    let ends = Vec::from_iter((1..=STEPS).map(|step| (step % 32 == 0).then_some(End::Terminated)));
     let columns = LoggedColumns::new(seen.items(0..STEPS), actions.values(), &rewards, &ends, seen.items(1..STEPS + 1));
-    let (data, mut policy) = (Dataset::from_columns(&spec, columns)?, RandomPolicy::new(&spec, seed));
+    let data = Dataset::from_columns(&spec, columns)?;
+    let mut policy = RandomPolicy::new(&spec, seed);
     let mut fqe = fitting.init(TargetPolicy::of_policy(&spec, &mut policy)?, &spec, seed, &timer.machine.device)?;
     timer.rate(|| fqe.train(&data).map(|losses| (losses.len() * STEPS) as u64))
 }

@@ -80,8 +80,10 @@ impl Counters {
     /// The row of rlpyt's `MinibatchRl` or, if there is an evaluation, of its `MinibatchRlEval`.
     pub(crate) fn take_row(&mut self, metrics: Vec<(String, Summary)>) -> Row {
         let evaluation = self.evaluation.as_deref();
-        let (now, before) = (self.now, std::mem::replace(&mut self.at_last_row, self.now));
-        let (steps, seconds) = ((now.steps - before.steps) as f64, now.train_seconds - before.train_seconds);
+        let now = self.now;
+        let before = std::mem::replace(&mut self.at_last_row, self.now);
+        let steps = (now.steps - before.steps) as f64;
+        let seconds = now.train_seconds - before.train_seconds;
         let window = &*self.window.make_contiguous();
         let length = |episodes: &[Episode]| episodes.iter().map(|episode| episode.length).sum::<u64>() as f64;
 

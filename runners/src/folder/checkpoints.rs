@@ -58,7 +58,8 @@ impl RunFolder {
 
     /// Takes the newest whole one of those that have not been looked at.
     pub(super) fn find_checkpoint(&mut self) -> Result<()> {
-        let (names, found) = (self.checkpoints()?, &mut self.found);
+        let names = self.checkpoints()?;
+        let found = &mut self.found;
         for (steps, name) in names.into_iter().rev().skip(found.damaged.len() + found.passed_over.len()) {
             match Checkpoint::verify(&self.path.join(&name)) {
                 Ok(checkpoint) => {
@@ -120,8 +121,8 @@ impl RunFolder {
             self.header = state.value()?;
             let files = ROLLED_BACK.iter().map(|_| state.bytes()).collect::<Result<_>>()?;
             run.restore(state)?;
-            let (Found { damaged, passed_over, .. }, declined) =
-                (std::mem::take(&mut self.found), state.declined().into());
+            let Found { damaged, passed_over, .. } = std::mem::take(&mut self.found);
+            let declined = state.declined().into();
             Ok(Some(Restored { steps, files, damaged, passed_over, was_finished, settings_changed, declined }))
         })
     }

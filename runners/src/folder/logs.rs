@@ -37,7 +37,8 @@ impl RunFolder {
         name: &str,
         records: impl IntoIterator<Item = R>,
     ) -> Result<()> {
-        let (path, mut csv) = (self.path.join(name), csv::Writer::from_writer(Vec::new()));
+        let path = self.path.join(name);
+        let mut csv = csv::Writer::from_writer(Vec::new());
         records.into_iter().try_for_each(|record| csv.write_record(record)).map_err(Error::file(&path))?;
         self.append(name, &csv.into_inner().map_err(|cause| Error::file(&path)(cause.into_error()))?)
     }

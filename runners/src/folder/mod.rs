@@ -73,7 +73,8 @@ impl RunFolder {
 
     /// Starts a run in the first of `path`, `path-2`, `path-3`, … that does not exist.
     pub fn create_numbered(path: impl AsRef<Path>) -> Result<Self> {
-        let (first, mut number) = (path.as_ref(), 1);
+        let first = path.as_ref();
+        let mut number = 1;
         let parents = first.parent().map_or(Vec::new(), missing_folders);
         first.parent().map_or(Ok(()), fs::create_dir_all).map_err(unusable(first))?;
         let mut free = first.to_path_buf();

@@ -31,7 +31,8 @@ impl Policy for AmongRanks<'_> {
     }
 
     fn step(&mut self, mut input: PolicyInput<'_>, output: PolicyOutput<'_>) -> Result<()> {
-        let (before, count) = (self.ranks.rank() * input.total_envs, self.ranks.count());
+        let before = self.ranks.rank() * input.total_envs;
+        let count = self.ranks.count();
         (input.envs, input.total_envs) = (before + input.envs.start..before + input.envs.end, count * input.total_envs);
         input.steps += input.steps.saturating_sub(self.start) * (count as u64 - 1);
         self.policy.step(input, output)

@@ -93,12 +93,15 @@ impl<A: Agent> Workers<A> {
         *self.normalizer.lock().unwrap_or_else(PoisonError::into_inner) = self.agent.normalizer_mut().cloned();
         // An agent calibrates itself on the run's first batch, so one worker takes that alone and the others copy it.
         let (active, pause_at) = if steps == 0 { (1, 1) } else { (self.idle.len(), pause_at) };
-        let (clock, (sender, reports)) = (Arc::new(AtomicU64::new(steps)), channel());
+        let clock = Arc::new(AtomicU64::new(steps));
+        let (sender, reports) = channel();
         let start = |(index, mut worker): (usize, Worker<A>)| {
             let mut agent =
                 worker.agent.take().unwrap_or_else(|| self.agent.acting_copy(self.seed.nth(index).nth(steps as usize)));
             agent.refresh(&self.agent);
-            let (clock, sender, pause_at) = (clock.clone(), sender.clone(), if index < active { pause_at } else { 0 });
+            let clock = clock.clone();
+            let sender = sender.clone();
+            let pause_at = if index < active { pause_at } else { 0 };
             std::thread::spawn(move || {
                 let work = || worker.pool.clone().install(|| worker.work(&mut agent, &clock, pause_at, &sender));
                 let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::panic(&*panic)));
@@ -225,7 +228,8 @@ impl<A: Agent> Pipeline<A> for Workers<A> {
             Some(round) => round,
             None => self.start(counters.now.steps, pause_at),
         };
-        let (report, pause_at) = (round.reports.recv(), round.pause_at);
+        let report = round.reports.recv();
+        let pause_at = round.pause_at;
         let report = report.unwrap_or_else(|_| Err(Error::Failed("the workers have ended".into())));
         let report = report.inspect_err(|_| drop(self.pause()))?;
         self.count(report, counters);

@@ -126,7 +126,8 @@ impl Graph {
         if self.len() == 1 {
             (self.oldest, self.nodes[slot as usize].older) = (slot, slot);
         }
-        let (oldest, newest) = (self.oldest, self.nodes[self.oldest as usize].older);
+        let oldest = self.oldest;
+        let newest = self.nodes[self.oldest as usize].older;
         (self.nodes[slot as usize].older, self.nodes[slot as usize].newer) = (newest, oldest);
         (self.nodes[newest as usize].newer, self.nodes[oldest as usize].older) = (slot, slot);
         slot
@@ -197,13 +198,14 @@ impl Graph {
     pub(super) fn back_up(&mut self, slot: Slot, discount: f64, totals: &mut [(f64, f64)]) -> bool {
         totals.fill((0.0, 0.0));
         for edge in self.nodes[slot as usize].out_edges.iter().map(|&edge| &self.edges[edge as usize]) {
-            let (visits, next_value) =
-                (edge.visits as f64, edge.target.map_or(0.0, |target| self.nodes[target as usize].value));
+            let visits = edge.visits as f64;
+            let next_value = edge.target.map_or(0.0, |target| self.nodes[target as usize].value);
             let total = &mut totals[edge.action as usize];
             *total = (total.0 + edge.reward_sum + visits * discount * next_value, total.1 + visits);
         }
         let seen = totals.iter().filter(|(_, visits)| *visits > 0.0).map(|(sum, visits)| sum / visits);
-        let (node, actions) = (&mut self.nodes[slot as usize], seen.clone().count() as u32);
+        let node = &mut self.nodes[slot as usize];
+        let actions = seen.clone().count() as u32;
         if let Some(value) = seen.reduce(f64::max) {
             (node.has_changed, node.value) = (node.has_changed || value != node.value, value);
         }
