@@ -15,8 +15,8 @@ const UNSEEN: f32 = -1e30;
 
 const MAX_NOVELTY: f32 = 0.95;
 
-const HARDLY_REPEATS: &str = "over 95% of all steps have led to a state that was never seen before, so CEER's graph is little more \
-    than a list of episodes, and can hardly help: it is for environments whose observations repeat exactly";
+const HARDLY_REPEATS: &str = "over 95% of all steps have led to a state that was never seen before, so CEER's graph is \
+    little more than a list of episodes, and can hardly help: it is for environments whose observations repeat exactly";
 
 settings! {
     /// How far the graph guides the network. The defaults are those published for DoorKey and for MinAtar's Breakout.

@@ -16,9 +16,9 @@ pub(crate) fn warning(setting: &str, steps: Range<u64>, is_zero_at: impl Fn(u64)
     }
     let wasted = steps.end - first_zero.max(steps.start);
     Some(format!(
-        "`{setting}` has reached 0 by step {first_zero}, so the last {wasted} steps will teach next to nothing: give it a \
-        schedule that lasts to step {}. A run keeps its schedules, so to go on from one, start another with its weights \
-        (`train --load-all`)",
+        "`{setting}` has reached 0 by step {first_zero}, so the last {wasted} steps will teach next to nothing: give \
+        it a schedule that lasts to step {}. A run keeps its schedules, so to go on from one, start another with its \
+        weights (`train --load-all`)",
         steps.end
     ))
 }

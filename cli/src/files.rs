@@ -14,8 +14,8 @@ const RUN_FILES: [&str; 6] =
     ["status.json", "params.json", "progress.csv", "evaluations.csv", "config.toml", "debug.log"];
 
 /// Extensions that promise a format.
-const FORMATS: &str = "avi csv gif gz h5 hdf5 html jpeg jpg json jsonl md mkv mov mp4 npy npz parquet pdf pkl png safetensors \
-    svg tex toml tsv webm webp xls xlsx zip";
+const FORMATS: &str = "avi csv gif gz h5 hdf5 html jpeg jpg json jsonl md mkv mov mp4 npy npz parquet pdf pkl png \
+    safetensors svg tex toml tsv webm webp xls xlsx zip";
 
 /// The folders that are `wanted` at `root` and below it, in order. One that has two names is given once.
 pub(crate) fn find_folders(root: &Path, wanted: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {

@@ -7,7 +7,8 @@
 //! use rlburn::envs::{CartPole, TimeLimit};
 //!
 //! fn main() -> std::process::ExitCode {
-//!     let registry = rlburn::Registry::new().with_env("long-pole", |_: &()| TimeLimit::new(CartPole::default(), 5000));
+//!     let long_pole = |_: &()| TimeLimit::new(CartPole::default(), 5000);
+//!     let registry = rlburn::Registry::new().with_env("long-pole", long_pole);
 //!     rlburn_cli::Program::from(registry).main()
 //! }
 //! ```

@@ -15,7 +15,7 @@ const MIN_DELAY: f64 = 2.0;
 /// How long the last frame stays before the video starts again.
 const LAST_SECONDS: f64 = 1.0;
 
-/// Records the first episode of the environment that it is [pointed at](VideoRecorder::wrap).
+/// Records the first episode of the environment that it [wraps](VideoRecorder::wrap).
 #[derive(Clone)]
 pub(crate) struct VideoRecorder(Arc<Mutex<Recording>>);
 

@@ -27,7 +27,7 @@ fn main() -> anyhow::Result<()> {
     let mut runner = RunConfig::default().steps(50_000).init(sampler, agent, algorithm)?;
     runner.train()?;
 
-    // The trained network, with a random action at probability ε.
+    // The trained network, which takes a random action with probability ε.
     let player = |epsilon| -> anyhow::Result<_> {
         let exploration = exploration.clone().eval_epsilon(epsilon);
         let mut agent = DqnAgent::new(runner.agent().network().clone(), &exploration, spec, seed)?;

@@ -93,10 +93,19 @@ env = { id = "inventory" }
 sampler = { envs = 8, workers = 1 }
 model = { hidden_sizes = [64, 64], dueling = true }
 agent = { epsilon = [[0, 1.0], [50_000, 0.3]], eval_epsilon = 0 }
-algo = { name = "dqn", double = true, discount = 1, batch_size = 256, replay_ratio = 16, warmup_steps = 2_000, target_period_updates = 100, huber_delta = inf }
 replay = { size = 200_000 }
 optimizer = { learning_rate = [[0, 2e-3], [200_000, 0]], epsilon = 1e-6 }
 eval = { episodes = 20_000, envs = 500, workers = 1 }
+
+[algo]
+name = "dqn"
+double = true
+discount = 1
+batch_size = 256
+replay_ratio = 16
+warmup_steps = 2_000
+target_period_updates = 100
+huber_delta = inf
 "#;
 
 const PPO: &str = r#"# PPO in the shop.
@@ -104,9 +113,16 @@ run = { steps = 600_000, log_every = 60_000 }
 env = { id = "inventory" }
 sampler = { envs = 64, horizon = 56, workers = 1 }
 agent = { greedy_evaluation = true }
-algo = { name = "ppo", discount = 1, lambda = 0.5, ratio_clip = 0.2, normalize_advantages = true, entropy_coefficient = 0.03 }
 optimizer = { learning_rate = [[0, 3e-3], [600_000, 0]] }
 eval = { episodes = 20_000, envs = 500, workers = 1 }
+
+[algo]
+name = "ppo"
+discount = 1
+lambda = 0.5
+ratio_clip = 0.2
+normalize_advantages = true
+entropy_coefficient = 0.03
 "#;
 
 fn main() -> Result<()> {

@@ -13,7 +13,8 @@ pub(crate) struct SpanV1 {
     pub(crate) next: u64,
 }
 
-/// A ring beside a ring buffer's. A value that lasts from one step to the next is stored once.
+/// A column's values, slot for slot with a ring buffer's steps. A value that lasts from one step to the next is stored
+/// once.
 pub(crate) struct ColumnLog {
     pub(crate) frames: FrameLog,
     pub(crate) spans: Vec<SpanV1>,

@@ -24,7 +24,7 @@ settings! {
         size: usize = 1_000_000,
         /// Whether to keep frames compressed with LZ4, which loses nothing.
         compress: bool = false,
-        /// Whether to sample by their priority (Schaul et al. 2016), rather than uniformly.
+        /// Whether to sample by priority (Schaul et al. 2016), rather than uniformly.
         prioritized: bool = false,
         /// α: an item is sampled in proportion to its priority to this power.
         priority_exponent: f64 = 0.6,

@@ -121,7 +121,7 @@ impl Pair {
         let mut counts: HashMap<i64, usize> = sampleable.keys().map(|&action| (action, 0)).collect();
         for index in 0..count {
             let action = batch.action.item(index).as_slice::<i64>().unwrap()[0];
-            let steps = sampleable.get(&action).unwrap_or_else(|| panic!("step {action} drawn in {:?}", self.shape));
+            let steps = sampleable.get(&action).unwrap_or_else(|| panic!("step {action} sampled in {:?}", self.shape));
             *counts.entry(action).or_default() += 1;
             let last = steps.last().unwrap();
             let reward = steps.iter().rev().fold(0.0, |later, step| step.reward + DISCOUNT as f32 * later);

@@ -92,7 +92,10 @@ pub mod internal {
 macro_rules! settings {
     ($($definition:tt)*) => {
         $crate::core::settings! {
-            @deriving [#[derive($crate::serde::Serialize, $crate::serde::Deserialize)] #[serde(crate = "::rlburn::serde")]]
+            @deriving [
+                #[derive($crate::serde::Serialize, $crate::serde::Deserialize)]
+                #[serde(crate = "::rlburn::serde")]
+            ]
             $($definition)*
         }
     };

@@ -25,7 +25,9 @@ const PRESETS: &[(&str, &str)] = built_in!("presets":
 );
 
 /// `rlburn check` times the first four.
-pub(crate) const WORKLOADS: &[(&str, &str)] = built_in!("workloads": "update", "emulate", "pong", "cartpole", "replay", "ppo-pong", "ppo-cartpole", "a3c", "ceer", "fqe");
+pub(crate) const WORKLOADS: &[(&str, &str)] = built_in!("workloads":
+    "update", "emulate", "pong", "cartpole", "replay", "ppo-pong", "ppo-cartpole", "a3c", "ceer", "fqe"
+);
 
 /// The built-in presets, and any others. Each is the text of a TOML file.
 #[derive(Clone, Default)]

@@ -38,8 +38,8 @@ impl<'a> TargetPolicy<'a> {
         }
         if let Some(memory) = policy.remembers() {
             return Err(Error::Invalid(format!(
-                "this policy cannot be judged from logs: its actions depend on {memory}, which no observation shows, so \
-                 there is no Q(s, a) to fit"
+                "this policy cannot be judged from logs: its actions depend on {memory}, which no observation shows, \
+                 so there is no Q(s, a) to fit"
             )));
         }
         let (columns, own_spec) = (policy.columns(), spec.clone());

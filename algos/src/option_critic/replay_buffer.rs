@@ -70,7 +70,7 @@ pub struct OptionBatch {
 pub struct OptionReplay {
     replay: Replay,
 
-    /// The steps of each environment since the last sample. It is empty until the first.
+    /// The steps of each environment since the last minibatch. It is empty until the first.
     unseen: Vec<usize>,
     envs: usize,
 }

@@ -35,7 +35,8 @@ pub(super) fn run(arguments: &Ope, context: &Context<'_>) -> Result<Answer> {
     let data = &plan.data;
     let mut json = json!({
         "episodes": episodes, "steps": steps, "unfinished_episodes": data.unfinished_episodes(),
-        "episodes_without_start": data.episodes_without_start(), "gamma": gamma, "epsilon": epsilon, "seed": arguments.seed,
+        "episodes_without_start": data.episodes_without_start(), "gamma": gamma, "epsilon": epsilon,
+        "seed": arguments.seed,
         "v_behavior": estimates.behavior.mean, "v_behavior_std": estimates.behavior.std,
         "effective_sample_size": estimates.effective_sample_size, "passes": losses.len(), "loss": losses.last(),
         "unavailable": {}, "warnings": ([data.notes(), &estimates.warnings].concat()),

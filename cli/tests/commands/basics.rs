@@ -100,7 +100,8 @@ fn a_folder_that_holds_a_run_is_never_overwritten() {
 fn a_file_as_people_type_it_gives_the_same_settings() {
     let shell = Shell::new();
     let clean = "[run]\nsteps = 100\n[env]\nid = \"cartpole\"\n[algo]\ndiscount = 1.0\n[replay]\nsize = 1000000\n";
-    let typed = "\u{feff}run.steps = 1e2\r\nenv = { id = 'CartPole-v1' }\r\n[algo]\r\ndiscount=1\r\n[replay]\r\nsize = 1_000_000";
+    let typed = "\u{feff}run.steps = 1e2\r\nenv = { id = 'CartPole-v1' }\r\n[algo]\r\ndiscount=1\r\n\
+        [replay]\r\nsize = 1_000_000";
     for (name, text) in [("clean", clean), ("typé", typed), ("wrong", "[env]\nid = 'cartpole'\n\n[run]\nstep = 5")] {
         fs::write(shell.path(&format!("{name}.toml")), text).unwrap();
     }

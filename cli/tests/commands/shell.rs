@@ -152,8 +152,9 @@ const SHORT_ON_POLICY: &str = "--steps 4e2 --set sampler.envs=2 --set sampler.ho
     --set sampler.decorrelation_steps=9 --set eval.episodes=2 --set eval.step_limit=20";
 
 /// Flags that make an off-policy preset's run take a moment, with some updates in it.
-pub(crate) const SHORT: &str = "--steps 4e2 --set algo.warmup_steps=96 --set algo.batch_size=2 --set algo.replay_ratio=1 \
-    --set sampler.envs=2 --set sampler.decorrelation_steps=9 --set replay.size=360 --set eval.episodes=2 --set eval.step_limit=20";
+pub(crate) const SHORT: &str = "--steps 4e2 --set algo.warmup_steps=96 --set algo.batch_size=2 --set \
+    algo.replay_ratio=1 --set sampler.envs=2 --set sampler.decorrelation_steps=9 --set replay.size=360 --set \
+    eval.episodes=2 --set eval.step_limit=20";
 
 /// Sends the signal of this name.
 pub(crate) fn signal(name: &str, child: &Child) {

@@ -9,8 +9,8 @@ use crate::mpirun;
 use crate::shell::{Shell, wait_until};
 
 /// Runs with several checkpoints, that take about a second.
-const LONG: &str = "cartpole-dqn --steps 12000 --checkpoint-every 2000 --set run.log_every=3000 --set replay.prioritized=true \
-    --set run.evaluate_at_logs=true --set eval.episodes=3";
+const LONG: &str = "cartpole-dqn --steps 12000 --checkpoint-every 2000 --set run.log_every=3000 --set \
+    replay.prioritized=true --set run.evaluate_at_logs=true --set eval.episodes=3";
 
 impl Shell {
     fn ranks(&self, count: usize, arguments: &str) -> Command {

@@ -7,6 +7,7 @@ use crate::cpu::elementwise;
 use crate::{AnyTensor, Simd};
 
 /// The soft update `τ · online + (1 − τ) · target`, in place if nothing else holds `target`.
+#[doc(hidden)]
 pub fn blend(target: &mut AnyTensor, online: &AnyTensor, tau: f32) {
     let shape = target.0.shape();
     assert_eq!(shape, online.0.shape(), "only tensors of one shape can be blended");

@@ -184,7 +184,8 @@ impl Assembly {
         let mut breaks = pairs.filter(|[before, row]| before.step.next_observation != row.step.observation);
         if let Some([_, first]) = breaks.next() {
             self.notes.push(format!(
-                "steps whose `obs` is not the `new_obs` before it, as if some were lost or out of order: {}, such as {}",
+                "steps whose `obs` is not the `new_obs` before it, as if some were lost or out of order: {}, such as \
+                 {}",
                 1 + breaks.count(),
                 self.place_of(first)
             ));

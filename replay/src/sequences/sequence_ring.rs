@@ -39,7 +39,7 @@ pub(super) struct SequenceRing {
     shape: SequenceConfig,
     /// R, the observations in a sequence.
     rows: usize,
-    /// A ring beside the ring buffer's.
+    /// Slot for slot with the steps of `buffer`.
     notes: Vec<NoteV1>,
     /// A ring of `slots` states, one for each sequence.
     states: Vec<f32>,
@@ -82,7 +82,7 @@ impl SequenceRing {
         steps * (self.buffer.bytes_per_step(typical) + size_of::<NoteV1>() as u64) + states * state_bytes as u64
     }
 
-    /// Checks that the rings beside the ring buffer's are as long as its steps call for.
+    /// Checks that the notes and the recurrent states are as many as the buffer's steps call for.
     pub(super) fn check_restored(&self, state_size: usize) -> Result<()> {
         let started =
             if self.shape.state_interval > 0 { self.buffer.held().end.div_ceil(self.shape.stride()) } else { 0 };

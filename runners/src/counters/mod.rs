@@ -58,7 +58,7 @@ impl Counters {
         self.now.samples_trained_on = algorithm.samples_trained_on();
     }
 
-    /// Forgets all but the last `episodes` episodes, and scores those.
+    /// Forgets all but the latest `episodes`, and scores those.
     pub(crate) fn keep_latest(&mut self, episodes: usize) {
         if self.recent_score.is_none() && !self.window.is_empty() {
             self.window.drain(..self.window.len().saturating_sub(episodes));

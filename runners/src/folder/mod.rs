@@ -59,7 +59,8 @@ impl RunFolder {
         let check_is_free = || match file_of_a_run(path) {
             None => Ok(()),
             Some(found) => Err(Error::Invalid(format!(
-                "{} already holds a run (it has {found}), and is never overwritten: resume it, or choose another folder",
+                "{} already holds a run (it has {found}), and is never overwritten: resume it, or choose another \
+                 folder",
                 path.display()
             ))),
         };

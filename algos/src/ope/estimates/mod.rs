@@ -176,7 +176,7 @@ impl Estimate {
         let Summary { mean: value, std, .. } = Summary::of(of_episodes.iter().copied());
         let estimate =
             Self { value, low, high, std, delta: value - behavior, gain: (behavior > 0.0).then(|| value / behavior) };
-        if [value, low, high, std].iter().all(|value| value.is_finite()) {
+        if [value, low, high, std].iter().all(|number| number.is_finite()) {
             Ok(estimate)
         } else {
             Err(Unavailable::Overflow)

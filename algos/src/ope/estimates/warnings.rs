@@ -45,8 +45,8 @@ pub(super) fn few_effective_episodes(estimates: &Estimates) -> Option<String> {
     let (size, episodes) = (estimates.effective_sample_size?, estimates.episodes as f64);
     (size < (0.02 * episodes).clamp(10.0, 100.0).min(episodes / 2.0)).then(|| {
         format!(
-            "the logs barely cover this policy: once weighted, their {episodes} episodes are worth {size:.1}. IS, WIS and DR may \
-             be far off, even beyond their intervals"
+            "the logs barely cover this policy: once weighted, their {episodes} episodes are worth {size:.1}. IS, WIS \
+             and DR may be far off, even beyond their intervals"
         )
     })
 }
@@ -94,8 +94,8 @@ pub(super) fn holes(data: &Dataset, Holes { episode_fraction, example }: &Holes)
     };
     (*episode_fraction >= MIN_EPISODE_FRACTION).then(|| {
         barely_covered(&format!(
-            "at least {:.0}% of their episodes reach a state where it takes an action that they all but never take there, such as \
-             action {}{place}",
+            "at least {:.0}% of their episodes reach a state where it takes an action that they all but never take \
+             there, such as action {}{place}",
             100.0 * episode_fraction,
             example.action
         ))
@@ -112,8 +112,8 @@ pub(super) fn time_limits(data: &Dataset, discount: f64) -> Option<String> {
         cut.clone().map(|range| discount.powf(range.len() as f64)).sum::<f64>() / data.episodes().len() as f64;
     (fraction > 0.01).then(|| {
         format!(
-            "a time limit cut off {} episodes, with {:.0}% of all discounted time still to come. DM and DR count that time, and \
-             the logged return, IS and WIS do not",
+            "a time limit cut off {} episodes, with {:.0}% of all discounted time still to come. DM and DR count that \
+             time, and the logged return, IS and WIS do not",
             cut.count(),
             100.0 * fraction
         )

@@ -23,14 +23,18 @@ pub(super) fn render(study: &Study, cells: &[Cell], figures: &[Vec<String>], lef
                 h1 { "rlburn report" }
                 @if unfinished > 0 {
                     p.unfinished {
-                        "† Unfinished: " (unfinished) " of " (study.runs.len()) " runs. Their latest scores stand in for final ones."
+                        "† Unfinished: " (unfinished) " of " (study.runs.len()) " runs."
+                        " Their latest scores stand in for final ones."
                     }
                 }
                 @for problem in left_out { p.unfinished { "Left out: " (printable(problem)) } }
                 h2 { "Final scores" }
                 (scores(study, cells))
                 h2 { "Curves" }
-                p.method { "A line is the mean of the runs that reach that point, and its band runs from the least to the greatest." }
+                p.method {
+                    "A line is the mean of the runs that reach that point,"
+                    " and its band runs from the least to the greatest."
+                }
                 @for svgs in figures { p { @for svg in svgs { (PreEscaped(svg)) } } }
                 h2 { "Runs" }
                 (runs(study))
@@ -74,8 +78,10 @@ fn scores(study: &Study, cells: &[Cell]) -> Markup {
         p.method {
             "The mean of the runs' final scores ± their standard deviation."
             @if environments.contains(&ALL_GAMES) {
-                " The last row is the interquartile mean of all runs on Atari, where random play is 0 and a human tester 1,"
-                " with a 95% interval from resampling each game's runs. With under 5 runs a game, that interval is too narrow."
+                " The last row is the interquartile mean of all runs on Atari,"
+                " where random play is 0 and a human tester 1,"
+                " with a 95% interval from resampling each game's runs."
+                " With under 5 runs a game, that interval is too narrow."
             }
         }
     }
@@ -100,7 +106,10 @@ fn counted(count: usize, thing: &str) -> String {
 fn runs(study: &Study) -> Markup {
     html! {
         .wide { table {
-            tr { th { "Run" } th { "Environment" } th { "Variant" } th.number { "Steps" } th.number { "Score" } th { "From" } th { "Remarks" } }
+            tr {
+                th { "Run" } th { "Environment" } th { "Variant" } th.number { "Steps" } th.number { "Score" }
+                th { "From" } th { "Remarks" }
+            }
             @for (run, variant) in &study.runs {
                 tr {
                     td.path { (printable(&run.path.to_string_lossy())) }

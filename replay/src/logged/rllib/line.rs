@@ -101,7 +101,8 @@ fn ids(name: &'static str, column: Column<Id>, len: usize) -> Result<Vec<u64>, S
 fn check_one_agent(episodes: &[u64], agents: &[u64]) -> Result<(), String> {
     match (1..episodes.len()).find(|&row| episodes[row] == episodes[row - 1] && agents[row] != agents[row - 1]) {
         Some(row) => Err(format!(
-            "column `agent_index`, row {}: its episode has several agents. Give each agent's steps an `eps_id` of their own",
+            "column `agent_index`, row {}: its episode has several agents. Give each agent's steps an `eps_id` of \
+             their own",
             row + 1
         )),
         None => Ok(()),

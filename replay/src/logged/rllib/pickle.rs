@@ -223,7 +223,8 @@ pub(super) fn of_bytes(shape: &[usize], bytes: &[u8]) -> Vec<u8> {
         // Its state: 1, the shape, dtype("u1", False, True) with a state of its own, False, and the bytes.
         b"(K\x01(",
         &sides,
-        b"tcnumpy\ndtype\nX\x02\0\0\0u1\x89\x88\x87R(K\x03X\x01\0\0\0|NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\x00tb\x89B",
+        b"tcnumpy\ndtype\nX\x02\0\0\0u1\x89\x88\x87R\
+          (K\x03X\x01\0\0\0|NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\x00tb\x89B",
         &(bytes.len() as u32).to_le_bytes(),
         bytes,
         b"tb.",

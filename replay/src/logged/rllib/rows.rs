@@ -112,7 +112,8 @@ impl<T: Element> Rows<T> {
         match self.layout {
             Layout::Batch => format!("column `{name}` has rows of shape {shape:?}, but {wanted}"),
             Layout::Step => format!(
-                "column `{name}` has the shape {shape:?}, but {wanted}. The line is one step, since `rewards` is not a list"
+                "column `{name}` has the shape {shape:?}, but {wanted}. The line is one step, since `rewards` is not a \
+                 list"
             ),
         }
     }
