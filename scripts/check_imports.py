@@ -37,7 +37,9 @@ class Crate:
         for file in sorted(source.rglob("*.rs")):
             if file.name == "main.rs":
                 continue
-            module = tuple(part for part in file.relative_to(source).with_suffix("").parts if part not in ("mod", "lib"))
+            module = tuple(
+                part for part in file.relative_to(source).with_suffix("").parts if part not in ("mod", "lib")
+            )
             code = re.split(r"\bmod tests \{", TEXT.sub("", file.read_text()))[0]
             used = [path for tree in USE.findall(code) for path in flatten(tree) if path]
             self.files[module] = file

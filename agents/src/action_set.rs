@@ -181,3 +181,31 @@ fn intern(counts: &[usize]) -> &'static [usize] {
     lists.insert(interned);
     interned
 }
+
+#[cfg(test)]
+mod tests {
+    use rlburn_models::{Device, tensor, values};
+
+    use super::*;
+
+    /// Two rows, of which the second is a decoy.
+    fn evaluate(actions: ActionSet, outputs: &[f32], action: &[f32]) -> [f32; 2] {
+        let rows =
+            |first: &[f32]| tensor(&[first, &vec![0.0; first.len()]].concat(), [2, first.len()], &Device::flex());
+        let (log_probability, entropy) = actions.evaluate(actions.logits(rows(outputs)), rows(action));
+        [values(log_probability)[0], values(entropy)[0]]
+    }
+
+    /// The entropy of (1/4, 3/4) is 0.5623, and that of (1/4, 1/4, 1/2) is 1.0397.
+    #[test]
+    fn the_elements_of_a_vector_of_choices_are_independent() {
+        let [ln_2, ln_3] = [2f32.ln(), 3f32.ln()];
+        let cases = [
+            (evaluate(ActionSet::MultiDiscrete(&[2, 3]), &[0.0, ln_3, 0.0, 0.0, ln_2], &[1.0, 2.0]), [0.375, 1.6020]),
+            (evaluate(ActionSet::MultiBinary(2), &[ln_3, -ln_3], &[1.0, 1.0]), [0.1875, 1.1246]),
+        ];
+        for ([log_probability, entropy], expected) in cases {
+            assert!((log_probability.exp() - expected[0]).abs() < 1e-5 && (entropy - expected[1]).abs() < 1e-3);
+        }
+    }
+}

@@ -48,7 +48,6 @@ pub use soft_actor_critic::{SoftActorCritic, SoftActorCriticConfig};
 pub use soft_q::{SoftQ, SoftQConfig};
 pub use temperature::{LogTemperature, Temperature, TemperatureRule};
 pub use update::Update;
-
 // The names of release 0.1.0.
 #[doc(hidden)]
 pub use {

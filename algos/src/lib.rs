@@ -71,7 +71,6 @@ pub use sac_v::SacV;
 pub use shared_adam::SharedAdam;
 pub use shared_optimizer::SharedOptimizer;
 pub use sql::Sql;
-
 // The names of release 0.1.0.
 #[doc(hidden)]
 pub use {

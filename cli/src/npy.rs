@@ -76,7 +76,8 @@ impl Npy {
     pub(crate) fn observations(mut self, space: &Space) -> Result<Observations> {
         let shape = space.shape();
         if self.shape() != shape && self.shape().get(1..) != Some(&shape[..]) {
-            let problem = format!("its shape is {:?}, but the network takes a batch of {shape:?}", self.shape());
+            let wanted = if shape.is_empty() { "indices, as [N]".into() } else { format!("{shape:?}") };
+            let problem = format!("its shape is {:?}, but the network takes a batch of {wanted}", self.shape());
             return Err(refusal(&self.path, problem));
         }
         let (decoding, value_size) = self.decoding(space)?;

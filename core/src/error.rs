@@ -2,14 +2,14 @@
 
 use std::any::Any;
 use std::collections::HashSet;
-use std::fmt::Display;
+use std::fmt::{self, Debug, Display};
 use std::path::{Path, PathBuf};
 
 /// The result of anything in rlburn that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong. Each message is complete by itself.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A setting has a value that cannot work.
@@ -37,6 +37,13 @@ pub enum Error {
         /// What the system said.
         cause: std::io::Error,
     },
+}
+
+/// The message, since this is what a `main` that returns an error prints.
+impl Debug for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, formatter)
+    }
 }
 
 impl Error {

@@ -44,6 +44,9 @@ pub use interquartile::InterquartileMean;
 pub use metrics::{Metrics, Summary};
 pub use picture::Picture;
 pub use policy::{Inputs, Policy, PolicyInput, PolicyOutput};
+// The names of release 0.1.0.
+#[doc(hidden)]
+pub use ranks::ProcessGroup as Link;
 pub use ranks::{ProcessGroup, Ranks};
 pub use samples::{Samples, Transition};
 pub use schedule::Schedule;
@@ -51,7 +54,3 @@ pub use seed::{Rng, Seed};
 pub use space::Space;
 pub use state::{StateReader, StateWriter, Stateful};
 pub use vec_env::{VecEnv, VecOutput};
-
-// The names of release 0.1.0.
-#[doc(hidden)]
-pub use ranks::ProcessGroup as Link;

@@ -28,13 +28,9 @@ impl Residual {
         let [planes, _, _] = spec.observation.shape()[..] else {
             return Err(Error::Invalid(format!("the residual torso needs images, not {}", spec.observation)));
         };
-        let mut conv = |inputs| Conv2d::new(inputs, config.channels, 3, initializer).map(|conv| conv.with_padding(1));
-        Ok(Self {
-            stem: conv(planes)?,
-            pool: MaxPool2d::new(3, 2, 1)?,
-            first: conv(config.channels)?,
-            second: conv(config.channels)?,
-        })
+        let width = config.channels;
+        let mut conv = |inputs| Conv2d::new(inputs, width, 3, initializer).map(|conv| conv.with_padding(1));
+        Ok(Self { stem: conv(planes)?, pool: MaxPool2d::new(3, 2, 1)?, first: conv(width)?, second: conv(width)? })
     }
 }
 

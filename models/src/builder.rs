@@ -1,10 +1,11 @@
 //! A network's settings, and the torso that it is to have.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use rlburn_core::settings::Table;
-use rlburn_core::{EnvSpec, Result, Seed};
+use rlburn_core::{EnvSpec, Error, Result, Seed};
 
 use crate::torso::erased::AnyTorso;
 use crate::torso::stage::TorsoStage;
@@ -51,7 +52,17 @@ impl ModelBuilder {
         spec.check()?;
         let device = &device.clone().without_autodiff();
         let stage = match &self.torso {
-            Some(build) => TorsoStage::custom(build(spec, &mut initializer, seed)?, &self.config, spec, device)?,
+            Some(build) => {
+                // burn's operations and our layers panic at a tensor of the wrong shape.
+                let try_out = || TorsoStage::custom(build(spec, &mut initializer, seed)?, &self.config, spec, device);
+                catch_unwind(AssertUnwindSafe(try_out)).map_err(|panic| {
+                    let observations = spec.describe_observation();
+                    Error::Invalid(format!(
+                        "the torso was built and tried on {observations}, and {}",
+                        Error::panic(&*panic)
+                    ))
+                })??
+            }
             None => TorsoStage::standard(&self.config, spec, &mut initializer, device)?,
         };
         Ok((stage, initializer))

@@ -52,6 +52,9 @@ pub use conv_stack::{ConvShape, ConvStack};
 pub use conv2d::Conv2d;
 pub use distributions::{Categorical, Gaussian, Noise, one_hot};
 pub use feed_forward::{FeedForward, PlainModel, Role};
+// The names of release 0.1.0.
+#[doc(hidden)]
+pub use files::Hints as Clues;
 pub use files::{EnvDescription, Hints, Recognition, Weights, WeightsFile};
 pub use init::{Init, Initializer};
 pub use layer_norm::LayerNorm;
@@ -74,10 +77,6 @@ pub use rlburn_kernels::{
 pub use state_dict::{Entry, StateDict};
 pub use support::Support;
 pub use torso::Torso;
-
-// The names of release 0.1.0.
-#[doc(hidden)]
-pub use files::Hints as Clues;
 
 /// The device with this name: `cpu` (burn's Flex backend), `ndarray`, `cuda` or `cuda:N`. There is no fallback.
 pub fn device(name: &str) -> rlburn_core::Result<Device> {

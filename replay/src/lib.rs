@@ -44,8 +44,7 @@ pub use graph::{GraphBatch, GraphReplay};
 pub use index_sampler::SampleId;
 pub use logged::{Dataset, DatasetConfig, DatasetWriter, LoggedColumns, LoggedStep};
 pub use returns::Returns;
-pub use sequences::{SequenceBatch, SequenceConfig, SequenceReplay, TdInputs};
-
 // The names of release 0.1.0.
 #[doc(hidden)]
 pub use sequences::TdInputs as Forecast;
+pub use sequences::{SequenceBatch, SequenceConfig, SequenceReplay, TdInputs};

@@ -33,6 +33,19 @@ impl Loggers {
         self.registered.add(name, Arc::new(take));
     }
 
+    /// The table `[log]` that a run has `stored`, as far as these loggers have it. Gives a warning too, if it names one
+    /// that is not registered.
+    pub(crate) fn adopt(&self, stored: &Settings) -> Result<(Settings, Option<String>)> {
+        let mut adopted = stored.clone().into_offers();
+        let Some(named) = stored.peek::<Vec<String>>("log.loggers")? else { return Ok((adopted, None)) };
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            named.into_iter().partition(|name| self.registered.get(name).is_some());
+        adopted.set("log.loggers", known, "the run");
+        let warning =
+            format!("warning: the run goes on without `{}`, which this program has not", unknown.join("`, `"));
+        Ok((adopted, (!unknown.is_empty()).then_some(warning)))
+    }
+
     /// The loggers that `log.loggers` names, which are all by default. With none registered, a run's settings have no
     /// `[log]`.
     pub(crate) fn take(&self, settings: &mut Settings) -> Result<Vec<MakeLogger>> {

@@ -37,6 +37,10 @@ impl Torsos {
         self.registered.add(name, Arc::new(take));
     }
 
+    pub(crate) fn is_registered(&self, name: &str) -> bool {
+        self.registered.get(name).is_some()
+    }
+
     /// The given values, over `defaults`.
     pub(crate) fn take_model(&self, settings: &mut Settings, defaults: ModelConfig) -> Result<ModelBuilder> {
         let model = ModelBuilder::new(settings.take("model", defaults)?);

@@ -11,9 +11,9 @@ use crate::say;
 
 pub(super) fn run(workload: &str, seconds: f64, common: &Common, context: &Context<'_>) -> Result<Answer> {
     positive("--seconds", seconds, 86_400.0)?;
-    let Timing { name, rate, unit, note } =
+    let Timing { name, rate, unit, notes } =
         time_workload(context.registry, workload, seconds, &common.changes()?, &context.machine)?;
-    note.iter().for_each(|note| say(note));
+    notes.iter().for_each(|note| say(note));
     let machine = context.machine.describe();
     let changes = &common.assignments;
     let changed: String = changes.iter().map(|change| format!(", with {change}")).collect();

@@ -6,7 +6,9 @@ use std::process::Stdio;
 
 use npyz::{Order, WriteOptions, WriterBuilder};
 use rand::RngExt;
-use rlburn_core::Seed;
+use rlburn_agents::{Agent, DqnAgent};
+use rlburn_core::{EnvSpec, Seed, Space};
+use rlburn_models::{ModelConfig, device};
 use serde_json::Value;
 
 use crate::shell::{SHORT, Shell, assert_close};
@@ -108,4 +110,38 @@ fn memory_does_not_grow_with_the_observations() {
         // The further observations themselves take 5,600 kB.
         assert!(many < few + 4000, "{preset}: {few} kB, and then {many} kB");
     }
+}
+
+#[test]
+fn further_parts_and_a_mask_come_from_files_of_their_own() {
+    let spec = EnvSpec::new("shop", Space::symmetric(&[1.0]), Space::Discrete { count: 2 });
+    let spec = spec.with_part("day", Space::Discrete { count: 3 }).with_action_mask();
+    let model = ModelConfig::default().hidden_sizes(vec![]).init_q(&spec, Seed::new(0), &device("cpu").unwrap());
+    let mut weights = DqnAgent::new(model.unwrap(), &Default::default(), &spec, Seed::new(0)).unwrap().weights();
+    weights.tensors.entries[0].values = vec![1.0, 10.0, 20.0, 30.0, 2.0, 40.0, 50.0, 60.0];
+    weights.tensors.entries[1].values = vec![0.0; 2];
+
+    let shell = Shell::new();
+    fs::write(shell.path("shop.safetensors"), weights.to_bytes().unwrap()).unwrap();
+    shell.write_npy("stock.npy", &[2, 1], Order::C, &[0.5f32, 1.0]);
+    shell.write_npy("day.npy", &[2], Order::C, &[0i64, 2]);
+    shell.write_npy("short.npy", &[1], Order::C, &[0i64]);
+    shell.write_npy("mask.npy", &[2, 2], Order::C, &[true, true, false, true]);
+    shell.write_npy("twos.npy", &[2, 2], Order::C, &[1i64, 1, 2, 1]);
+    shell.write_npy("none.npy", &[2, 2], Order::C, &[true, true, false, false]);
+
+    let predict = |parts: &str| format!("predict shop.safetensors --obs stock.npy {parts}");
+    let found = shell.json(&predict("--part day=day.npy --part action_mask=mask.npy"));
+    let q: [[f64; 2]; 2] = serde_json::from_value(found["q"].clone()).unwrap();
+    assert_eq!(q, [[10.5, 41.0], [-1e12, 62.0]]);
+    for (parts, words) in [
+        ("--part action_mask=mask.npy", "give `--part day=FILE.npy`"),
+        ("--part dai=day.npy", "the nearest is `day`"),
+        ("--part day=short.npy --part action_mask=mask.npy", "it has 1 items, but --obs has 2"),
+        ("--part day=day.npy --part action_mask=twos.npy", "an index below 2"),
+        ("--part day=day.npy --part action_mask=none.npy", "in item 1, the action mask allows no action"),
+    ] {
+        shell.assert_refused(&predict(parts), words);
+    }
+    shell.assert_refused("ope shop.safetensors --data none.json", "cannot be judged from logs");
 }

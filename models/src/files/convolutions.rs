@@ -28,7 +28,8 @@ impl WeightsFile {
         let mut changed = network.clone();
         let stacks = changed.convolutions_mut();
         if stacks.is_empty() {
-            return Err(Error::Invalid("this network sees no images, so it has no convolutions".into()));
+            let causes = "it sees no images, or has a torso of its own, whose weights load only with the rest";
+            return Err(Error::Invalid(format!("this network has no standard convolutions: {causes}")));
         }
         let layers = self.convolutions(prefix)?;
         stacks.into_iter().try_for_each(|conv| self.load_stack(&layers, conv)).map(|()| *network = changed)

@@ -74,7 +74,8 @@ impl ReplayConfig {
 
 /// The latest steps of several environments, sampled as sequences. Built by [`ReplayConfig::init_sequences`].
 ///
-/// It keeps all that an environment shows, and [two of the policy's columns](Self::keeping).
+/// It keeps all that an environment shows, the recurrent state that the policy recorded at the start of each
+/// sequence, and what [`td_inputs`](Self::td_inputs) needs of its Q-values.
 pub struct SequenceReplay {
     layout: Layout,
     state_column: &'static str,
@@ -94,6 +95,7 @@ impl SequenceReplay {
     ///
     /// It keeps `state` at the start of each sequence. If there is a column `values`, with an item for each action, it
     /// keeps that of the action taken and the largest, for [`td_inputs`](Self::td_inputs).
+    #[doc(hidden)]
     #[must_use]
     pub fn keeping(self, state: &'static str, values: &'static str) -> Self {
         Self { state_column: state, value_column: values, ..self }

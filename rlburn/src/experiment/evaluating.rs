@@ -80,6 +80,10 @@ impl Experiment {
             }
         }
         let mut notes = self.registry.envs.switch(&mut settings, self.env.as_deref())?;
+        if let Some(base) = &self.base {
+            // Weights record no `[eval]`, so a preset's still has its say.
+            settings.overlay(&base.only(|name| name.starts_with("eval.")));
+        }
         settings.overlay(&given);
         let inferred = InferredSettings::from_file(&file, &self.registry.envs, &settings, None)?;
         inferred.check_plays(&file)?;

@@ -14,7 +14,7 @@ use crate::settings::{Settings, by_name};
 impl Experiment {
     /// Goes on with the run in `folder` from its newest whole checkpoint, with the settings that it had.
     ///
-    /// A larger `run.steps` extends it. Its workers and how often it saves may be set anew too. Any other setting that
+    /// A larger `run.steps` extends it. Its workers, its loggers and how often it saves may be set anew too. Any other setting that
     /// was given must be as it was.
     pub fn resume(&self, folder: impl AsRef<Path>) -> Result<Outcome> {
         let path = folder.as_ref();
@@ -26,11 +26,17 @@ impl Experiment {
 
         let given = self.own_settings()?;
         settings.overlay(&given.only(|name| name == "run.steps"));
-        let kept = Recipe::resolve(&self.registry, settings.clone())?.resolved;
+        let logs = settings.only(is_of_loggers);
+        let mut kept = without_loggers(&self.registry, &settings)?;
         self.check_changes_nothing(&settings, &given, &kept)?;
-        settings.overlay(&given.only(|name| HOUSEKEEPING.contains(&name)));
+        if logs.given().next().is_some() {
+            kept.insert("log".into(), logs.values_of("log").into());
+        }
+        let (logs, missing_loggers) = self.registry.loggers.adopt(&logs)?;
+        settings.overlay(&logs);
+        settings.overlay(&given.only(|name| HOUSEKEEPING.contains(&name) || is_of_loggers(name)));
 
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(missing_loggers);
         // 0.1.0 let A3C have this setting, and ignored it.
         if settings.peek::<String>("algo.name")?.as_deref() == Some("a3c")
             && settings.peek("run.asynchronous")? == Some(true)
@@ -99,5 +105,16 @@ fn settings_of(registry: &Registry, folder: &RunFolder) -> Result<Settings> {
 
 /// Every setting, as `table.key`, so that another spelling or a default left out is no edit.
 fn resolved(registry: &Registry, settings: &Settings) -> Result<Table> {
-    Ok(by_name(&Recipe::resolve(registry, settings.clone())?.resolved))
+    Ok(by_name(&without_loggers(registry, settings)?))
+}
+
+/// The resolved tables, but for `[log]`: loggers decide no result, and a run can go on without its own.
+fn without_loggers(registry: &Registry, settings: &Settings) -> Result<Table> {
+    let mut resolved = Recipe::resolve(registry, settings.only(|name| !is_of_loggers(name)))?.resolved;
+    resolved.remove("log");
+    Ok(resolved)
+}
+
+fn is_of_loggers(name: &str) -> bool {
+    name.starts_with("log.")
 }

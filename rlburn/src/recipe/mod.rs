@@ -46,12 +46,17 @@ impl Recipe {
     pub fn resolve(registry: &Registry, mut settings: Settings) -> Result<Self> {
         let recipe = Self::take(registry, &mut settings)?;
         let algorithm = settings.peek::<String>("algo.name")?.unwrap_or("dqn".into());
-        let of_other_algorithms = |name: &str| {
+        let has_own_torso =
+            settings.peek::<String>("model.torso")?.is_some_and(|name| registry.torsos.is_registered(&name));
+        let explain = |name: &str| {
+            if name.starts_with("torso.") && !has_own_torso {
+                return Some("`model.torso` names no registered torso".into());
+            }
             let others =
                 Some(registry.algorithms.having(name, &registry.torsos)).filter(|others| !others.is_empty())?;
             Some(format!("`{algorithm}` has none, and it is for {}", others.join(", ")))
         };
-        Ok(Self { resolved: settings.finish_explaining(of_other_algorithms)?, ..recipe })
+        Ok(Self { resolved: settings.finish_explaining(explain)?, ..recipe })
     }
 
     /// Has each part take its settings, and leaves any others.

@@ -6,62 +6,105 @@ use super::Recipe;
 use crate::Registry;
 use crate::settings::Settings;
 
-/// The settings that decide which others there are, and the default of each.
-const CHOICES: [(&str, &str); 2] = [("algo.name", "dqn"), ("optimizer.name", "adam")];
+const ALGORITHM: &str = "algo.name";
+
+/// The tables whose keys depend on the algorithm.
+const OF_THE_ALGORITHM: [&str; 4] = ["algo.", "agent.", "replay.", "optimizer."];
 
 /// An on-policy algorithm learns from the batch that these shape, whereas to an off-policy one they only set the pace.
 const BATCH_SHAPE: [&str; 2] = ["sampler.envs", "sampler.horizon"];
 
+/// A2C and A3C have these too, but with them they would be PPO.
+const OF_PPO: [&str; 3] = ["algo.ratio_clip", "algo.epochs", "algo.minibatches"];
+
+/// What a preset chose for a setting, and what the user chose in its place.
+struct Choice {
+    of_preset: String,
+    given: String,
+}
+
+impl Choice {
+    fn of(settings: &Settings, name: &str, default: &str) -> Result<Option<Self>> {
+        let of_preset = settings.preset_value(name).and_then(|value| value.as_str()).unwrap_or(default).to_lowercase();
+        let given = settings.peek::<String>(name)?.map(|given| given.trim().to_lowercase());
+        Ok(given.filter(|given| *given != of_preset).map(|given| Self { of_preset, given }))
+    }
+}
+
 /// Drops the preset's settings that the user's choice does not have, or refuses. Gives what to tell the user.
 pub(super) fn drop_from(settings: &mut Settings, registry: &Registry) -> Result<Option<String>> {
-    let mut chosen = Vec::new();
-    for (name, default) in CHOICES {
-        let of_preset = settings.preset_value(name).and_then(|value| value.as_str()).unwrap_or(default);
-        chosen.extend(settings.peek::<String>(name)?.filter(|given| !given.trim().eq_ignore_ascii_case(of_preset)));
-    }
-    if chosen.is_empty() {
+    if settings.given().all(|(name, _)| !settings.is_from_preset(name)) {
         return Ok(None);
     }
-
+    let algorithm = Choice::of(settings, ALGORITHM, "dqn")?;
+    let optimizer = Choice::of(settings, "optimizer.name", "adam")?;
     let mut dropped = Vec::new();
-    loop {
-        let mut left_over = find(settings, registry);
-        if dropped.is_empty() && !left_over.is_empty() && changes_family(settings, registry)? {
-            left_over.extend(BATCH_SHAPE.into_iter().filter(|name| settings.is_from_preset(name)).map(String::from));
+    match (&algorithm, &optimizer) {
+        (None, None) => return Ok(None),
+        (None, Some(_)) => {
+            let left_over = untaken(settings, registry, &["optimizer."]);
+            drop_some(settings, left_over, &mut dropped);
         }
-        if left_over.is_empty() {
-            break;
-        }
-        settings.remove(|name| left_over.iter().any(|own| own == name));
-        dropped.extend(left_over);
+        (Some(algorithm), _) => drop_for_algorithm(settings, registry, algorithm, &mut dropped),
     }
+
+    let chosen: Vec<&str> = algorithm.iter().chain(&optimizer).map(|choice| choice.given.as_str()).collect();
     let note = format!("with {}, the preset's `{}` no longer apply", chosen.join(" and "), dropped.join("`, `"));
     Ok((!dropped.is_empty()).then_some(note))
 }
 
-/// Some of the preset's settings that are in the way. Any other fault is left for the real run to report.
-fn find(settings: &Settings, registry: &Registry) -> Vec<String> {
-    let mut taken = settings.clone();
-    let outcome = Recipe::take(registry, &mut taken).and_then(|recipe| {
-        let unknown: Vec<String> =
-            taken.untaken().filter(|name| settings.is_from_preset(name)).map(String::from).collect();
-        if unknown.is_empty() { recipe.rehearse(1).map(|_| unknown) } else { Ok(unknown) }
-    });
-    let refused = match outcome {
-        Ok(unknown) => return unknown,
-        // DQN's loss asks for R2D1, if the network is recurrent.
-        Err(Error::Setting { name, .. }) if name == "algo.name" => vec!["model.recurrent".into()],
-        Err(Error::Setting { name, .. }) if name == "algo.minibatches" => BATCH_SHAPE.map(String::from).into(),
-        // These say what a part needs. Whether the machine has the memory or the instructions is no matter of choice.
-        Err(Error::Setting { name, .. }) if !["replay.size", "model.precision"].contains(&name.as_str()) => vec![name],
-        Err(_) => Vec::new(),
-    };
-    refused.into_iter().filter(|name| settings.is_from_preset(name)).collect()
+fn drop_for_algorithm(settings: &mut Settings, registry: &Registry, algorithm: &Choice, dropped: &mut Vec<String>) {
+    let original = settings.clone();
+    if ["a2c", "a3c"].contains(&algorithm.given.as_str()) {
+        drop_some(settings, OF_PPO.map(String::from).into(), dropped);
+    }
+    let is_on_policy = |name| registry.algorithms.is_on_policy(name);
+    if is_on_policy(&algorithm.of_preset) != is_on_policy(&algorithm.given) {
+        drop_some(settings, BATCH_SHAPE.map(String::from).into(), dropped);
+    }
+    // Any fault that no dropping mends is left for the real run to report.
+    loop {
+        let left_over = untaken(settings, registry, &OF_THE_ALGORITHM);
+        drop_some(settings, left_over, dropped);
+        let Some((name, problem)) = refusal(settings, registry) else { return };
+
+        let mut as_the_preset_was = original.clone();
+        as_the_preset_was.set(ALGORITHM, algorithm.of_preset.as_str(), "the preset");
+        let is_for_another_reason = refusal(&as_the_preset_was, registry) == Some((name.clone(), problem));
+        let in_the_way = match name.as_str() {
+            _ if is_for_another_reason => return,
+            // DQN's loss asks for R2D1, if the network is recurrent.
+            ALGORITHM => vec!["model.recurrent".into()],
+            "algo.minibatches" if !settings.has(&name) => BATCH_SHAPE.map(String::from).into(),
+            _ => vec![name],
+        };
+        if !drop_some(settings, in_the_way, dropped) {
+            return;
+        }
+    }
 }
 
-/// Whether one of the preset's algorithm and the user's is on-policy, and the other is not.
-fn changes_family(settings: &Settings, registry: &Registry) -> Result<bool> {
-    let of_preset = settings.preset_value("algo.name").and_then(|value| value.as_str()).unwrap_or("dqn");
-    let given = settings.peek::<String>("algo.name")?.unwrap_or("dqn".into());
-    Ok(registry.algorithms.is_on_policy(of_preset) != registry.algorithms.is_on_policy(&given))
+/// Moves those of the `names` that are the preset's from `settings` to `dropped`. Says whether there were any.
+fn drop_some(settings: &mut Settings, mut names: Vec<String>, dropped: &mut Vec<String>) -> bool {
+    names.retain(|name| settings.is_from_preset(name));
+    settings.remove(|name| names.iter().any(|own| own == name));
+    dropped.extend_from_slice(&names);
+    !names.is_empty()
+}
+
+/// The given settings of these `tables` that no part takes.
+fn untaken(settings: &Settings, registry: &Registry, tables: &[&str]) -> Vec<String> {
+    let mut taken = settings.clone();
+    if Recipe::take(registry, &mut taken).is_err() {
+        return Vec::new();
+    }
+    taken.untaken().filter(|name| tables.iter().any(|table| name.starts_with(table))).map(String::from).collect()
+}
+
+/// The setting that a part refuses, and why.
+fn refusal(settings: &Settings, registry: &Registry) -> Option<(String, String)> {
+    match Recipe::take(registry, &mut settings.clone()).and_then(|recipe| recipe.rehearse(1)) {
+        Err(Error::Setting { name, problem }) => Some((name, problem)),
+        _ => None,
+    }
 }

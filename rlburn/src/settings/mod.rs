@@ -102,6 +102,19 @@ impl Settings {
         self.given.extend_from_slice(&changes.given);
     }
 
+    /// The same values, each of which holds only if some part has such a setting.
+    pub(crate) fn into_offers(mut self) -> Self {
+        self.given.iter_mut().for_each(|given| given.source = Source::Offer);
+        self
+    }
+
+    /// The given values of one table, by their keys.
+    pub(crate) fn values_of(&self, table: &str) -> Table {
+        let entry =
+            |given: &Given| Some((given.name.strip_prefix(table)?.strip_prefix('.')?.into(), given.value.clone()));
+        self.given.iter().filter_map(entry).collect()
+    }
+
     /// Only the given values whose names match.
     pub(crate) fn only(&self, matches: impl Fn(&str) -> bool) -> Self {
         let mut some = self.clone();

@@ -26,8 +26,8 @@ pub struct Timing {
     pub rate: f64,
     /// Such as `steps/s`.
     pub unit: &'static str,
-    /// What else it found.
-    pub note: Option<String>,
+    /// What else to tell the user.
+    pub notes: Vec<String>,
 }
 
 /// The workloads that show how fast a device is, as far as this build can run them.
@@ -47,11 +47,13 @@ pub fn time_workload(
     let mut settings = Settings::preset(toml, &format!("workload {name}"))?;
     settings.overlay(changes);
     let timer = Timer { seconds, machine };
-    let recipe = || -> Result<Recipe> {
+    let mut notes = Vec::new();
+    let mut recipe = || -> Result<Recipe> {
         let recipe = Recipe::for_new_run(registry, settings.clone())?;
+        notes.extend_from_slice(&recipe.notes);
         recipe.check_alike(machine, None).map(|()| recipe)
     };
-    let mut note = None;
+
     let (rate, unit) = match name {
         "update" | "emulate" | "replay" | "fqe" if machine.ranks.count() > 1 => {
             return Err(Error::Invalid(format!(
@@ -60,11 +62,11 @@ pub fn time_workload(
         }
         "update" => (update(registry, &recipe()?, &mut settings, timer)?, "updates/s"),
         "emulate" => (emulate(&recipe()?, &mut settings, timer)?, "steps/s"),
-        "replay" => (replay(&recipe()?, &mut settings, timer, &mut note)?, "batches/s"),
+        "replay" => (replay(&recipe()?, &mut settings, timer, &mut notes)?, "batches/s"),
         "fqe" => (fqe(registry, settings, timer)?, "samples/s"),
         _ => (train(&recipe()?, timer)?, "steps/s"),
     };
-    Ok(Timing { name, rate, unit, note })
+    Ok(Timing { name, rate, unit, notes })
 }
 
 fn sampler(recipe: &Recipe, config: &SamplerConfig) -> Result<BatchSampler> {
@@ -128,7 +130,7 @@ fn emulate(recipe: &Recipe, settings: &mut Settings, timer: Timer<'_>) -> Result
     timer.rate(|| sampler.collect(&mut policy, 0, &mut samples).map(|()| samples.steps() as u64))
 }
 
-fn replay(recipe: &Recipe, settings: &mut Settings, timer: Timer<'_>, note: &mut Option<String>) -> Result<f64> {
+fn replay(recipe: &Recipe, settings: &mut Settings, timer: Timer<'_>, notes: &mut Vec<String>) -> Result<f64> {
     let shared = SharedDefaults::default().take(settings, &[])?;
     let mut sampler = sampler(recipe, &shared.sampler)?;
     let mut policy = RandomPolicy::new(sampler.spec(), recipe.seed());
@@ -138,7 +140,7 @@ fn replay(recipe: &Recipe, settings: &mut Settings, timer: Timer<'_>, note: &mut
     while held.replace(replay.len()) != Some(replay.len()) {
         sampler.collect(&mut policy, 0, &mut samples).and_then(|()| replay.append(&samples))?;
     }
-    *note = Some(format!("{} transitions take {:.0} MB", replay.len(), replay.bytes() as f64 / 1e6));
+    notes.push(format!("{} transitions take {:.0} MB", replay.len(), replay.bytes() as f64 / 1e6));
     timer.rate(|| replay.sample(shared.pace.batch_size, 0).map(|_| 1))
 }
 

@@ -32,6 +32,27 @@ fn every_algorithm_tells_far_values_apart_once_it_normalises_them() {
     assert!(score(&experiment("far", "dqn", "")) < 0.7);
 }
 
+/// The agent that acts is then a copy. Random play scores 0.5, and with ε = 0.5 the best is 0.75.
+#[test]
+fn an_asynchronous_run_acts_on_the_latest_statistics() {
+    for (name, further) in [("dqn", ""), ("sql", "agent.temperature = 0.02")] {
+        let runs = Runs::new();
+        let further = format!(
+            "{further}\nagent.normalize_observations = true\nrun.asynchronous = true\nrun.episode_window = 1000"
+        );
+        experiment("far", name, &further).train(runs.path("run")).unwrap();
+        assert!(runs.logged("run", "GameScoreAverage") > 0.7, "{name}");
+    }
+}
+
+#[test]
+fn latents_are_replayed_with_the_parts_and_the_mask_beside_them() {
+    let latents =
+        experiment("lamp", "dqn", "model.stop_conv_grad = true\nagent.store_latent = true\nalgo.discount = 0.5");
+    assert_eq!(score(&latents), 1.0);
+    assert!(resumes_exactly(&latents));
+}
+
 #[test]
 fn runs_with_columns_resume_exactly() {
     for (name, further) in DISCRETE.into_iter().filter(|(name, _)| *name != "a3c") {

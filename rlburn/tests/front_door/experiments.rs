@@ -124,6 +124,33 @@ fn only_a_presets_settings_are_dropped_and_the_log_says_which() {
 }
 
 #[test]
+fn a_mistake_of_the_users_is_not_mended_by_dropping() {
+    let runs = Runs::new();
+    for (name, choice) in [("optimizer.name", "adamw"), ("algo.name", "pqn")] {
+        let chosen = |preset| short(preset).set(name, choice).unwrap();
+        let deeper = chosen("minatar-dqn").set("model.channels", [8, 8, 8]).unwrap();
+        assert_refused(deeper.train(runs.path("run")), "`model.kernel_sizes` has 1 entries");
+        let finer = chosen("cartpole-ppo").set("algo.minibatches", 1000).unwrap();
+        assert_refused(finer.train(runs.path("run")), "at most 512");
+    }
+}
+
+#[test]
+fn a2c_over_a_preset_of_ppos_is_not_ppo() {
+    let toml = short("cartpole-ppo").set("algo.name", "a2c").unwrap().to_toml().unwrap();
+    assert!(!toml.contains("ratio_clip") && toml.contains("epochs = 1\n") && toml.contains("lambda = 0.95"), "{toml}");
+}
+
+#[test]
+fn a_presets_evaluation_holds_for_its_weights() {
+    let runs = Runs::new();
+    let preset = "run.steps = 8\nenv.id = 'cartpole'\neval.episodes = 3";
+    let experiment = Registry::new().with_preset("three", preset).preset("three").unwrap();
+    experiment.train(runs.path("run")).unwrap();
+    assert_eq!(experiment.evaluate(runs.path("run")).unwrap().episodes.len(), 3);
+}
+
+#[test]
 fn each_optimizer_gives_its_own_weights_and_resumes_exactly() {
     let runs = Runs::new();
     let with = |preset, name: &str| {
@@ -185,5 +212,13 @@ fn a_registered_logger_follows_a_run_and_its_resumption_unless_it_is_left_out() 
     experiment.clone().set("log.loggers", [""; 0]).unwrap().train(runs.path("quiet")).unwrap();
     assert_eq!(*rows.lock().unwrap(), [512, 1024, 1536, 2048, 2560]);
     assert!(runs.path("run/mine").exists());
+
+    // A program without that logger goes on with the run, and leaves its settings for the next that has it.
+    Experiment::new().set("run.steps", 3072).unwrap().resume(runs.path("run")).unwrap();
+    assert!(runs.text("run/debug.log").contains("goes on without `steps`"));
+    assert!(runs.text("run/config.toml").contains(r#"marker_file = "mine""#));
+    let moved = experiment.clone().set("run.steps", 3584).unwrap().set("log.marker_file", "moved").unwrap();
+    moved.resume(runs.path("run")).unwrap();
+    assert!(runs.path("run/moved").exists() && rows.lock().unwrap().ends_with(&[2560, 3584]));
     assert_refused(experiment.set("log.loggers", ["step"]).unwrap().to_toml(), "the nearest is `steps`");
 }

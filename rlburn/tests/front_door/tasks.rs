@@ -6,6 +6,7 @@ pub(crate) fn registry() -> Registry {
     Registry::new()
         .with_env("fork", |config: &ForkConfig| Ok(Fork { shows_door: config.shows_door, place: Place::Start }))
         .with_env("parts", |_: &()| Ok(Parts([0; 3])))
+        .with_env("lamp", |_: &()| Ok(Lamp([0; 2])))
         .with_env("far", |_: &()| Ok(Far(0)))
         .with_env("locks", |config: &LocksConfig| Ok(Locks { config: config.clone(), key: [0; 2] }))
 }
@@ -123,6 +124,43 @@ impl Env for Parts {
     fn write_columns(&self, columns: &mut ColumnWriter) -> Result<()> {
         columns.part("image", &[255 * self.0[1], 255 - 255 * self.0[1]])?;
         columns.part("choice", &[i64::from(self.0[2])])
+    }
+}
+
+/// A bit is shown as an image, and one in a further part. The action that their sum names pays 1, and the action after it
+/// is illegal. The step is cut off.
+struct Lamp([u8; 2]);
+
+saves!(Lamp, 0);
+
+impl Lamp {
+    fn sum(&self) -> usize {
+        usize::from(self.0[0] + self.0[1])
+    }
+}
+
+impl Env for Lamp {
+    fn spec(&self) -> EnvSpec {
+        let image = Space::Image { frames: 1, channels: 1, height: 1, width: 2 };
+        EnvSpec::new("lamp", image, Space::Discrete { count: 3 })
+            .with_part("bit", Space::MultiBinary { len: 1 })
+            .with_action_mask()
+    }
+
+    fn reset(&mut self, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<()> {
+        self.0 = [(); 2].map(|()| rng.random_range(0..2));
+        observation.write(&[255 * self.0[0], 255 - 255 * self.0[0]])
+    }
+
+    fn step(&mut self, action: Values<'_>, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<Step> {
+        let is_right = action.choice(3)? == self.sum();
+        self.reset(rng, observation)?;
+        Ok(Step::new(f32::from(is_right)).truncated_if(true))
+    }
+
+    fn write_columns(&self, columns: &mut ColumnWriter) -> Result<()> {
+        columns.part("bit", &[i64::from(self.0[1])])?;
+        columns.action_mask((0..3).map(|action| action != (self.sum() + 1) % 3))
     }
 }
 

@@ -51,6 +51,24 @@ fn every_algorithm_learns_with_it_and_resumes_exactly() {
 }
 
 #[test]
+fn one_whose_layers_do_not_fit_is_refused_and_leaves_no_folder() {
+    let registry = tasks::registry().with_torso("skip", |_: &SkipConfig, _, initializer| {
+        Ok(Skip {
+            first: Linear::new(99, 8, 1.0, initializer)?,
+            norm: LayerNorm::new(8, initializer)?,
+            second: nn::LinearConfig::new(8, 8).init(initializer.device()),
+        })
+    });
+    let runs = Runs::new();
+    assert_refused(
+        with_torso("dqn", "").with_registry(&registry).train(runs.path("run")),
+        "the torso was built and tried",
+    );
+    assert!(!runs.path("run").exists());
+    assert_refused(experiment("parts", "dqn", "torso.width = 3").to_toml(), "`model.torso` names no registered torso");
+}
+
+#[test]
 fn its_weights_are_trained_and_say_how_to_build_it() {
     let runs = Runs::new();
     let steps = |steps: u64| with_torso("dqn", "").set("run.steps", steps).unwrap();

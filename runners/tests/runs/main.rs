@@ -6,6 +6,7 @@ mod folders;
 mod guards;
 mod known_values;
 mod on_policy;
+mod own_loop;
 mod repeatability;
 mod resuming;
 mod setup;

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::path::Path;
 
-use rlburn::core::{Column, EnvSpec, Inputs, Space};
+use rlburn::core::{Array, Column, EnvSpec, Inputs, Space};
 use rlburn::{Error, Result};
 
+use super::BATCH;
 use crate::npy::{Npy, Observations};
 
 pub(super) struct InputFiles {
@@ -38,10 +39,14 @@ impl InputFiles {
             let missing =
                 || Error::Invalid(format!("these weights are also shown `{name}`: give `--part {name}=FILE.npy`"));
             let (_, path) = given.iter().rfind(|(own, _)| own == name).ok_or_else(missing)?;
-            let column = Npy::open(path)?.observations(space)?;
+            let mut column = Npy::open(path)?.observations(space)?;
             if column.len() != main.len() {
                 let problem = format!("it has {} items, but --obs has {}", column.len(), main.len());
                 return Err(Error::Invalid(format!("{}: {problem}", path.display())));
+            }
+            if *name == Column::ACTION_MASK {
+                check_masks(&mut column, &spec.action)
+                    .map_err(|error| Error::Invalid(format!("{}: {error}", path.display())))?;
             }
             columns.push(column);
         }
@@ -61,16 +66,24 @@ impl InputFiles {
             if index < self.spec.parts.len() {
                 *column = values;
             } else {
-                let flags: Vec<u8> = values.values().as_slice::<i64>()?.iter().map(|&flag| flag as u8).collect();
-                column.values_mut().write(&flags)?;
-            }
-        }
-        for item in 0..items.len() {
-            if let Some(mask) = inputs.columns.view().action_mask(item) {
-                let in_item = |error| Error::Invalid(format!("in item {}, {error}", items.start + item));
-                self.spec.action.check_mask(mask).map_err(in_item)?;
+                column.values_mut().write(&as_flags(&values)?)?;
             }
         }
         Ok(inputs)
     }
+}
+
+/// Refuses a mask that allows no action.
+fn check_masks(masks: &mut Observations, actions: &Space) -> Result<()> {
+    for start in (0..masks.len()).step_by(BATCH) {
+        let flags = as_flags(&masks.read(start..masks.len().min(start + BATCH))?)?;
+        for (item, mask) in (start..).zip(flags.chunks(actions.choices().sum())) {
+            actions.check_mask(mask).map_err(|error| Error::Invalid(format!("in item {item}, {error}")))?;
+        }
+    }
+    Ok(())
+}
+
+fn as_flags(bits: &Array) -> Result<Vec<u8>> {
+    Ok(bits.values().as_slice::<i64>()?.iter().map(|&bit| bit as u8).collect())
 }
