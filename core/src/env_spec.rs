@@ -84,6 +84,13 @@ impl EnvSpec {
         self.observation.bytes() + self.columns().iter().map(Column::bytes).sum::<usize>()
     }
 
+    /// The spaces of those parts of the observation, the main one included, that are images.
+    #[doc(hidden)]
+    pub fn images(&self) -> impl Iterator<Item = &Space> {
+        let parts = self.parts.iter().map(|(_, space)| space);
+        [&self.observation].into_iter().chain(parts).filter(|space| matches!(space, Space::Image { .. }))
+    }
+
     /// Whether it has declared a part, a mask or a metric.
     #[doc(hidden)]
     pub fn writes_columns(&self) -> bool {

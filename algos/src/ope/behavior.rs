@@ -1,8 +1,8 @@
 //! A model of the behaviour policy, which is fitted to the logged actions as a classifier.
 
 use rand::seq::IndexedRandom;
-use rlburn_core::{Result, Schedule, Seed, Space};
-use rlburn_models::{Categorical, Device, FeedForward, Learnable, PlainModel, Role, tensor, values};
+use rlburn_core::{Result, Schedule, Seed};
+use rlburn_models::{Categorical, Device, FeedForward, Learnable, ModelBuilder, PlainModel, Role, tensor, values};
 use rlburn_replay::Dataset;
 
 use super::units::Units;
@@ -36,15 +36,14 @@ impl<'a> BehaviorInputs<'a> {
     /// μ̂ at the steps with these indices, as `network` has it.
     fn behavior(&self, network: &PlainModel, steps: &[usize]) -> Result<Categorical> {
         let indices = steps.iter().map(|&step| self.data.steps()[step].observation);
-        let seen = self.data.observations(indices.clone());
-        let observation = self.units.observe(&self.data.spec().observation, seen.values(), self.device)?;
+        let observation = self.units.observe(self.data.spec(), self.data.inputs(indices.clone()), self.device)?;
         let target = indices.flat_map(|index| &self.target[index * self.actions..][..self.actions]);
         let target = Vec::from_iter(target.copied());
         let target = tensor(&target, [steps.len(), self.actions], self.device);
         let outputs = network.forward(&observation, None);
         let preferences = outputs.clone().narrow(1, 0, self.actions);
         let agreement = outputs.narrow(1, self.actions, 1);
-        Ok(Categorical::new(preferences + agreement * target))
+        Ok(Categorical::new(observation.mask(preferences + agreement * target)))
     }
 }
 
@@ -59,12 +58,12 @@ pub(super) struct BehaviorModel<'a> {
 impl<'a> BehaviorModel<'a> {
     /// Minimises `−mean ln μ̂(aₜ|sₜ)` over the steps with these indices, of which there must be some.
     pub(super) fn fit(inputs: &'a BehaviorInputs<'a>, steps: &[usize], seed: Seed) -> Result<Self> {
-        let space = &inputs.data.spec().observation;
-        let model = FqeConfig::model(space).layer_norm(false).hidden_sizes(vec![64]);
+        let spec = inputs.data.spec();
+        let model = ModelBuilder::new(FqeConfig::model_for(spec).layer_norm(false).hidden_sizes(vec![64]));
         let role = Role::new(inputs.actions + 1);
-        let mut network = Learnable::new(model.builder(space, inputs.device)(role, seed.derive("network"))?);
+        let mut network = Learnable::new(model.for_roles(spec, inputs.device)(role, seed.derive("network"))?);
 
-        let is_image = matches!(space, Space::Image { .. });
+        let is_image = spec.images().next().is_some();
         let minibatch_size = if is_image { 32 } else { 256 };
         let learning_rate = if is_image { 1e-3 } else { 2e-2 };
         let updates = (PASSES * steps.len() / minibatch_size).clamp(MIN_UPDATES, MAX_UPDATES) as u64;
@@ -89,7 +88,7 @@ impl<'a> BehaviorModel<'a> {
 
     /// Shows `visit` each of these steps, with μ̂ of every action at its observation.
     pub(super) fn predict(&self, steps: &[usize], mut visit: impl FnMut(usize, &[f32])) -> Result<()> {
-        for range in batches(steps.len(), &self.inputs.data.spec().observation) {
+        for range in batches(steps.len(), self.inputs.data.spec()) {
             let steps = &steps[range];
             let behavior = self.inputs.behavior(&self.network, steps)?;
             let probabilities = values(behavior.log_probabilities().exp());

@@ -82,7 +82,7 @@ impl<'a> Coverage<'a> {
         // A count whose mean is c is 0 with a probability below e⁻ᶜ, and this allows for how many counts there are.
         let min_expected = (is_taken.len() as f64 / SIGNIFICANCE).ln();
         let min_visits = match self.data.spec().observation {
-            Space::Discrete { .. } => min_expected,
+            Space::Discrete { .. } if self.data.spec().columns().is_empty() => min_expected,
             // Q carries over from similar observations, so it is no hole that a uniform policy could have left.
             _ => min_expected * self.actions as f64,
         };

@@ -2,7 +2,7 @@
 
 use rand::seq::SliceRandom;
 use rlburn_core::settings::{positive, within};
-use rlburn_core::{End, Error, Result, Rng, Schedule, Seed, Space, Summary, Values, settings};
+use rlburn_core::{End, EnvSpec, Error, Inputs, Result, Rng, Schedule, Seed, Space, Summary, Values, settings};
 use rlburn_models::{
     Device, FeedForward, Init, Learnable, ModelConfig, Observation, PlainModel, Role, Tensor, soft_update, tensor,
     values,
@@ -59,6 +59,13 @@ impl FqeConfig {
             Space::Image { height, width, .. } => with_convs(&[16], &[height.min(width).min(3)], &[1]),
             _ => model.hidden_sizes(vec![32; 3]),
         }
+    }
+
+    /// The [`model`](Self::model) that suits the smallest image among all parts of an observation, if there is one.
+    #[doc(hidden)]
+    pub fn model_for(spec: &EnvSpec) -> ModelConfig {
+        let shorter_side = |image: &&Space| image.shape()[1..].iter().min().copied();
+        Self::model(spec.images().min_by_key(shorter_side).unwrap_or(&spec.observation))
     }
 
     /// Checks the settings, and initialises Q with `build`. The target starts as a copy.
@@ -155,7 +162,7 @@ impl<N: FeedForward> Fqe<'_, N> {
         let (mut order, mut losses) = (Vec::from_iter(0..data.steps().len()), Vec::new());
         for pass in 0..passes as u64 {
             // Q̄ stands still during a pass, so it sees each observation once.
-            let next_q = for_all_observations(data, |observations| self.q_of(&self.target, observations))?;
+            let next_q = for_all_observations(data, |inputs| self.q_of(&self.target, inputs))?;
             let mut next_values = expectations(&probabilities, &next_q, self.policy.actions);
             next_values.iter_mut().for_each(|value| *value = value.clamp(least as f32, max_rows as f32));
             self.fit
@@ -197,7 +204,7 @@ impl<N: FeedForward> Fqe<'_, N> {
 
     /// One update for each minibatch of the steps in this `order`. Gives their mean loss.
     fn pass(&mut self, data: &Dataset, order: &[usize], next_values: &[f32], tick: u64) -> Result<f64> {
-        let max_rows = if let Space::Image { .. } = data.spec().observation { 256 } else { 2048 };
+        let max_rows = if data.spec().images().next().is_some() { 256 } else { 2048 };
         let size = self.config.minibatch_size.unwrap_or((order.len() / 32).clamp(32, max_rows));
         let (steps, actions, unit) =
             (data.steps(), data.actions().values().as_slice::<i64>()?, f64::from(self.units.value));
@@ -212,8 +219,7 @@ impl<N: FeedForward> Fqe<'_, N> {
                 let target = step.reward + discount * f64::from(next_values[step.next_observation]);
                 (taken[place], targets[place]) = (1.0, (target / unit) as f32);
             }
-            let observations = data.observations(minibatch.iter().map(|&index| steps[index].observation));
-            let observation = self.observe(observations.values())?;
+            let observation = self.observe(data.inputs(minibatch.iter().map(|&index| steps[index].observation)))?;
             let q = self.online.tracked().forward(&observation, None);
             let errors = q * tensor(&taken, shape, &self.device) - tensor(&targets, shape, &self.device);
             let loss = errors.square().sum() / shape[0] as f32;
@@ -233,7 +239,7 @@ impl<N: FeedForward> Fqe<'_, N> {
 
     /// `Q(s, a)` for `N` observations and as many actions.
     pub fn estimate_q(&self, observations: Values<'_>, actions: &[usize]) -> Result<Vec<f32>> {
-        let (q, count) = (self.q(observations)?, self.policy.actions);
+        let (q, count) = (self.q(self.policy.inputs(observations)?)?, self.policy.actions);
         if actions.len() * count != q.len() || actions.iter().any(|&action| action >= count) {
             return Err(Error::Invalid(format!(
                 "each of {} observations needs one action below {count}",
@@ -245,39 +251,39 @@ impl<N: FeedForward> Fqe<'_, N> {
 
     /// `V(s) = Σ π(a|s) Q(s, a)` for `N` observations.
     pub fn estimate_v(&mut self, observations: Values<'_>) -> Result<Vec<f32>> {
-        let q = self.q(observations)?;
-        Ok(expectations(&self.policy.probabilities(observations)?, &q, self.policy.actions))
+        let inputs = self.policy.inputs(observations)?;
+        let probabilities = self.policy.given(&inputs)?;
+        Ok(expectations(&probabilities, &self.q(inputs)?, self.policy.actions))
     }
 
     /// `[N, A]`
-    pub(super) fn q(&self, observations: Values<'_>) -> Result<Vec<f32>> {
-        self.q_of(&self.online, observations)
+    pub(super) fn q(&self, inputs: Inputs) -> Result<Vec<f32>> {
+        self.q_of(&self.online, inputs)
     }
 
     /// π of each of the data's distinct observations: `[N, A]`.
     pub(super) fn probabilities(&mut self, data: &Dataset) -> Result<Vec<f32>> {
         let [own, logged] =
-            [&self.policy.spec, data.spec()].map(|spec| format!("{} and {}", spec.observation, spec.action));
+            [&self.policy.spec, data.spec()].map(|spec| format!("{} and {}", spec.describe_observation(), spec.action));
         if own != logged {
             return Err(Error::Invalid(format!("the policy is for {own}, but the data has {logged}")));
         }
-        for_all_observations(data, |observations| self.policy.probabilities(observations))
+        for_all_observations(data, |inputs| self.policy.given(&inputs))
     }
 
-    fn q_of(&self, network: &N, observations: Values<'_>) -> Result<Vec<f32>> {
-        let mut q = values(network.forward(&self.observe(observations)?, None));
+    fn q_of(&self, network: &N, inputs: Inputs) -> Result<Vec<f32>> {
+        let mut q = values(network.forward(&self.observe(inputs)?, None));
         q.iter_mut().for_each(|q| *q *= self.units.value);
         Ok(q)
     }
 
-    fn observe(&self, observations: Values<'_>) -> Result<Observation> {
-        self.units.observe(&self.policy.spec.observation, observations, &self.device)
+    fn observe(&self, inputs: Inputs) -> Result<Observation> {
+        self.units.observe(&self.policy.spec, inputs, &self.device)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use rlburn_core::EnvSpec;
     use rlburn_replay::LoggedColumns;
 
     use super::*;
@@ -292,15 +298,15 @@ mod tests {
         let config = FqeConfig::default().polyak(0.5).min_loss(1e9).learning_rate(0.5);
         let policy = TargetPolicy::new(&spec, |_| Ok(vec![1.0])).unwrap();
         let mut fqe = config.init(policy, model.builder(&spec.observation, &cpu), Seed::new(0)).unwrap();
-        let first = fqe.q(zero).unwrap()[0];
+        let first = fqe.q(data.inputs(0..1)).unwrap()[0];
 
         // The early stop comes before the target's move.
         assert_eq!(fqe.train(&data).unwrap().len(), 1);
-        let gap = fqe.q(zero).unwrap()[0] - first;
+        let gap = fqe.q(data.inputs(0..1)).unwrap()[0] - first;
         assert!((gap.abs() - 1.0).abs() < 1e-4);
         for (polyak, fraction) in [(Some(0.0), 0.0), (None, 0.5), (Some(0.2), 0.6), (Some(1.0), 1.0)] {
             fqe.update_target(polyak).unwrap();
-            assert!((fqe.q_of(&fqe.target, zero).unwrap()[0] - first - fraction * gap).abs() < 1e-5);
+            assert!((fqe.q_of(&fqe.target, data.inputs(0..1)).unwrap()[0] - first - fraction * gap).abs() < 1e-5);
         }
         assert!(fqe.update_target(Some(1.5)).is_err());
     }

@@ -14,21 +14,21 @@ use std::ops::Range;
 pub use estimates::{Estimate, Estimates, EstimatorConfig, Unavailable};
 pub use fqe::{Fqe, FqeConfig};
 pub use policy::TargetPolicy;
-use rlburn_core::{Result, Space, Values};
+use rlburn_core::{EnvSpec, Inputs, Result};
 use rlburn_replay::Dataset;
 
 /// Joins what `compute` gives for all of a data set's distinct observations, which it is shown some at a time.
-fn for_all_observations(data: &Dataset, mut compute: impl FnMut(Values<'_>) -> Result<Vec<f32>>) -> Result<Vec<f32>> {
+fn for_all_observations(data: &Dataset, mut compute: impl FnMut(Inputs) -> Result<Vec<f32>>) -> Result<Vec<f32>> {
     let mut all = Vec::new();
-    for indices in batches(data.distinct_observations(), &data.spec().observation) {
-        all.extend(compute(data.observations(indices).values())?);
+    for indices in batches(data.distinct_observations(), data.spec()) {
+        all.extend(compute(data.inputs(indices))?);
     }
     Ok(all)
 }
 
-/// Cuts `len` members of `space` into batches whose passes stay within the processor's caches.
-fn batches(len: usize, space: &Space) -> impl Iterator<Item = Range<usize>> + use<> {
-    let size = ((1 << 20) / rlburn_models::Observation::width(space)).clamp(16, 2048);
+/// Cuts `len` observations of environments like `spec` into batches whose passes stay within the processor's caches.
+fn batches(len: usize, spec: &EnvSpec) -> impl Iterator<Item = Range<usize>> + use<> {
+    let size = ((1 << 20) / rlburn_models::Observation::total_width(spec)).clamp(16, 2048);
     (0..len).step_by(size).map(move |start| start..len.min(start + size))
 }
 

@@ -3,7 +3,7 @@
 use rlburn_agents::{Agent, Mode};
 use rlburn_core::{EnvSpec, Error, Inputs, Policy, PolicyOutput, Result, Space, Values};
 
-type Probabilities<'a> = Box<dyn FnMut(Values<'_>) -> Result<Vec<f32>> + 'a>;
+type Probabilities<'a> = Box<dyn FnMut(&Inputs) -> Result<Vec<f32>> + 'a>;
 
 /// π: the probability of each discrete action, given an observation and nothing else.
 pub struct TargetPolicy<'a> {
@@ -13,14 +13,18 @@ pub struct TargetPolicy<'a> {
 }
 
 impl<'a> TargetPolicy<'a> {
-    /// A function from `N` observations of environments like `spec` to `[N, A]` probabilities.
-    pub fn new(spec: &EnvSpec, probabilities: impl FnMut(Values<'_>) -> Result<Vec<f32>> + 'a) -> Result<Self> {
-        spec.observation.check().and(spec.action.check())?;
+    /// A function from `N` main observations of environments like `spec` to `[N, A]` probabilities.
+    pub fn new(spec: &EnvSpec, mut probabilities: impl FnMut(Values<'_>) -> Result<Vec<f32>> + 'a) -> Result<Self> {
+        Self::of_function(spec, Box::new(move |inputs| probabilities(inputs.observation.values())))
+    }
+
+    fn of_function(spec: &EnvSpec, probabilities: Probabilities<'a>) -> Result<Self> {
+        spec.check()?;
         let Space::Discrete { count: actions } = spec.action else {
             let problem = format!("the actions of {} are {}", spec.id, spec.action);
             return Err(Error::Invalid(format!("off-policy evaluation needs discrete actions, but {problem}")));
         };
-        Ok(Self { spec: spec.clone(), actions, probabilities: Box::new(probabilities) })
+        Ok(Self { spec: spec.clone(), actions, probabilities })
     }
 
     /// An agent, as it is when it is scored. It is left in that mode.
@@ -32,34 +36,47 @@ impl<'a> TargetPolicy<'a> {
     /// A policy whose steps [give their probabilities](PolicyOutput::probabilities), and which has no memory. An agent
     /// is judged in evaluation mode.
     pub fn of_policy(spec: &EnvSpec, policy: &'a mut dyn Policy) -> Result<Self> {
-        if !spec.columns().is_empty() {
-            let problem = format!("it is shown {}, and logs have only the first", spec.describe_observation());
-            return Err(Error::Invalid(format!("this policy cannot be judged from logs: {problem}")));
-        }
         if let Some(memory) = policy.remembers() {
             return Err(Error::Invalid(format!(
                 "this policy cannot be judged from logs: its actions depend on {memory}, which no observation shows, \
                  so there is no Q(s, a) to fit"
             )));
         }
-        let (columns, own_spec) = (policy.columns(), spec.clone());
-        Self::new(spec, move |observations| {
-            let len = observations.as_bytes().len() / own_spec.observation.bytes();
-            let (mut inputs, mut action) = (Inputs::new(&own_spec, len), own_spec.action.zeros(len));
-            let (mut columns, mut probabilities) =
-                (Vec::from_iter(columns.iter().map(|own| own.zeros(len))), Vec::new());
-            inputs.observation.values_mut().copy_from(observations)?;
+        let recorded = policy.columns();
+        let actions = spec.action.clone();
+        let probabilities = move |inputs: &Inputs| {
+            let len = inputs.first.len();
+            let mut action = actions.zeros(len);
+            let mut columns = Vec::from_iter(recorded.iter().map(|column| column.zeros(len)));
+            let mut probabilities = Vec::new();
             let output = PolicyOutput::new(&mut action, &mut columns, 0..len).with_probabilities(&mut probabilities);
             let mut input = inputs.view(0);
             input.is_evaluation = true;
             policy.step(input, output).map(|()| probabilities)
-        })
+        };
+        Self::of_function(spec, Box::new(probabilities))
     }
 
-    /// `[N, A]`. It is an error if they are not `N` distributions.
+    /// `[N, A]`. It is an error if they are not `N` distributions, or if an observation has further parts or a mask.
     pub fn probabilities(&mut self, observations: Values<'_>) -> Result<Vec<f32>> {
-        let (len, actions) = (observations.as_bytes().len() / self.spec.observation.bytes(), self.actions);
-        let all = (self.probabilities)(observations)?;
+        self.given(&self.inputs(observations)?)
+    }
+
+    /// Main observations as a policy's inputs, where those are all that it is shown.
+    pub(super) fn inputs(&self, observations: Values<'_>) -> Result<Inputs> {
+        if !self.spec.columns().is_empty() {
+            let shown = self.spec.describe_observation();
+            return Err(Error::Invalid(format!("the policy is shown {shown}, so a main observation is not enough")));
+        }
+        let mut inputs = Inputs::new(&self.spec, observations.as_bytes().len() / self.spec.observation.bytes());
+        inputs.observation.values_mut().copy_from(observations)?;
+        Ok(inputs)
+    }
+
+    /// `[N, A]`
+    pub(super) fn given(&mut self, inputs: &Inputs) -> Result<Vec<f32>> {
+        let (len, actions) = (inputs.first.len(), self.actions);
+        let all = (self.probabilities)(inputs)?;
         if all.len() != len * actions {
             let problem = format!("gave {} probabilities, for {len} observations and {actions} actions", all.len());
             return Err(Error::Invalid(format!("the policy {problem}")));

@@ -1,6 +1,6 @@
 //! Units in which observations and values are near 1, so that one learning rate suits every data set.
 
-use rlburn_core::{Result, Space, Values};
+use rlburn_core::{Array, EnvSpec, Inputs, Result, Space};
 use rlburn_models::{Device, Observation};
 use rlburn_replay::Dataset;
 
@@ -8,14 +8,24 @@ use super::batches;
 
 #[derive(Clone, Debug)]
 pub(super) struct Units {
-    /// The mean and the inverse standard deviation of each element of a vector observation, or none.
-    elements: Vec<(f32, f32)>,
+    /// For each continuous part of the observation, or for none.
+    parts: Vec<Standardizer>,
     /// What an output of 1 is worth.
     pub(super) value: f32,
 }
 
+/// The main observation has no name.
+type PartName = Option<&'static str>;
+
+#[derive(Clone, Debug)]
+struct Standardizer {
+    part: PartName,
+    /// The mean and the inverse standard deviation of each element.
+    elements: Vec<(f32, f32)>,
+}
+
 impl Units {
-    pub(super) const PLAIN: Self = Self { elements: Vec::new(), value: 1.0 };
+    pub(super) const PLAIN: Self = Self { parts: Vec::new(), value: 1.0 };
 
     pub(super) fn of(data: &Dataset, discount: f64) -> Result<Self> {
         let (mut later, mut squares) = (0.0, 0.0);
@@ -31,31 +41,39 @@ impl Units {
 
     /// Units that standardise the data's observations, and leave values as they are.
     pub(super) fn of_observations(data: &Dataset) -> Result<Self> {
-        Ok(Self { elements: elements_of(data)?, ..Self::PLAIN })
+        let spec = data.spec();
+        let further = spec.parts.iter().map(|(name, space)| (Some(*name), space));
+        let all = [(None, &spec.observation)].into_iter().chain(further);
+        let continuous = all.filter(|(_, space)| matches!(space, Space::Continuous { .. }));
+        let parts = continuous.map(|(part, _)| elements_of(data, part).map(|elements| Standardizer { part, elements }));
+        Ok(Self { parts: parts.collect::<Result<_>>()?, ..Self::PLAIN })
     }
 
-    /// Members of `space` in these units, on a device.
-    pub(super) fn observe(&self, space: &Space, observations: Values<'_>, device: &Device) -> Result<Observation> {
-        if self.elements.is_empty() {
-            return Observation::new(space, observations, device);
+    /// Observations of environments like `spec` in these units, on a device.
+    pub(super) fn observe(&self, spec: &EnvSpec, mut inputs: Inputs, device: &Device) -> Result<Observation> {
+        for Standardizer { part, elements } in &self.parts {
+            let values = array_of(&mut inputs, *part).values_mut().into_slice::<f32>()?;
+            for (value, (mean, factor)) in values.iter_mut().zip(elements.iter().cycle()) {
+                *value = (*value - mean) * factor;
+            }
         }
-        let pairs = observations.as_slice::<f32>()?.iter().zip(self.elements.iter().cycle());
-        let standardised = Vec::from_iter(pairs.map(|(value, (mean, factor))| (value - mean) * factor));
-        Observation::new(space, Values::new(&standardised), device)
+        Observation::of(spec, inputs.observation.values(), inputs.columns.view(), device)
     }
 }
 
-fn elements_of(data: &Dataset) -> Result<Vec<(f32, f32)>> {
-    let (space, len) = (&data.spec().observation, data.distinct_observations());
-    let Space::Continuous { .. } = space else { return Ok(Vec::new()) };
+fn array_of(inputs: &mut Inputs, part: PartName) -> &mut Array {
+    part.and_then(|name| inputs.columns.get_mut(name)).unwrap_or(&mut inputs.observation)
+}
+
+fn elements_of(data: &Dataset, part: PartName) -> Result<Vec<(f32, f32)>> {
+    let len = data.distinct_observations();
+    let floats = |indices| array_of(&mut data.inputs(indices), part).values().as_slice::<f32>().map(<[_]>::to_vec);
     // Deviations from the first observation, so that a large offset costs no digits.
-    let first = data.observations(0..1).values().as_slice::<f32>()?.to_vec();
+    let first = floats(0..1)?;
     let mut sums = vec![(0.0, 0.0); first.len()];
-    for indices in batches(len, space) {
-        for (value, element) in
-            data.observations(indices).values().as_slice::<f32>()?.iter().zip((0..first.len()).cycle())
-        {
-            let deviation = f64::from(*value) - f64::from(first[element]);
+    for indices in batches(len, data.spec()) {
+        for (value, element) in floats(indices)?.into_iter().zip((0..first.len()).cycle()) {
+            let deviation = f64::from(value) - f64::from(first[element]);
             sums[element] = (sums[element].0 + deviation, sums[element].1 + deviation * deviation);
         }
     }

@@ -143,5 +143,4 @@ fn further_parts_and_a_mask_come_from_files_of_their_own() {
     ] {
         shell.assert_refused(&predict(parts), words);
     }
-    shell.assert_refused("ope shop.safetensors --data none.json", "cannot be judged from logs");
 }

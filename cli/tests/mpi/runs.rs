@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::{Command, Output, Stdio};
 
+use rlburn_models::WeightsFile;
 use serde_json::Value;
 
 use crate::mpirun;
@@ -50,6 +51,19 @@ fn every_preset_keeps_its_ranks_alike_and_resumes_exactly() {
         let resumed = shell.json_of_two(&format!("resume {preset}"));
         assert!((384..last).contains(&resumed["resumed_at"].as_u64().unwrap()), "{preset}: {resumed}");
         assert!(shell.results(&preset) == expected, "{preset}");
+    }
+}
+
+#[test]
+fn ranks_normalise_by_the_observations_of_them_all() {
+    let shell = Shell::new();
+    for preset in ["cartpole-dqn", "cartpole-ppo"] {
+        let flags =
+            format!("{} --set run.steps=512 --set agent.normalize_observations=true", shell.short_flags(preset));
+        let steps = shell.json_of_two(&format!("train {preset} {flags} --out {preset}"))["steps"].as_f64().unwrap();
+        let weights = WeightsFile::read(shell.path(&format!("{preset}/model.safetensors"))).unwrap();
+        let count = weights.network().get("normalizer.count").unwrap().values[0];
+        assert!((f64::from(count) - steps).abs() < 1.0, "{preset}: {count} of {steps}");
     }
 }
 

@@ -29,7 +29,7 @@ impl WeightsFile {
         let stacks = changed.convolutions_mut();
         if stacks.is_empty() {
             let causes = "it sees no images, or has a torso of its own, whose weights load only with the rest";
-            return Err(Error::Invalid(format!("this network has no standard convolutions: {causes}")));
+            return Err(Error::Invalid(format!("this network has no convolutions to load: {causes}")));
         }
         let layers = self.convolutions(prefix)?;
         stacks.into_iter().try_for_each(|conv| self.load_stack(&layers, conv)).map(|()| *network = changed)

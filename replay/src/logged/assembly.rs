@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use rlburn_core::{Array, End, EnvSpec, Error, Result, Space};
+use rlburn_core::{Array, End, EnvSpec, Error, Result};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::observed::Observed;
 use super::pool::Interner;
 use super::{Dataset, LoggedColumns, LoggedStep};
 
@@ -46,11 +47,11 @@ pub(super) struct Assembly {
 impl Assembly {
     /// An end that may be a time limit is one if it comes with step number `time_limit`.
     pub(super) fn new(spec: &EnvSpec, time_limit: Option<u64>) -> Result<Self> {
-        spec.observation.check().and(spec.action.check())?;
+        spec.check()?;
         Ok(Self {
             spec: spec.clone(),
             time_limit,
-            observations: Interner::new(matches!(spec.observation, Space::Image { .. })),
+            observations: Interner::new(spec.images().next().is_some()),
             rows: Vec::new(),
             actions: spec.action.zeros(0),
             by_id: HashMap::new(),
@@ -71,15 +72,21 @@ impl Assembly {
         let (start, len, source) = (self.rows.len(), columns.rewards.len(), self.sources.len() - 1);
         let starts_source = self.lines.last().is_none_or(|line| line.source != source);
         let line = Line { first_arrival: start, source, number };
-        columns.check(&self.spec).map_err(|problem| Error::Invalid(format!("{}: {problem}", self.name_of(&line))))?;
+        let in_line = |problem| Error::Invalid(format!("{}: {problem}", self.name_of(&line)));
+        columns.check(&self.spec).map_err(in_line)?;
+        let [now, next] = Observed::now_and_next(columns, &self.spec).map_err(in_line)?;
         self.lines.push(line);
         self.actions.resize(start + len);
         self.actions.items_mut(start..start + len).copy_from(columns.actions)?;
 
-        let size = self.spec.observation.bytes();
+        let mut bytes = Vec::new();
         for index in 0..len {
-            let [observation, next_observation] = [columns.observations, columns.next_observations]
-                .map(|column| self.observations.index_of(&column.as_bytes()[index * size..][..size]));
+            let mut intern = |observed: &Observed<'_>| {
+                observed.write(index, &mut bytes);
+                self.observations.index_of(&bytes)
+            };
+            let observation = intern(&now);
+            let next_observation = intern(&next);
             let (reward, end, time) =
                 (columns.rewards[index], columns.ends[index], columns.times.map(|all| all[index]));
             let probability = columns.probabilities.map(|all| all[index]);

@@ -1,6 +1,6 @@
 //! Logged steps as columns, and what each column may hold.
 
-use rlburn_core::{End, EnvSpec, Space, Values};
+use rlburn_core::{ColumnsRef, End, EnvSpec, Space, Values};
 
 /// A probability that was rounded may be this far above 1.
 const ROUNDING: f64 = 1e-5;
@@ -13,6 +13,8 @@ pub struct LoggedColumns<'a> {
     pub(super) rewards: &'a [f64],
     pub(super) ends: &'a [Option<End>],
     pub(super) next_observations: Values<'a>,
+    pub(super) columns: ColumnsRef<'a>,
+    pub(super) next_columns: ColumnsRef<'a>,
     pub(super) probabilities: Option<&'a [f64]>,
     pub(super) episode_ids: Option<&'a [u64]>,
     pub(super) times: Option<&'a [u64]>,
@@ -28,8 +30,24 @@ impl<'a> LoggedColumns<'a> {
         ends: &'a [Option<End>],
         next_observations: Values<'a>,
     ) -> Self {
-        let (probabilities, episode_ids, times) = (None, None, None);
-        Self { observations, actions, rewards, ends, next_observations, probabilities, episode_ids, times }
+        Self {
+            observations,
+            actions,
+            rewards,
+            ends,
+            next_observations,
+            columns: ColumnsRef::default(),
+            next_columns: ColumnsRef::default(),
+            probabilities: None,
+            episode_ids: None,
+            times: None,
+        }
+    }
+
+    /// `obs_columns` and `new_obs_columns`: the further parts and the action mask, if the spec declares any.
+    #[must_use]
+    pub fn with_columns(self, columns: ColumnsRef<'a>, next_columns: ColumnsRef<'a>) -> Self {
+        Self { columns, next_columns, ..self }
     }
 
     /// `action_prob`: the probability with which the behaviour policy took each action.
@@ -86,7 +104,7 @@ pub(super) fn check_each<T: std::fmt::Debug>(
     Err(format!("column `{name}`, row {}: {:?} is not {wanted}", place / width + 1, values[place]))
 }
 
-fn check_members(name: &str, values: Values<'_>, space: &Space, len: usize) -> Result<(), String> {
+pub(super) fn check_members(name: &str, values: Values<'_>, space: &Space, len: usize) -> Result<(), String> {
     let (dtype, count) = (values.dtype(), values.as_bytes().len() / values.dtype().size());
     if (dtype, count) != (space.dtype(), len * space.elements()) {
         let needed = format!("{} {:?}", len * space.elements(), space.dtype());

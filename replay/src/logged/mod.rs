@@ -2,6 +2,7 @@
 
 mod assembly;
 mod columns;
+mod observed;
 mod pool;
 mod rllib;
 
@@ -10,8 +11,10 @@ use std::ops::Range;
 use assembly::Assembly;
 pub use columns::LoggedColumns;
 use pool::Pool;
-use rlburn_core::{Array, End, EnvSpec, Result};
+use rlburn_core::{Array, End, EnvSpec, Inputs, Result};
 pub use rllib::{DatasetConfig, DatasetWriter};
+
+use crate::layout::scatter;
 
 /// One step of a [`Dataset`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -97,18 +100,26 @@ impl Dataset {
         self.headless
     }
 
-    /// The number of distinct observations.
+    /// The number of distinct observations. Two differ if their further parts or their action masks do.
     pub fn distinct_observations(&self) -> usize {
         self.observations.len()
     }
 
-    /// The observations with these indices. Like a slice, it panics on one out of range.
+    /// The main observations with these indices. Like a slice, it panics on one out of range.
     pub fn observations(&self, indices: impl ExactSizeIterator<Item = usize>) -> Array {
-        let mut observations = self.spec.observation.zeros(indices.len());
+        self.inputs(indices).observation
+    }
+
+    /// The observations with these indices and their columns, each as the start of an episode.
+    #[doc(hidden)]
+    pub fn inputs(&self, indices: impl ExactSizeIterator<Item = usize>) -> Inputs {
+        let mut inputs = Inputs::new(&self.spec, indices.len());
+        let mut bytes = vec![0; self.spec.observation_bytes()];
         for (item, index) in indices.enumerate() {
-            self.observations.read(index, observations.item_mut(item).into_bytes());
+            self.observations.read(index, &mut bytes);
+            scatter(&bytes, item, [&mut inputs.observation].into_iter().chain(inputs.columns.arrays_mut()));
         }
-        observations
+        inputs
     }
 
     /// What its user should know about it, in sentences.

@@ -3,6 +3,7 @@
 mod episodes;
 mod layouts;
 mod lines;
+mod named_columns;
 mod packed;
 mod properties;
 mod reference;

@@ -11,7 +11,8 @@ use crate::{contents, read_with};
 fn interleaved_episodes_come_back_exactly() {
     const STEPS: usize = 60;
     let image = Space::Image { frames: 1, channels: 3, height: 300, width: 280 };
-    for space in [Space::Discrete { count: 9 }, Space::symmetric(&[1.0; 3]), image] {
+    let dice = Space::MultiDiscrete { counts: vec![6, 20] };
+    for space in [Space::Discrete { count: 9 }, dice, Space::symmetric(&[1.0; 3]), image] {
         let (spec, mut rng) = (EnvSpec::new("any", space.clone(), Space::Discrete { count: 5 }), Seed::new(0).rng());
         let (mut seen, mut actions) = (space.zeros(STEPS + 3), spec.action.zeros(STEPS));
         seen.values_mut().split(STEPS + 3).for_each(|member| space.sample(&mut rng, member).unwrap());

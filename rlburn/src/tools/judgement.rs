@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rlburn_algos::{Estimates, EstimatorConfig, Fqe, FqeConfig, TargetPolicy};
 use rlburn_core::{EnvSpec, Error, Result, Seed};
-use rlburn_models::{Device, ModelConfig, WeightsFile};
+use rlburn_models::{Device, ModelBuilder, ModelConfig, WeightsFile};
 use rlburn_replay::{Dataset, DatasetConfig};
 use rlburn_runners::MemoryEstimate;
 
@@ -88,7 +88,7 @@ pub(super) struct Fitting {
 
 impl Fitting {
     pub(super) fn take(settings: &mut Settings, spec: &EnvSpec) -> Result<Self> {
-        let model = settings.take("fqe", FqeConfig::model(&spec.observation))?;
+        let model = settings.take("fqe", FqeConfig::model_for(spec))?;
         Ok(Self { config: settings.take("fqe", FqeConfig::default())?, model })
     }
 
@@ -112,7 +112,8 @@ impl Fitting {
         seed: Seed,
         device: &Device,
     ) -> Result<Fqe<'a>> {
-        self.config.init(policy, self.model.builder(&spec.observation, device), seed).map_err(|error| match error {
+        let model = ModelBuilder::new(self.model.clone());
+        self.config.init(policy, model.for_roles(spec, device), seed).map_err(|error| match error {
             Error::Setting { name, problem } => Error::setting(&name.replace("model.", "fqe."), problem),
             other => other,
         })

@@ -2,6 +2,7 @@
 
 mod columns;
 mod experiments;
+mod logs;
 mod own_algorithms;
 mod tasks;
 mod torsos;

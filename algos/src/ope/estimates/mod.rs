@@ -95,8 +95,7 @@ impl EstimatorConfig {
     /// logged.
     pub fn estimate<N: FeedForward>(&self, fqe: &mut Fqe<'_, N>, data: &Dataset, seed: Seed) -> Result<Estimates> {
         self.check(data)?;
-        let (probabilities, q) =
-            (fqe.probabilities(data)?, for_all_observations(data, |observations| fqe.q(observations))?);
+        let (probabilities, q) = (fqe.probabilities(data)?, for_all_observations(data, |inputs| fqe.q(inputs))?);
         let (count, discount) = (fqe.policy.actions, fqe.config.discount);
         let (values, actions) = (expectations(&probabilities, &q, count), data.actions().values().as_slice::<i64>()?);
         let step = |(step, &action): (&rlburn_replay::LoggedStep, &i64)| Step {

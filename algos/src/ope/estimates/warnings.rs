@@ -87,9 +87,10 @@ pub(super) fn uncovered_actions(
 
 pub(super) fn holes(data: &Dataset, Holes { episode_fraction, example }: &Holes) -> Option<String> {
     let seen = data.observations([data.steps()[example.step].observation].into_iter());
+    let which = if data.spec().columns().is_empty() { "the" } else { "the main" };
     let place = match (seen.values().as_slice::<i64>(), seen.values().as_slice::<f32>()) {
-        (Ok([index]), _) => format!(" at the observation {index}"),
-        (_, Ok(vector)) if vector.len() <= MAX_SHOWN_ELEMENTS => format!(" at the observation {vector:?}"),
+        (Ok([index]), _) => format!(" at {which} observation {index}"),
+        (_, Ok(vector)) if vector.len() <= MAX_SHOWN_ELEMENTS => format!(" at {which} observation {vector:?}"),
         _ => String::new(),
     };
     (*episode_fraction >= MIN_EPISODE_FRACTION).then(|| {

@@ -22,6 +22,8 @@ pub(super) struct Batch {
     policy_batches: Option<BTreeMap<String, IgnoredAny>>,
     pub(super) obs: Option<Column>,
     pub(super) new_obs: Option<Column>,
+    pub(super) obs_columns: Option<BTreeMap<String, Column>>,
+    pub(super) new_obs_columns: Option<BTreeMap<String, Column>>,
     pub(super) actions: Option<Column>,
     pub(super) rewards: Option<Column>,
     pub(super) dones: Option<Column>,

@@ -1,18 +1,22 @@
 //! From one line's batch to typed columns.
 
-use rlburn_core::{Array, End, EnvSpec, Space};
+use std::collections::BTreeMap;
+
+use rlburn_core::{Array, Columns, End, EnvSpec, Space};
 
 use super::batch::Batch;
 use super::column::Column;
 use super::element::Id;
-use super::members::members;
-use super::rows::Layout;
+use super::members::{masks, members};
+use super::rows::{Layout, Rows};
 use crate::LoggedColumns;
 use crate::logged::columns::{check_each, check_rows};
+use crate::logged::observed::{COLUMNS, NEXT_COLUMNS, within};
 
 /// The memory behind one line's [`LoggedColumns`].
 pub(super) struct Line {
     observations: [Array; 2],
+    columns: [Columns; 2],
     actions: Array,
     rewards: Vec<f64>,
     ends: Vec<Option<End>>,
@@ -39,6 +43,11 @@ impl Line {
         let actions = members("actions", batch.actions, &spec.action)?;
         let observations =
             [members("obs", batch.obs, &spec.observation)?, members("new_obs", batch.new_obs, &spec.observation)?];
+
+        let columns = [
+            named_columns(batch.obs_columns, spec, read).map_err(within(COLUMNS))?,
+            named_columns(batch.new_obs_columns, spec, read).map_err(within(NEXT_COLUMNS))?,
+        ];
 
         let flags = |name, column| {
             let flags = optional(name, column)?;
@@ -68,12 +77,14 @@ impl Line {
         if let (Some(episodes), Some(agents)) = (&episode_ids, agents) {
             check_one_agent(episodes, &agents)?;
         }
-        Ok(Self { observations, actions, rewards, ends, probabilities, episode_ids, times, tells_limits })
+        Ok(Self { observations, columns, actions, rewards, ends, probabilities, episode_ids, times, tells_limits })
     }
 
     pub(super) fn columns(&self) -> LoggedColumns<'_> {
         let [observations, next_observations] = self.observations.each_ref().map(Array::values);
         LoggedColumns {
+            columns: self.columns[0].view(),
+            next_columns: self.columns[1].view(),
             probabilities: self.probabilities.as_deref(),
             episode_ids: self.episode_ids.as_deref(),
             times: self.times.as_deref(),
@@ -84,6 +95,25 @@ impl Line {
 
 fn required(name: &str, column: Option<Column>) -> Result<Column, String> {
     column.ok_or_else(|| format!("column `{name}` is missing"))
+}
+
+/// The further parts and the mask that `spec` declares, from those that a line has.
+fn named_columns(
+    logged: Option<BTreeMap<String, Column>>,
+    spec: &EnvSpec,
+    read: impl Fn(&'static str, Column) -> Result<Rows, String>,
+) -> Result<Columns, String> {
+    let mut logged = logged.unwrap_or_default();
+    let declared = spec.columns();
+    let mut columns = Columns::new(&declared, 0);
+    for (column, array) in declared.iter().zip(columns.arrays_mut()) {
+        let rows = read(column.name, required(column.name, logged.remove(column.name))?)?;
+        *array = match spec.parts.iter().find(|(name, _)| *name == column.name) {
+            Some((_, space)) => members(&rows, space)?,
+            None => masks(&rows, &spec.action)?,
+        };
+    }
+    Ok(columns)
 }
 
 /// An id for each of `len` steps. One that is in no list stands for them all.

@@ -19,6 +19,9 @@ pub(super) fn members(rows: &Rows, space: &Space) -> Result<Array, String> {
             Array::from_slice(&[], &rows.numbers("a whole number", whole)?)
         }
         (&Space::Discrete { count }, _) if rows.shape == [count] => Array::from_slice(&[], &from_one_hot(rows)?),
+        (Space::MultiDiscrete { .. } | Space::MultiBinary { .. }, _) if rows.width() == space.elements() => {
+            Array::from_slice(&shape, &rows.numbers("a whole number", whole)?)
+        }
         (Space::Continuous { .. }, _) if rows.width() == space.elements() => {
             let narrow = |value: f64| Some(value as f32).filter(|value| value.is_finite());
             Array::from_slice(&shape, &rows.numbers("a finite number in float32", narrow)?)
@@ -37,6 +40,16 @@ pub(super) fn members(rows: &Rows, space: &Space) -> Result<Array, String> {
         _ => return Err(rows.wrong_shape(&format!("the policy is for {space}"))),
     };
     array.map_err(|error| error.to_string())
+}
+
+/// The rows as masks of `actions`.
+pub(super) fn masks(rows: &Rows, actions: &Space) -> Result<Array, String> {
+    let choices = actions.choices().sum();
+    if rows.len > 0 && rows.width() != choices {
+        return Err(rows.wrong_shape(&format!("a mask of {actions} has {choices} entries")));
+    }
+    let flags = rows.numbers("0 or 1", |value| [0.0, 1.0].contains(&value).then_some(value as u8))?;
+    Array::from_slice(&[choices], &flags).map_err(|error| error.to_string())
 }
 
 fn from_one_hot(rows: &Rows) -> Result<Vec<i64>, String> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use rand::RngExt;
-use rlburn_core::{Array, End, EnvSpec, Error, Result, Seed, Space, Transition};
+use rlburn_core::{Array, Column, Columns, End, EnvSpec, Error, Result, Seed, Space, Transition};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -31,6 +31,8 @@ struct OpenEpisode {
     written: usize,
     /// `obs`, `new_obs` and `actions`.
     members: [Array; 3],
+    /// `obs_columns` and `new_obs_columns`.
+    columns: [Columns; 2],
     rewards: Vec<f32>,
     ends: Vec<Option<End>>,
     probabilities: Vec<Option<f32>>,
@@ -43,6 +45,10 @@ struct SampleBatch<'a> {
     t: Vec<usize>,
     obs: Members<'a>,
     new_obs: Members<'a>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    obs_columns: BTreeMap<&'static str, Members<'a>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    new_obs_columns: BTreeMap<&'static str, Members<'a>>,
     actions: Members<'a>,
     rewards: &'a [f32],
     dones: Vec<bool>,
@@ -60,6 +66,7 @@ enum Members<'a> {
     Choices(&'a [i64]),
     Vectors(Vec<&'a [f32]>),
     ChoiceVectors(Vec<&'a [i64]>),
+    Masks(Vec<&'a [u8]>),
     Packed(String),
 }
 
@@ -75,6 +82,19 @@ impl<'a> Members<'a> {
                 pack(&[&[array.len()], array.shape()].concat(), array.values().as_bytes()).map_err(failure)?,
             ),
         })
+    }
+
+    /// The further parts and the mask, by name.
+    fn of_columns(columns: &'a Columns, spec: &EnvSpec) -> Result<BTreeMap<&'static str, Self>> {
+        let mut named = BTreeMap::new();
+        for ((name, space), part) in spec.parts.iter().filter_map(|part| Some((part, columns.get(part.0)?))) {
+            named.insert(*name, Self::of(part, space)?);
+        }
+        if let Some(masks) = columns.get(Column::ACTION_MASK) {
+            let masks = masks.values().as_bytes().chunks(spec.action.choices().sum());
+            named.insert(Column::ACTION_MASK, Self::Masks(masks.collect()));
+        }
+        Ok(named)
     }
 }
 
@@ -98,17 +118,13 @@ impl<W: Write> DatasetWriter<W> {
     /// Adds the next step of episode number `episode`, whose action was taken with this `probability`. Episodes may be
     /// interleaved, and each has a number of its own.
     pub fn push(&mut self, episode: usize, step: Transition<'_>, probability: Option<f32>) -> Result<()> {
-        if let Some((name, _)) = self.spec.parts.first() {
-            let problem =
-                format!("a log has one array for an observation, but {} also has the part `{name}`", self.spec.id);
-            return Err(Error::Invalid(problem));
-        }
         self.layout.entry(step)?;
         let EnvSpec { observation, action, .. } = &self.spec;
         let open = self.open.entry(episode).or_insert_with(|| OpenEpisode {
             id: None,
             written: 0,
             members: [observation, observation, action].map(|space| space.zeros(0)),
+            columns: [(); 2].map(|()| Columns::new(&self.spec.columns(), 0)),
             rewards: Vec::new(),
             ends: Vec::new(),
             probabilities: Vec::new(),
@@ -118,10 +134,14 @@ impl<W: Write> DatasetWriter<W> {
             array.resize(row + 1);
             array.item_mut(row).copy_from(values)?;
         }
+        for (columns, values) in open.columns.iter_mut().zip([step.columns, step.next_columns]) {
+            columns.resize(row + 1);
+            columns.copy_from(row, values)?;
+        }
         open.rewards.push(step.reward);
         open.ends.push(step.end);
         open.probabilities.push(probability);
-        if step.end.is_some() || (row + 1) * observation.bytes() >= LINE_BYTES {
+        if step.end.is_some() || (row + 1) * self.spec.observation_bytes() >= LINE_BYTES {
             open.write(&mut self.sink, &self.spec, self.seed.nth(episode))?;
         }
         if step.end.is_some() {
@@ -156,6 +176,8 @@ impl OpenEpisode {
             t: (self.written..self.written + len).collect(),
             obs: Members::of(observations, &spec.observation)?,
             new_obs: Members::of(next_observations, &spec.observation)?,
+            obs_columns: Members::of_columns(&self.columns[0], spec)?,
+            new_obs_columns: Members::of_columns(&self.columns[1], spec)?,
             actions: Members::of(actions, &spec.action)?,
             rewards: &self.rewards,
             dones: flags(Option::is_some),
@@ -168,6 +190,7 @@ impl OpenEpisode {
         sink.write_all(b"\n").map_err(failure)?;
 
         self.members.iter_mut().for_each(|array| array.resize(0));
+        self.columns.iter_mut().for_each(|columns| columns.resize(0));
         (self.written, self.rewards, self.ends, self.probabilities) = (self.written + len, vec![], vec![], vec![]);
         Ok(())
     }
