@@ -116,18 +116,31 @@ impl FrameLog {
         Ok(())
     }
 
+    /// [`read_each`](Self::read_each) of two observations, which is quicker where each is one frame.
+    pub(crate) fn read_pair(&self, first: (u64, &mut [u8]), second: (u64, &mut [u8])) -> Result<()> {
+        if self.frame_bytes < self.newest.len() {
+            return self.read_each([first, second]);
+        }
+        self.read_frame(first.0, first.1)?;
+        self.read_frame(second.0, second.1)
+    }
+
     /// Fills `frames`, from number `first` on.
     fn read(&self, first: u64, frames: &mut [u8]) -> Result<()> {
-        for (number, frame) in (first..).zip(frames.chunks_exact_mut(self.frame_bytes)) {
-            let page = &self.pages[(number / self.frames_per_page - self.dropped_pages) as usize];
-            let index = (number % self.frames_per_page) as usize;
-            if self.compressed {
-                let start = index.checked_sub(1).map_or(0, |before| page.ends[before]);
-                let packed = &page.bytes[start as usize..page.ends[index] as usize];
-                lz4_flex::decompress_into(packed, frame).map_err(damaged)?;
-            } else {
-                frame.copy_from_slice(&page.bytes[index * self.frame_bytes..][..self.frame_bytes]);
-            }
+        let frames = frames.chunks_exact_mut(self.frame_bytes);
+        (first..).zip(frames).try_for_each(|(number, frame)| self.read_frame(number, frame))
+    }
+
+    #[inline]
+    fn read_frame(&self, number: u64, frame: &mut [u8]) -> Result<()> {
+        let page = &self.pages[(number / self.frames_per_page - self.dropped_pages) as usize];
+        let index = (number % self.frames_per_page) as usize;
+        if self.compressed {
+            let start = index.checked_sub(1).map_or(0, |before| page.ends[before]);
+            let packed = &page.bytes[start as usize..page.ends[index] as usize];
+            lz4_flex::decompress_into(packed, frame).map_err(damaged)?;
+        } else {
+            frame.copy_from_slice(&page.bytes[index * self.frame_bytes..][..self.frame_bytes]);
         }
         Ok(())
     }

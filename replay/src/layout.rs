@@ -91,10 +91,17 @@ impl Layout {
     /// stands as what it recorded now.
     pub(crate) fn entry<'a>(&self, step: Transition<'a>) -> Result<Entry<'a>> {
         let observed = |what: &str, main: Values<'a>, columns: ColumnsRef<'a>| -> Result<Vec<Cow<'a, [u8]>>> {
-            let main = self.keeps_main_observation.then(|| member(what, main, &self.spec.observation));
-            let recorded = self.recorded.iter().map(|column| item(column, step.recorded));
-            let of_env = self.env_columns.iter().map(|column| item(column, columns));
-            main.into_iter().chain(recorded).chain(of_env).map(|bytes| bytes.map(Cow::from)).collect()
+            let mut items = Vec::with_capacity(1 + self.recorded.len() + self.env_columns.len());
+            if self.keeps_main_observation {
+                items.push(member(what, main, &self.spec.observation)?.into());
+            }
+            for column in &self.recorded {
+                items.push(item(column, step.recorded)?.into());
+            }
+            for column in &self.env_columns {
+                items.push(item(column, columns)?.into());
+            }
+            Ok(items)
         };
         let now = observed("observation", step.observation, step.columns)?;
         let next = observed("next observation", step.next_observation, step.next_columns)?;

@@ -137,6 +137,7 @@ impl RingBuffer {
     }
 
     /// Where a step's items are among those frames.
+    #[inline]
     fn span(&self, place: usize, step: u64) -> SpanV1 {
         let slot = self.slot(step);
         match place.checked_sub(1) {
@@ -156,7 +157,7 @@ impl RingBuffer {
     pub(crate) fn observe(&self, place: usize, steps: Range<u64>, before: &mut [u8], after: &mut [u8]) -> Result<()> {
         let first = self.span(place, steps.start).now;
         let last = self.span(place, steps.end - 1).next;
-        self.frames(place).read_each([(first, before), (last, after)])
+        self.frames(place).read_pair((first, before), (last, after))
     }
 
     /// How many of the next `steps` steps will take new memory, rather than an older step's.

@@ -99,6 +99,9 @@ impl TorsoStage {
         if let Some(normalizer) = &self.conv_rms {
             main = normalizer.scale_latents(main);
         }
+        if self.further_parts == 0 {
+            return Features { all: main, latent };
+        }
         let mut stacks = self.parts.iter();
         let of_part = |part: &Observation| match part.pixels().and_then(|pixels| Some((stacks.next()?, pixels))) {
             Some((stack, pixels)) => stack.forward(pixels),
