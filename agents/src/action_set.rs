@@ -141,6 +141,15 @@ impl ActionSet {
         }
     }
 
+    /// `ln π(action)` alone, `[N, 1]`, for the policies with these `parameters`.
+    pub fn log_probability(self, parameters: Tensor<2>, action: Tensor<2>) -> Tensor<2> {
+        match self {
+            Self::Discrete(_) => Categorical::new(parameters).log_probability(action),
+            Self::Continuous(_) => Gaussian::new(parameters).log_probability(action),
+            Self::MultiDiscrete(_) | Self::MultiBinary(_) => self.evaluate(parameters, action).0,
+        }
+    }
+
     /// One action of the policy with these `parameters`: a sample or, without a random stream, the likeliest.
     pub fn pick(self, parameters: &[f32], mut rng: Option<&mut Rng>) -> Vec<f32> {
         let mut noise = |kind: Noise| rng.as_mut().map_or(0.0, |rng| kind.sample(rng));
@@ -206,6 +215,22 @@ mod tests {
         ];
         for ([log_probability, entropy], expected) in cases {
             assert!((log_probability.exp() - expected[0]).abs() < 1e-5 && (entropy - expected[1]).abs() < 1e-3);
+        }
+    }
+
+    /// The standard normal density at 1 is 0.2420.
+    #[test]
+    fn an_actions_probability_is_given_for_every_kind_of_action() {
+        let ln_3 = 3f32.ln();
+        let row = |values: &[f32]| tensor(values, [1, values.len()], &Device::flex());
+        for (actions, parameters, expected) in [
+            (ActionSet::Discrete(2), [0.0, ln_3], 0.75),
+            (ActionSet::MultiDiscrete(&[2]), [ln_3, 0.0], 0.25),
+            (ActionSet::MultiBinary(1), [0.0, ln_3], 0.75),
+            (ActionSet::Continuous(1), [0.0, 0.0], 0.2420),
+        ] {
+            let probability = values(actions.log_probability(row(&parameters), row(&[1.0])))[0].exp();
+            assert!((probability - expected).abs() < 1e-4, "{actions:?}: {probability}");
         }
     }
 }

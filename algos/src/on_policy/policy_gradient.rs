@@ -85,8 +85,8 @@ impl<N: FeedForward> RolloutLoss<Agent<N>> for PolicyGradient {
             None => log_probability * advantage,
             Some(clip) => {
                 let clip = clip.at(optimizers.steps()) as f32;
-                let log_ratio =
-                    log_probability - actions.evaluate(rollout.column(actions.policy_column().name)?, action).0;
+                let old_policy = rollout.column(actions.policy_column().name)?;
+                let log_ratio = log_probability - actions.log_probability(old_policy, action);
                 let constant = log_ratio.clone().without_autodiff();
                 let ratio = log_ratio.exp();
                 let change = ratio.clone().without_autodiff() - 1.0;
