@@ -8,7 +8,6 @@ use rlburn_core::{EnvSpec, Error, Result, Seed, Space};
 use crate::burn::module::{Module, ModuleDisplay};
 use crate::head::Head;
 use crate::network::counting_activations;
-use crate::observation::side_by_side;
 use crate::torso::stage::TorsoStage;
 use crate::{ConvStack, Device, ModelBuilder, ModelConfig, Network, Observation, Precision, StateDict, Tensor, burn};
 
@@ -96,8 +95,11 @@ pub struct PlainModel {
 
 impl FeedForward for PlainModel {
     fn forward(&self, observation: &Observation, extra: Option<Tensor<2>>) -> Tensor<2> {
-        let features = self.stage.forward(observation).all;
-        self.head.forward(side_by_side([features].into_iter().chain(extra)), &mut None)
+        let mut features = self.stage.forward(observation).all;
+        if let Some(extra) = extra {
+            features = Tensor::cat(vec![features, extra], 1);
+        }
+        self.head.forward(features, &mut None)
     }
 }
 
