@@ -14,8 +14,8 @@ use crate::settings::{Settings, by_name};
 impl Experiment {
     /// Goes on with the run in `folder` from its newest whole checkpoint, with the settings that it had.
     ///
-    /// A larger `run.steps` extends it. Its workers, its loggers and how often it saves may be set anew too. Any other setting that
-    /// was given must be as it was.
+    /// A larger `run.steps` extends it. Its workers, its loggers and how often it saves may be set anew too.
+    /// Any other setting that was given must be as it was.
     pub fn resume(&self, folder: impl AsRef<Path>) -> Result<Outcome> {
         let path = folder.as_ref();
         let machine = self.machine()?;
