@@ -1,0 +1,31 @@
+// What a kernel that was compiled for the CPU and the stand-in's driver know of each other.
+#pragma once
+
+struct Index {
+    unsigned x, y, z;
+};
+
+struct Parameter {
+    unsigned size;
+    bool is_pointer;
+};
+
+// Each compiled kernel exports one, as `stand_in_kernel`.
+struct CompiledKernel {
+    const char* name;
+    // Runs one thread. Each argument is given by its address.
+    void (*run)(void** arguments);
+    const Parameter* parameters;
+    unsigned parameter_count;
+    // Whether its threads ever wait for each other.
+    bool synchronizes;
+    // The bytes of all its `__shared__` variables.
+    char *shared_start, *shared_end;
+};
+
+extern "C" {
+// Returns once all threads of the block have called it from this `line`.
+void stand_in_sync_block(int line);
+// Gives the `value` of each of the warp's 32 lanes, once all that are in `mask` have called it.
+const unsigned long* stand_in_sync_warp(unsigned mask, unsigned long value);
+}
