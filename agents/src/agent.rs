@@ -1,7 +1,7 @@
 //! What runners and algorithms need of an agent.
 
 use rlburn_core::{ColumnsRef, EnvSpec, Policy, PolicyInput, Ranks, Result, Samples, Seed, Stateful, Values};
-use rlburn_models::{Device, Learnable, Network, Normalizer, Observation, Weights, WeightsFile};
+use rlburn_models::{Device, Learnable, Network, Normalizer, Observation, StateDict, Upload, Weights, WeightsFile};
 
 /// What an agent is being used for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +56,12 @@ pub trait Agent: Policy + Stateful + Sized + 'static {
         Observation::of(self.spec(), observations, columns, self.device())
     }
 
+    /// As [`observe_with`](Self::observe_with), as a part of a larger upload if that takes no computing.
+    #[doc(hidden)]
+    fn observe_in(&self, _: &mut Upload<'_>, observations: Values<'_>, columns: ColumnsRef<'_>) -> Result<Observation> {
+        self.observe_with(observations, columns)
+    }
+
     /// The running statistics of its observations, if it normalises them.
     #[doc(hidden)]
     fn normalizer_mut(&mut self) -> Option<&mut Normalizer> {
@@ -79,6 +85,12 @@ pub trait Agent: Policy + Stateful + Sized + 'static {
 
     /// All that acting needs, for a file.
     fn weights(&self) -> Weights;
+
+    /// The tensors of all its networks, with those that only learning needs.
+    #[doc(hidden)]
+    fn all_tensors(&self) -> StateDict {
+        self.weights().tensors
+    }
 
     /// Takes such weights from a file. Targets become copies of their networks. After an error, nothing has changed.
     fn load_all(&mut self, file: &WeightsFile) -> Result<()> {

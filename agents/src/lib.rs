@@ -44,6 +44,8 @@ pub use options::{Following, Options, OptionsConfig, interest_logits};
 #[doc(hidden)]
 pub use rlburn_models::Normalizer;
 pub use rlburn_models::Weights;
+#[doc(hidden)]
+pub use rlburn_models::{after_queued_work, beside_other_work};
 pub use soft_actor_critic::{SoftActorCritic, SoftActorCriticConfig};
 pub use soft_q::{SoftQ, SoftQConfig};
 pub use temperature::{LogTemperature, Temperature, TemperatureRule};

@@ -72,6 +72,13 @@ impl<'a> NetworkList<'a> {
         self.all().try_for_each(|network| network.restore_state(state))
     }
 
+    /// The tensors of all, in order. Several may have one key.
+    pub(crate) fn tensors(self) -> StateDict {
+        let mut tensors = StateDict::default();
+        tensors.entries.extend(self.all().flat_map(|network| network.export().entries));
+        tensors
+    }
+
     /// The networks that act, as the weights of an agent of this `kind` and with these `settings`.
     pub(crate) fn weights(self, kind: &str, mut settings: Table, spec: &EnvSpec) -> Weights {
         let mut model = None;

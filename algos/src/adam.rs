@@ -1,6 +1,8 @@
 //! Adam (Kingma and Ba 2015) and AdamW (Loshchilov and Hutter 2019), as PyTorch has them, after clipping by one norm
 //! over all gradients.
 
+use std::any::Any;
+
 use rlburn_core::settings::{positive, within};
 use rlburn_core::{Result, Schedule, StateReader, StateWriter, Stateful, settings};
 use rlburn_kernels::{AdamStep, Moments, global_norm};
@@ -93,6 +95,42 @@ impl Adam {
         self.count
     }
 
+    /// The step that follows those counted, after `steps` environment steps.
+    pub(crate) fn next_step(&self, steps: u64) -> AdamStep {
+        let AdamConfig { ref learning_rate, betas, mut epsilon, weight_decay, .. } = self.config;
+        let count = self.count.saturating_add(1);
+        if !self.corrects_epsilon {
+            epsilon /= (1.0 - betas[1].powf(count as f64)).sqrt();
+        }
+        let learning_rate = learning_rate.at(steps);
+        let step = AdamStep::new(learning_rate, betas, epsilon, count);
+        if self.decouples_decay { step.with_decoupled_decay(learning_rate * weight_decay) } else { step }
+    }
+
+    /// Takes `step` without counting it, and gives the norm of the gradients.
+    pub(crate) fn descend(
+        &mut self,
+        parameters: &mut [AnyTensor],
+        gradients: &Gradients,
+        step: AdamStep,
+    ) -> Result<Tensor<1>> {
+        let coupled_decay = if self.decouples_decay { 0.0 } else { self.config.weight_decay };
+        let gradients = with_weight_decay(gradients, parameters, coupled_decay)?;
+        let norm = global_norm(gradients.iter().flatten());
+        let step = step.clipped(norm.clone(), self.config.max_gradient_norm as f32);
+        step.apply_to_all(self.moments.beside(parameters, &gradients, place)?);
+        Ok(norm)
+    }
+
+    pub(crate) fn count_step(&mut self) {
+        self.count = self.count.saturating_add(1);
+    }
+
+    /// Those that are on a device.
+    pub(crate) fn moments(&self) -> impl Iterator<Item = &AnyTensor> {
+        self.moments.placed().flat_map(|moments| [&moments.first, &moments.second])
+    }
+
     fn section(&self) -> &'static str {
         if self.decouples_decay { "adamw" } else { "adam" }
     }
@@ -100,26 +138,13 @@ impl Adam {
 
 impl Optimizer for Adam {
     fn step(&mut self, parameters: &mut [AnyTensor], gradients: &Gradients, steps: u64) -> Result<Tensor<1>> {
-        let AdamConfig { ref learning_rate, betas, mut epsilon, max_gradient_norm, weight_decay } = self.config;
-        let coupled_decay = if self.decouples_decay { 0.0 } else { weight_decay };
-        let gradients = with_weight_decay(gradients, parameters, coupled_decay)?;
-        let norm = global_norm(gradients.iter().flatten());
-
-        let count = self.count.saturating_add(1);
-        if !self.corrects_epsilon {
-            epsilon /= (1.0 - betas[1].powf(count as f64)).sqrt();
-        }
-        let learning_rate = learning_rate.at(steps);
-        let mut step = AdamStep::new(learning_rate, betas, epsilon, count);
-        step = step.clipped(norm.clone(), max_gradient_norm as f32);
-        if self.decouples_decay {
-            step = step.with_decoupled_decay(learning_rate * weight_decay);
-        }
-        self.moments.step_each(parameters, &gradients, place, |parameter, gradient, moments| {
-            step.apply(parameter, gradient, moments);
-        })?;
-        self.count = count;
+        let norm = self.descend(parameters, gradients, self.next_step(steps))?;
+        self.count_step();
         Ok(norm)
+    }
+
+    fn as_any(&mut self) -> Option<&mut dyn Any> {
+        Some(self)
     }
 
     fn learning_rate(&self, steps: u64) -> Option<f64> {

@@ -1,5 +1,7 @@
 //! Data-parallel learning: every rank steps down the mean of all their gradients.
 
+use std::any::Any;
+
 use rlburn_core::{Ranks, Result, StateReader, StateWriter, Stateful};
 use rlburn_models::{AnyTensor, Gradients, Tensor, values_together};
 
@@ -57,6 +59,10 @@ impl<O: Optimizer> Optimizer for DataParallel<O> {
 
     fn ranks(&self) -> Ranks {
         self.ranks.clone()
+    }
+
+    fn as_any(&mut self) -> Option<&mut dyn Any> {
+        self.optimizer.as_any().filter(|_| self.ranks.count() == 1)
     }
 }
 

@@ -1,8 +1,8 @@
 //! What an off-policy loss is, and what it gives.
 
 use rlburn_core::settings::Table;
-use rlburn_core::{Metrics, Result, Samples};
-use rlburn_models::Tensor;
+use rlburn_core::{Error, Metrics, Result, Samples};
+use rlburn_models::{AnyTensor, Tensor};
 
 use crate::{Minibatch, Optimizers};
 
@@ -59,6 +59,24 @@ pub trait Loss<A, B = Minibatch>: Send {
     fn figures(&self) -> Vec<String> {
         Vec::new()
     }
+
+    /// Refuses a CUDA graph, unless `losses` is all of the update, and depends on nothing but the online network and
+    /// the `graph_inputs`.
+    #[doc(hidden)]
+    fn check_graph(&self, _agent: &A) -> Result<()> {
+        Err(graph_refusal("another algorithm than DQN or R2D1"))
+    }
+
+    /// Every tensor that `losses` reads, but for the online network's parameters.
+    #[doc(hidden)]
+    fn graph_inputs(&self, _agent: &A, _batch: &B) -> Vec<AnyTensor> {
+        Vec::new()
+    }
+}
+
+/// The error for a part that a CUDA graph could not repeat.
+pub(crate) fn graph_refusal(part: &str) -> Error {
+    Error::setting("algo.cuda_graph", format!("must be false with {part}"))
 }
 
 /// What a loss finds for each of `N` samples.

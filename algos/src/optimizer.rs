@@ -1,5 +1,7 @@
 //! What turns gradients into new weights.
 
+use std::any::Any;
+
 use rlburn_core::{Ranks, Result, Stateful};
 use rlburn_models::{AnyTensor, Gradients, Tensor};
 
@@ -21,6 +23,12 @@ pub trait Optimizer: Stateful + Send {
     fn ranks(&self) -> Ranks {
         Ranks::default()
     }
+
+    /// The [`Adam`](crate::Adam) whose step is all of its own, if there is one. A CUDA graph can repeat that.
+    #[doc(hidden)]
+    fn as_any(&mut self) -> Option<&mut dyn Any> {
+        None
+    }
 }
 
 /// Lets the optimizer be chosen at run time, as a `Box<dyn Optimizer>`.
@@ -39,5 +47,9 @@ impl Optimizer for Box<dyn Optimizer> {
 
     fn ranks(&self) -> Ranks {
         (**self).ranks()
+    }
+
+    fn as_any(&mut self) -> Option<&mut dyn Any> {
+        (**self).as_any()
     }
 }

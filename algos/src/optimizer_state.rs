@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use rlburn_core::{Error, Result, StateReader, StateWriter};
+use rlburn_kernels::Stepped;
 use rlburn_models::{AnyTensor, Gradients};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -51,32 +52,35 @@ impl<A: Averages> OptimizerState<A> {
         self.slots.len()
     }
 
-    /// Calls `step` with each parameter that has a gradient, that gradient and its averages. Averages that are not yet
-    /// on the parameter's device are first built there by `place`.
-    pub(crate) fn step_each(
-        &mut self,
-        parameters: &mut [AnyTensor],
-        gradients: &Gradients,
+    /// The averages that are on a device.
+    pub(crate) fn placed(&self) -> impl Iterator<Item = &A> {
+        self.slots.iter().filter_map(|slot| if let Slot::Placed(averages) = slot { Some(&**averages) } else { None })
+    }
+
+    /// Each parameter that has a gradient, with that and its averages. Averages that are not yet on the parameter's
+    /// device are first built there by `place`.
+    pub(crate) fn beside<'a>(
+        &'a mut self,
+        parameters: &'a mut [AnyTensor],
+        gradients: &'a Gradients,
         place: impl Fn(A::Stored, &AnyTensor) -> Result<A>,
-        step: impl Fn(&mut AnyTensor, &AnyTensor, &mut A),
-    ) -> Result<()> {
+    ) -> Result<Vec<Stepped<'a, A>>> {
         if self.slots.is_empty() {
             self.slots.resize_with(parameters.len(), || Slot::Waiting(A::Stored::default()));
         } else if self.slots.len() != parameters.len() {
             return Err(another_network());
         }
-        for ((parameter, gradient), slot) in parameters.iter_mut().zip(gradients).zip(&mut self.slots) {
+        let mut stepped = Vec::with_capacity(parameters.len());
+        for ((weight, gradient), slot) in parameters.iter_mut().zip(gradients).zip(&mut self.slots) {
             let Some(gradient) = gradient else { continue };
-            match slot {
-                Slot::Placed(averages) if averages.is_like(parameter) => step(parameter, gradient, averages),
-                _ => {
-                    let mut averages = place(slot.stored(), parameter)?;
-                    step(parameter, gradient, &mut averages);
-                    *slot = Slot::Placed(Box::new(averages));
-                }
+            if !matches!(slot, Slot::Placed(averages) if averages.is_like(weight)) {
+                *slot = Slot::Placed(Box::new(place(slot.stored(), weight)?));
+            }
+            if let Slot::Placed(averages) = slot {
+                stepped.push(Stepped { weight, gradient, averages: &mut **averages });
             }
         }
-        Ok(())
+        Ok(stepped)
     }
 
     /// Writes one block for each parameter.

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use rlburn_agents::Agent;
 use rlburn_core::{Error, Metrics, Ranks, Result, Samples, StateReader, StateWriter, Stateful};
+use rlburn_kernels::Download;
 use rlburn_models::burn::module::Module;
 use rlburn_models::{AnyTensor, Gradients, Learnable, Tensor};
 
 use crate::pending_metrics::{PendingMetrics, Purpose};
-use crate::{Optimizer, standstill};
+use crate::{Adam, Optimizer, standstill};
 
 /// An algorithm's optimizers and log, as a loss sees them during an update.
 #[doc(alias = "Descent")]
@@ -107,6 +108,18 @@ impl Optimizers {
         Ok(())
     }
 
+    /// The main optimizer, if a graph can take its steps.
+    pub(crate) fn main_adam(&mut self) -> Option<&mut Adam> {
+        self.groups[0].optimizer.as_any()?.downcast_mut()
+    }
+
+    /// Logs a step of the main optimizer that a graph has taken, and its `outputs`.
+    pub(crate) fn note_replayed_step(&mut self, outputs: impl Iterator<Item = (Purpose, Download)>) {
+        self.log_learning_rate(0);
+        outputs.for_each(|(purpose, download)| self.pending.add_download(purpose, download));
+        self.warn_of_standstill();
+    }
+
     fn pass_on_warnings<N: Module>(&mut self, network: &mut Learnable<N>) {
         network.take_warnings().iter().for_each(|warning| self.pending.metrics.warn(warning));
     }
@@ -133,9 +146,13 @@ impl Optimizers {
     }
 
     fn apply(&mut self, index: usize, parameters: &mut [AnyTensor], gradients: &Gradients) -> Result<Tensor<1>> {
-        let Named { column, optimizer, .. } = &mut self.groups[index];
+        self.log_learning_rate(index);
+        self.groups[index].optimizer.step(parameters, gradients, self.steps)
+    }
+
+    fn log_learning_rate(&mut self, index: usize) {
+        let Named { column, optimizer, .. } = &self.groups[index];
         self.pending.metrics.record(column, optimizer.learning_rate(self.steps).map(|rate| rate as f32));
-        optimizer.step(parameters, gradients, self.steps)
     }
 
     pub(crate) fn index_of(&self, part: &str) -> Result<usize> {

@@ -3,7 +3,10 @@
 //! Reading a number from a GPU waits for all the work before it. So the numbers stay there, and many updates' worth are
 //! read at once. The next batch is then gathered while the last one still runs.
 
+use std::borrow::Cow;
+
 use rlburn_core::{Error, Metrics, Result};
+use rlburn_kernels::Download;
 use rlburn_models::{AnyTensor, Tensor, values_together};
 
 /// The most tensors that wait on a device: those of some tens of updates.
@@ -20,18 +23,36 @@ pub(crate) enum Purpose {
     Watched { limit: f32, text: &'static str },
 }
 
+impl Purpose {
+    /// Those of the two numbers that show whether a step went wrong: its loss, and the norm of its gradient.
+    pub(crate) fn vitals(names: Option<[&'static str; 2]>, step: u64) -> [Self; 2] {
+        [
+            Self::Vital { name: names.map(|names| names[0]), what: "the loss", step },
+            Self::Vital { name: names.map(|names| names[1]), what: "the gradient", step },
+        ]
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct PendingMetrics {
     pub(crate) metrics: Metrics,
     pub(crate) has_warned: bool,
+    /// Those of the downloads, and then those of the tensors that wait.
     purposes: Vec<Purpose>,
+    downloads: Vec<Download>,
     waiting: Vec<AnyTensor>,
 }
 
 impl PendingMetrics {
     /// `names` are the log's first columns.
     pub(crate) fn new(names: &[&str]) -> Self {
-        Self { metrics: Metrics::new(names), has_warned: false, purposes: Vec::new(), waiting: Vec::new() }
+        Self {
+            metrics: Metrics::new(names),
+            has_warned: false,
+            purposes: Vec::new(),
+            downloads: Vec::new(),
+            waiting: Vec::new(),
+        }
     }
 
     pub(crate) fn add<const D: usize>(&mut self, purpose: Purpose, tensor: Tensor<D>) {
@@ -41,10 +62,16 @@ impl PendingMetrics {
         }
     }
 
-    /// Adds the two numbers that show whether a step went wrong, with the names to log them under.
-    pub(crate) fn add_vitals(&mut self, [loss, norm]: [Tensor<1>; 2], names: Option<[&'static str; 2]>, step: u64) {
-        self.add(Purpose::Vital { name: names.map(|names| names[0]), what: "the loss", step }, loss);
-        self.add(Purpose::Vital { name: names.map(|names| names[1]), what: "the gradient", step }, norm);
+    /// Adds a step's loss and the norm of its gradient, with the names to log them under.
+    pub(crate) fn add_vitals(&mut self, vitals: [Tensor<1>; 2], names: Option<[&'static str; 2]>, step: u64) {
+        Purpose::vitals(names, step).into_iter().zip(vitals).for_each(|(purpose, vital)| self.add(purpose, vital));
+    }
+
+    /// Adds an output of a graph. Those cannot wait on the device, where the next replay overwrites them.
+    pub(crate) fn add_download(&mut self, purpose: Purpose, download: Download) {
+        self.downloads.extend(Download::start(&std::mem::take(&mut self.waiting)));
+        self.purposes.push(purpose);
+        self.downloads.push(download);
     }
 
     /// A copy in which nothing waits.
@@ -55,13 +82,16 @@ impl PendingMetrics {
 
     /// Reads them if that costs nothing, or if enough have gathered.
     pub(crate) fn read_if_due(&mut self) -> Result<()> {
-        let is_due = self.waiting.len() >= MAX_WAITING || self.waiting.first().is_some_and(AnyTensor::is_on_host);
+        let is_due = self.purposes.len() >= MAX_WAITING || self.waiting.first().is_some_and(AnyTensor::is_on_host);
         if is_due { self.read() } else { Ok(()) }
     }
 
     pub(crate) fn read(&mut self) -> Result<()> {
         let waiting = std::mem::take(&mut self.waiting);
-        for (purpose, values) in self.purposes.drain(..).zip(values_together(&waiting)) {
+        let downloads = std::mem::take(&mut self.downloads);
+        let purposes = self.purposes.drain(..);
+        let arrived = downloads.iter().map(downloaded).collect::<Result<Vec<_>>>()?;
+        for (purpose, values) in purposes.zip(arrived.into_iter().map(Cow::from).chain(values_together(&waiting))) {
             match purpose {
                 Purpose::Vital { what, step, .. } if !values[0].is_finite() => {
                     return Err(Error::Failed(format!("{what} is not finite ({}) at step {step}", values[0])));
@@ -78,4 +108,9 @@ impl PendingMetrics {
         }
         Ok(())
     }
+}
+
+/// Waits for the values of `download`.
+pub(crate) fn downloaded(download: &Download) -> Result<&[f32]> {
+    download.values().map_err(|cause| Error::Failed(cause.to_string()))
 }

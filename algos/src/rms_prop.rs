@@ -97,12 +97,8 @@ impl Optimizer for RmsProp {
             momentum: config.momentum as f32,
         };
         let step = RmsPropStep::new(factors, norm.clone(), config.max_gradient_norm as f32);
-        self.averages.step_each(
-            parameters,
-            &gradients,
-            |stored, parameter| config.place(stored, parameter),
-            |parameter, gradient, averages| step.apply(parameter, gradient, averages),
-        )?;
+        let place = |stored, parameter: &AnyTensor| config.place(stored, parameter);
+        step.apply_to_all(self.averages.beside(parameters, &gradients, place)?);
         Ok(norm)
     }
 

@@ -8,8 +8,9 @@ use burn::tensor::activation::relu;
 use serde::{Deserialize, Serialize};
 
 use crate::Simd;
-use crate::backend::{Unary, UnaryOps, is_host};
+use crate::backend::{Unary, UnaryOps};
 use crate::cpu::activation::Smooth;
+use crate::devices::has_kernels;
 
 /// An activation function, which acts on each element by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,7 +40,7 @@ impl Activation {
             Self::Elu => Smooth::Elu,
             Self::Gelu => Smooth::Gelu,
         };
-        if !is_host(&input.device()) {
+        if !has_kernels(&input.device()) {
             return with_burn(function, input);
         }
         Tensor::from_dispatch(Dispatch::unary(input.into_dispatch(), Unary::Activation(function, Simd::current())))
@@ -70,7 +71,7 @@ mod tests {
     use super::*;
     use crate::{device, tensor, values};
 
-    /// Only a GPU takes the path through burn's operations, so it is run here on the CPU.
+    /// Only another backend takes the path through burn's operations, so it is run here on the CPU.
     #[test]
     fn burns_operations_agree_with_the_kernel_in_values_and_gradients() {
         let inputs = [-200.0, -3.0, -0.5, 0.0, 0.25, 2.0, 200.0];

@@ -3,9 +3,10 @@
 use burn::backend::Dispatch;
 use burn::tensor::{Tensor, module, ops};
 
-use crate::backend::{Layer, LayerOps, has_kernels};
+use crate::backend::{Layer, LayerOps};
 use crate::cpu::conv::Conv;
 use crate::cpu::dense::Dense;
+use crate::devices::has_kernels;
 use crate::{Activation, ConvOptions, DenseOptions, Pixels, Precision, Scaling, Simd};
 
 /// `activation(input · weight + bias)`, for `input` `[N, in]`, `weight` `[in, out]` and `bias` `[out]`.

@@ -2,8 +2,8 @@
 //!
 //! This crate knows nothing about reinforcement learning. Each operation takes and gives burn tensors, and has
 //! gradients. On burn's two CPU backends it runs our kernels, on rayon's current thread pool, with results that do not
-//! depend on the number of threads. With the feature `cuda`, layers and Adam have kernels for NVIDIA GPUs too. All else
-//! runs on burn's own operations. As with those, tensors of the wrong shape are a bug in the caller, and panic.
+//! depend on the number of threads. With the feature `cuda`, they have kernels for NVIDIA GPUs too. On other devices
+//! they are burn's own operations. As with those, tensors of the wrong shape are a bug in the caller, and panic.
 //!
 //! ```
 //! use rlburn_kernels::{Activation, dense, device, tensor, values};
@@ -19,10 +19,12 @@ mod activation;
 mod backend;
 #[allow(unsafe_code)]
 mod cpu;
-#[cfg(feature = "cuda")]
+#[cfg(any(feature = "cuda", test))]
 mod cuda;
 mod devices;
+mod graph;
 mod layers;
+mod losses;
 mod normalization;
 mod options;
 mod pixels;
@@ -30,6 +32,7 @@ mod pooling;
 mod recurrent;
 mod scaling;
 mod tensors;
+mod transfers;
 mod updates;
 
 pub use activation::Activation;
@@ -48,7 +51,11 @@ pub use updates::{AdamStep, Moments, blend, global_norm};
 #[doc(hidden)]
 pub use {
     cpu::optimizers::RmsPropFactors,
+    devices::{after_queued_work, beside_other_work, is_gpu},
+    graph::{Graph, Repetition},
+    losses::{TdLoss, weighted_mean},
     normalization::layer_norm,
     pooling::max_pool,
-    updates::{RmsPropAverages, RmsPropStep},
+    transfers::{Download, Upload},
+    updates::{RmsPropAverages, RmsPropStep, Stepped, blend_all},
 };

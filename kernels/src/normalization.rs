@@ -3,8 +3,9 @@
 use burn::backend::Dispatch;
 use burn::tensor::Tensor;
 
-use crate::backend::{Layer, LayerOps, is_host};
+use crate::backend::{Layer, LayerOps};
 use crate::cpu::norm::{EPSILON, Norm};
+use crate::devices::has_kernels;
 use crate::{Activation, Simd};
 
 /// `activation(weight · (x − mean) / √(variance + 10⁻⁵) + bias)`, with the mean and the variance of each row of `input`
@@ -15,7 +16,7 @@ pub fn layer_norm(input: Tensor<2>, weight: Tensor<1>, bias: Tensor<1>, activati
         width > 0 && [weight.dims(), bias.dims()] == [[width]; 2],
         "the weight and bias do not fit rows of {width}"
     );
-    if !is_host(&weight.device()) {
+    if !has_kernels(&weight.device()) {
         return with_burn(input, weight, bias, activation);
     }
     let layer = Layer::Norm(Norm { simd: Simd::current(), rows, width, relu: activation == Activation::Relu });

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use burn::tensor::{DType, Device, Int, Tensor, TensorData};
 
-use crate::Scaling;
 use crate::backend::is_host;
 use crate::cpu::buffer::Buffer;
+use crate::{AnyTensor, Scaling};
 
 /// A batch of byte images on a device: `[N, channels, height, width]`. Cloning it is cheap.
 #[derive(Clone, Debug)]
@@ -35,6 +35,21 @@ impl Pixels {
             Storage::Device(Box::new(upload(bytes, device)))
         };
         Self { shape, device: device.clone(), storage }
+    }
+
+    /// The images in `bytes`, which are not on the host.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn on_device(bytes: Tensor<1, Int>, shape: [usize; 4]) -> Self {
+        Self { shape, device: bytes.device(), storage: Storage::Device(Box::new(bytes)) }
+    }
+
+    /// The memory of its bytes, for a [`Graph`](crate::Graph) to look at, unless that is the host's.
+    #[doc(hidden)]
+    pub fn memory(&self) -> Option<AnyTensor> {
+        match &self.storage {
+            Storage::Host(_) => None,
+            Storage::Device(bytes) => Some(AnyTensor::of_indices((**bytes).clone())),
+        }
     }
 
     /// `[N, channels, height, width]`

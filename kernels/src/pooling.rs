@@ -5,8 +5,9 @@ use burn::tensor::ops::MaxPoolOptions;
 use burn::tensor::{Tensor, module};
 
 use crate::Simd;
-use crate::backend::{Unary, UnaryOps, is_host};
+use crate::backend::{Unary, UnaryOps};
 use crate::cpu::pool::{MaxPool, Window};
+use crate::devices::has_kernels;
 
 /// The maximum of each square window of `input` `[N, height, width, channels]`, in that layout.
 ///
@@ -15,7 +16,7 @@ use crate::cpu::pool::{MaxPool, Window};
 pub fn max_pool(input: Tensor<4>, kernel_size: usize, stride: usize, padding: usize) -> Tensor<4> {
     let window = Window { size: kernel_size, stride, padding };
     let pool = MaxPool::new(Simd::current(), input.dims(), window);
-    if !is_host(&input.device()) {
+    if !has_kernels(&input.device()) {
         return with_burn(input, window);
     }
     Tensor::from_dispatch(Dispatch::unary(input.into_dispatch(), Unary::MaxPool(pool)))

@@ -4,9 +4,9 @@ use burn::backend::Dispatch;
 use burn::tensor::Tensor;
 use burn::tensor::activation::sigmoid;
 
-use crate::backend::{Layer, LayerOps, is_host};
+use crate::backend::{Layer, LayerOps};
 use crate::cpu::lstm::Lstm;
-use crate::{Activation, Simd, dense, values};
+use crate::{Activation, AnyTensor, Simd, dense};
 
 /// Runs an LSTM of `H` units over `T` steps of `N` sequences, and gives the state after each step: `[T·N, 2H]`.
 ///
@@ -17,11 +17,19 @@ pub fn lstm(input: Tensor<2>, weight: Tensor<2>, bias: Tensor<1>, state: Tensor<
     let ([rows, sums], [sequences, width], [size, _]) = (input.dims(), state.dims(), weight.dims());
     let fits = [sums, 2 * width, weight.dims()[1], bias.dims()[0]] == [4 * size; 4] && rows.is_multiple_of(sequences);
     assert!(fits && rows * size > 0, "{rows}×{sums} inputs and {sequences}×{width} states do not fit {size} units");
-    if !is_host(&weight.device()) {
+    let Some(layer) = kernel_for(&state, rows / sequences, size) else {
         return burn_lstm(input, weight, bias, state.without_autodiff());
-    }
-    let layer = Layer::Lstm(Lstm { simd: Simd::current(), steps: rows / sequences, size, state: values(state).into() });
+    };
     Tensor::from_dispatch(Dispatch::layer(weight.into_dispatch(), bias.into_dispatch(), input.into_dispatch(), layer))
+}
+
+fn kernel_for(state: &Tensor<2>, steps: usize, size: usize) -> Option<Layer> {
+    let state = AnyTensor::new(state.clone());
+    #[cfg(feature = "cuda")]
+    if let Some(on_gpu) = state.on_gpu() {
+        return Some(Layer::GpuLstm(crate::cuda::lstm::GpuLstm { steps, sequences: state.shape()[0], size }, on_gpu));
+    }
+    state.is_on_host().then(|| Layer::Lstm(Lstm { simd: Simd::current(), steps, size, state: state.values().into() }))
 }
 
 fn burn_lstm(input: Tensor<2>, weight: Tensor<2>, bias: Tensor<1>, state: Tensor<2>) -> Tensor<2> {
@@ -43,7 +51,7 @@ mod tests {
     use rand::{RngExt, SeedableRng};
 
     use super::*;
-    use crate::{device, tensor};
+    use crate::{device, tensor, values};
 
     #[test]
     fn the_kernel_matches_burns_operations_in_values_and_gradients() {

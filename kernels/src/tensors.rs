@@ -4,13 +4,20 @@ use std::borrow::Cow;
 
 use burn::backend::ops::FloatTensorOps;
 use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
-use burn::tensor::{Device, Shape, Tensor, Transaction};
+use burn::tensor::{Device, Int, Shape, Tensor, Transaction};
 
+#[cfg(feature = "cuda")]
+use crate::backend::gpu;
 use crate::backend::{host_values, is_host};
 use crate::cpu::buffer::Buffer;
+use crate::is_gpu;
 
 /// A tensor of these values, in memory that is aligned for the kernels.
 pub fn tensor<const D: usize>(values: &[f32], shape: [usize; D], device: &Device) -> Tensor<D> {
+    if D > 1 && is_gpu(device) {
+        // burn would pad each row, and each of our kernels would then have to start with a copy.
+        return tensor(values, [values.len()], device).reshape(shape);
+    }
     Tensor::from_data(Buffer::copy_of(values).into_data(shape.into()), device)
 }
 
@@ -37,6 +44,12 @@ impl AnyTensor {
     /// Forgets the rank.
     pub fn new<const D: usize>(tensor: Tensor<D>) -> Self {
         Self(tensor.without_autodiff().into_dispatch())
+    }
+
+    /// A tensor of integers, only for a [`Graph`](crate::Graph) to look at.
+    #[doc(hidden)]
+    pub fn of_indices(tensor: Tensor<1, Int>) -> Self {
+        Self(tensor.into_dispatch())
     }
 
     /// A tensor of these values, in memory that is aligned for the kernels.
@@ -113,11 +126,11 @@ impl AnyTensor {
 
 #[cfg(feature = "cuda")]
 impl AnyTensor {
-    pub(crate) fn on_gpu(&self) -> Option<crate::cuda::Queued> {
-        crate::cuda::queued(&self.0).cloned()
+    pub(crate) fn on_gpu(&self) -> Option<gpu::Queued> {
+        gpu::queued(&self.0).cloned()
     }
 
-    pub(crate) fn from_gpu(tensor: crate::cuda::Queued) -> Self {
+    pub(crate) fn from_gpu(tensor: gpu::Queued) -> Self {
         use burn::backend::{BackendTensor, DispatchAutodiffContext, DispatchTensorKind};
         let kind = DispatchTensorKind::Cube(BackendTensor::Float(tensor));
         Self(DispatchTensor { kind, autodiff: DispatchAutodiffContext::Disabled })

@@ -66,6 +66,8 @@ pub use mlp::Mlp;
 pub use network::Network;
 pub use normalizer::Normalizer;
 pub use observation::Observation;
+#[doc(hidden)]
+pub use parameters::list as parameter_list;
 pub use parameters::soft_update;
 pub use policy_network::PolicyNetwork;
 pub use q_model::QModel;
@@ -74,6 +76,8 @@ pub use rlburn_kernels::burn::tensor::{Device, Tensor};
 pub use rlburn_kernels::{
     Activation, AnyTensor, Pixels, Precision, Scaling, Simd, burn, tensor, values, values_together,
 };
+#[doc(hidden)]
+pub use rlburn_kernels::{Upload, after_queued_work, beside_other_work};
 pub use state_dict::{Entry, StateDict};
 pub use support::Support;
 pub use torso::Torso;

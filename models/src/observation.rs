@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rlburn_core::{Column, ColumnsRef, EnvSpec, Error, Result, Space, Values};
 
-use crate::{Device, Pixels, Scaling, Tensor, tensor};
+use crate::{AnyTensor, Device, Pixels, Scaling, Tensor, Upload};
 
 /// The value or logit of an illegal action. With −∞, `0 · logit` would be NaN rather than 0.
 const ILLEGAL: f32 = -1e12;
@@ -42,6 +42,10 @@ struct Part {
 impl Observation {
     /// Copies one or more members of `space` to the device.
     pub fn new(space: &Space, values: Values<'_>, device: &Device) -> Result<Self> {
+        Self::members(space, values, &mut Upload::separately(device))
+    }
+
+    fn members(space: &Space, values: Values<'_>, upload: &mut Upload<'_>) -> Result<Self> {
         let len = values.as_bytes().len() / values.dtype().size();
         if len == 0 || !len.is_multiple_of(space.elements()) {
             return Err(Error::Invalid(format!("{len} values are not a whole number of {space}")));
@@ -50,21 +54,27 @@ impl Observation {
         let shape = [count, Self::width(space)];
         Ok(match *space {
             Space::Image { frames, channels, height, width } => {
-                Self::Pixels(Pixels::new(values.as_slice()?, [count, frames * channels, height, width], device))
+                Self::Pixels(upload.pixels(values.as_slice()?, [count, frames * channels, height, width]))
             }
-            Space::Continuous { .. } => Self::Vectors(tensor(values.as_slice()?, shape, device)),
-            _ => Self::Vectors(tensor(&encode_choices(space, values.as_slice()?)?, shape, device)),
+            Space::Continuous { .. } => Self::Vectors(upload.tensor(values.as_slice()?, shape)),
+            _ => Self::Vectors(upload.tensor(&encode_choices(space, values.as_slice()?)?, shape)),
         })
     }
 
     /// Copies all that environments like `spec` have shown to the device: main observations, and their `columns`.
     pub fn of(spec: &EnvSpec, main: Values<'_>, columns: ColumnsRef<'_>, device: &Device) -> Result<Self> {
-        Self::new(&spec.observation, main, device)?.with_columns(spec, columns, device)
+        Self::upload(spec, main, columns, &mut Upload::separately(device))
+    }
+
+    /// As [`of`](Self::of), as a part of a larger upload.
+    #[doc(hidden)]
+    pub fn upload(spec: &EnvSpec, main: Values<'_>, columns: ColumnsRef<'_>, upload: &mut Upload<'_>) -> Result<Self> {
+        Self::members(&spec.observation, main, upload)?.with_columns(spec, columns, upload)
     }
 
     /// Adds to a main observation, or to its latent, whatever else environments like `spec` show.
     #[doc(hidden)]
-    pub fn with_columns(self, spec: &EnvSpec, columns: ColumnsRef<'_>, device: &Device) -> Result<Self> {
+    pub fn with_columns(self, spec: &EnvSpec, columns: ColumnsRef<'_>, upload: &mut Upload<'_>) -> Result<Self> {
         if spec.parts.is_empty() && !spec.has_action_mask {
             return Ok(self);
         }
@@ -75,16 +85,29 @@ impl Observation {
         };
         let mut parts = vec![part(None, &spec.observation, self)];
         for (name, space) in &spec.parts {
-            parts.push(part(Some(name), space, Self::new(space, columns.require(name)?, device)?));
+            parts.push(part(Some(name), space, Self::members(space, columns.require(name)?, upload)?));
         }
         let mut action_mask = None;
         if spec.has_action_mask {
             let flags = columns.require(Column::ACTION_MASK)?.as_slice::<u8>()?;
             let ones: Vec<f32> = flags.iter().map(|&flag| f32::from(flag != 0)).collect();
             let choices: usize = spec.action.choices().sum();
-            action_mask = Some(tensor(&ones, [ones.len() / choices, choices], device));
+            action_mask = Some(upload.tensor(&ones, [ones.len() / choices, choices]));
         }
         Ok(Self::Composite(Arc::new(Composite { parts, action_mask })))
+    }
+
+    /// All that it holds on a GPU, for a graph to look at.
+    #[doc(hidden)]
+    pub fn memory(&self) -> Vec<AnyTensor> {
+        match self {
+            Self::Pixels(pixels) => Vec::from_iter(pixels.memory()),
+            Self::Vectors(vectors) | Self::Latent(vectors) => vec![AnyTensor::new(vectors.clone())],
+            Self::Composite(composite) => {
+                let parts = composite.parts.iter().flat_map(|part| part.values.memory());
+                parts.chain(self.action_mask().map(AnyTensor::new)).collect()
+            }
+        }
     }
 
     /// The main observation, without further parts.

@@ -1,12 +1,12 @@
 //! A module's float parameters as one list, in the order of its fields.
 
-use rlburn_kernels::blend;
+use rlburn_kernels::blend_all;
 
 use crate::burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
 use crate::{AnyTensor, Tensor};
 
 /// The parameters. They share the module's memory.
-pub(crate) fn list(module: &impl Module) -> Vec<AnyTensor> {
+pub fn list(module: &impl Module) -> Vec<AnyTensor> {
     struct List(Vec<AnyTensor>);
     impl ModuleVisitor for List {
         fn visit_float<const D: usize>(&mut self, parameter: &Param<Tensor<D>>) {
@@ -69,11 +69,24 @@ pub(crate) fn change<M: Module, R>(module: &mut M, change: impl FnOnce(&mut [Any
 /// nothing.
 pub fn soft_update<M: Module>(target: &mut M, online: &M, tau: f64) {
     if tau == 1.0 {
-        *target = online.clone();
+        copy(target, online);
     } else if tau != 0.0 {
         let online = list(online);
-        change(target, |target| {
-            target.iter_mut().zip(&online).for_each(|(own, online)| blend(own, online, tau as f32))
-        });
+        change(target, |target| blend_all(target, &online, tau as f32));
+    }
+}
+
+/// On the host, the two then share memory. On a GPU, `target` keeps its own, in which a graph may be reading it, and
+/// `source` stays free to be changed in place.
+fn copy<M: Module>(target: &mut M, source: &M) {
+    let mut own = list(target);
+    *target = source.clone();
+    if own.first().is_none_or(AnyTensor::is_on_host) {
+        return;
+    }
+    let source = list(source);
+    if own.len() == source.len() && own.iter().zip(&source).all(|(own, source)| own.is_like(source)) {
+        blend_all(&mut own, &source, 1.0);
+        replace(target, own);
     }
 }

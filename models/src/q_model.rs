@@ -126,6 +126,15 @@ impl QNetwork for QModel {
     fn note_latents(&mut self, latents: Tensor<2>) {
         self.stage.conv_rms.iter_mut().for_each(|normalizer| normalizer.note(latents.clone()));
     }
+
+    fn obstacle_to_graphs(&self) -> Option<&'static str> {
+        let obstacles = [
+            (self.config.noisy, "`model.noisy`"),
+            (self.config.normalize_conv_out, "`model.normalize_conv_out`"),
+            (self.stage.is_custom(), "a torso of your own"),
+        ];
+        obstacles.into_iter().find_map(|(is_there, obstacle)| is_there.then_some(obstacle))
+    }
 }
 
 impl Network for QModel {

@@ -4,7 +4,7 @@ use rlburn_core::{Result, Seed, Values};
 use rlburn_kernels::dense;
 
 use crate::burn::tensor::activation::log_softmax;
-use crate::{Activation, Device, Network, Observation, Support, Tensor, tensor};
+use crate::{Activation, Device, Network, Observation, Support, Tensor, Upload, tensor};
 
 /// A network that values each discrete action. Only `forward` has no default.
 pub trait QNetwork: Network {
@@ -34,6 +34,12 @@ pub trait QNetwork: Network {
 
     /// Is shown the latents of each batch that it was trained on, for running statistics.
     fn note_latents(&mut self, _latents: Tensor<2>) {}
+
+    /// What may make its passes depend on more than its parameters and inputs, which a CUDA graph would not repeat.
+    #[doc(hidden)]
+    fn obstacle_to_graphs(&self) -> Option<&'static str> {
+        Some("a network of your own")
+    }
 }
 
 /// What a Q-network is shown. `&observation` converts into one.
@@ -74,13 +80,26 @@ pub struct History {
 impl History {
     /// From the action, one of `actions`, and the reward before each observation.
     pub fn new(prev_action: Values<'_>, prev_reward: &[f32], actions: usize, state: Tensor<2>) -> Result<Self> {
+        let device = state.device();
+        Self::upload(prev_action, prev_reward, actions, state, &mut Upload::separately(&device))
+    }
+
+    /// As [`new`](Self::new), as a part of a larger upload.
+    #[doc(hidden)]
+    pub fn upload(
+        prev_action: Values<'_>,
+        prev_reward: &[f32],
+        actions: usize,
+        state: Tensor<2>,
+        upload: &mut Upload<'_>,
+    ) -> Result<Self> {
         let mut previous = vec![0.0; prev_reward.len() * (actions + 1)];
         for (row, (action, reward)) in
             previous.chunks_mut(actions + 1).zip(prev_action.as_slice::<i64>()?.iter().zip(prev_reward))
         {
             (row[Values::new(&[*action]).choice(actions)?], row[actions]) = (1.0, *reward);
         }
-        Ok(Self { previous: tensor(&previous, [prev_reward.len(), actions + 1], &state.device()), state })
+        Ok(Self { previous: upload.tensor(&previous, [prev_reward.len(), actions + 1]), state })
     }
 
     /// The start of `count` episodes: action 0, reward 0, and a state of zeros.

@@ -16,7 +16,7 @@ macro_rules! built_in {
 
 /// The first line of each is a comment that says what it is.
 const PRESETS: &[(&str, &str)] = built_in!("presets":
-    "pong", "atari-dqn", "atari-rainbow", "atari-der", "atari-r2d1", "atari-a3c", "atari-ppo", "atari-pqn",
+    "pong", "atari-dqn", "atari-gpu", "atari-rainbow", "atari-der", "atari-r2d1", "atari-a3c", "atari-ppo", "atari-pqn",
     "cartpole-dqn", "cartpole-c51", "cartpole-r2d1", "cartpole-averaged-dqn", "cartpole-sql", "cartpole-maxsqn",
     "cartpole-sac-v", "cartpole-oc", "cartpole-ioc", "cartpole-a3c", "cartpole-a2c", "cartpole-ppo", "cartpole-pqn",
     "pendulum-sac-v", "pendulum-oc", "pendulum-ioc", "pendulum-ppo",

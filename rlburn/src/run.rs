@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rlburn_agents::{Agent, Weights};
+use rlburn_agents::Agent;
 use rlburn_core::{EnvSpec, Episode, Result, Samples, Seed, Stateful};
+use rlburn_models::StateDict;
 use rlburn_runners::{Flow, Logger, MemoryEstimate, Outcome, Progress, Row, RunFolder, Runner, Stop};
 
 use crate::TrainedAgent;
@@ -13,9 +14,10 @@ pub(crate) trait Run: Stateful {
     fn spec(&self) -> &EnvSpec;
     fn progress(&self) -> Progress;
     fn samples(&self) -> &Samples;
-    fn weights(&self) -> Weights;
+    fn all_tensors(&self) -> StateDict;
     fn memory(&self) -> MemoryEstimate;
     fn advance(&mut self) -> Result<()>;
+    fn catch_up(&mut self) -> Result<()>;
     fn train(self: Box<Self>, folder: RunFolder, hooks: Hooks) -> Result<Outcome>;
 }
 
@@ -48,8 +50,8 @@ impl<A: Agent> Run for Runner<A> {
         self.samples()
     }
 
-    fn weights(&self) -> Weights {
-        self.agent().weights()
+    fn all_tensors(&self) -> StateDict {
+        self.agent().all_tensors()
     }
 
     fn memory(&self) -> MemoryEstimate {
@@ -58,6 +60,10 @@ impl<A: Agent> Run for Runner<A> {
 
     fn advance(&mut self) -> Result<()> {
         self.advance()
+    }
+
+    fn catch_up(&mut self) -> Result<()> {
+        self.catch_up()
     }
 
     fn train(self: Box<Self>, folder: RunFolder, Hooks { loggers, on_row, stop }: Hooks) -> Result<Outcome> {

@@ -8,7 +8,8 @@ use rlburn_core::settings::to_table;
 use rlburn_core::{Columns, ColumnsRef, EnvSpec, Error, Result, Seed, StateReader, StateWriter, Stateful, Values};
 use rlburn_models::burn::module::Module;
 use rlburn_models::{
-    Device, Learnable, Normalizer, Observation, QInput, QNetwork, QOutput, Tensor, Weights, WeightsFile, soft_update,
+    AnyTensor, Device, Learnable, Normalizer, Observation, QInput, QNetwork, QOutput, StateDict, Tensor, Upload,
+    Weights, WeightsFile, parameter_list, soft_update,
 };
 use serde::{Deserialize, Serialize};
 
@@ -162,6 +163,19 @@ impl<N: QNetwork> DqnAgent<N> {
         pass(&self.networks.target, self.networks.normalizer.as_ref(), self.with_noise(input.into(), "target"))
     }
 
+    /// What makes its passes depend on more than its networks' parameters, which a CUDA graph would not repeat.
+    #[doc(hidden)]
+    pub fn obstacle_to_graphs(&self) -> Option<&'static str> {
+        let normalizes = self.networks.normalizer.as_ref().map(|_| "`agent.normalize_observations`");
+        normalizes.or_else(|| self.network().obstacle_to_graphs())
+    }
+
+    /// The target network's parameters, for a graph to look at.
+    #[doc(hidden)]
+    pub fn target_memory(&self) -> Vec<AnyTensor> {
+        parameter_list(&self.networks.target)
+    }
+
     fn with_noise<'a>(&self, mut input: QInput<'a>, pass: &str) -> QInput<'a> {
         input.noise = self.noise_in(self.mode, pass, self.updates);
         input
@@ -207,12 +221,16 @@ impl<N: QNetwork> Agent for DqnAgent<N> {
     }
 
     fn refresh(&mut self, original: &Self) {
-        *self.networks.online.network_mut() = original.network().clone().fork(&self.device);
+        soft_update(self.networks.online.network_mut(), &original.network().clone().fork(&self.device), 1.0);
         self.networks.normalizer = original.networks.normalizer.clone().fork(&self.device);
     }
 
     fn calibrate(&mut self, observations: Values<'_>) {
         self.networks.parts().calibrate(observations);
+    }
+
+    fn observe_in(&self, upload: &mut Upload<'_>, main: Values<'_>, columns: ColumnsRef<'_>) -> Result<Observation> {
+        Observation::upload(&self.spec, main, columns, upload)
     }
 
     fn normalizer_mut(&mut self) -> Option<&mut Normalizer> {
@@ -226,6 +244,10 @@ impl<N: QNetwork> Agent for DqnAgent<N> {
 
     fn weights(&self) -> Weights {
         self.networks.clone().parts().weights(KIND, to_table(self.exploration.config()), &self.spec)
+    }
+
+    fn all_tensors(&self) -> StateDict {
+        self.networks.clone().parts().tensors()
     }
 
     /// The file may also be one of rlpyt's.

@@ -5,7 +5,7 @@ mod acting;
 pub use acting::{AgentInput, AgentOutput, EnvState};
 use rlburn_core::settings::{Table, to_table};
 use rlburn_core::{Column, ColumnsRef, EnvSpec, Result, Rng, Seed, StateReader, StateWriter, Stateful, Values};
-use rlburn_models::{Device, Learnable, Network, Normalizer, Observation, Weights, WeightsFile};
+use rlburn_models::{Device, Learnable, Network, Normalizer, Observation, StateDict, Upload, Weights, WeightsFile};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -225,6 +225,13 @@ impl<N: Networks> Agent for NetworkAgent<N> {
         Ok(self.normalizer.as_ref().map(|normalizer| normalizer.normalize(&observation)).unwrap_or(observation))
     }
 
+    fn observe_in(&self, upload: &mut Upload<'_>, main: Values<'_>, columns: ColumnsRef<'_>) -> Result<Observation> {
+        match self.normalizer {
+            Some(_) => self.observe_with(main, columns),
+            None => Observation::upload(&self.spec, main, columns, upload),
+        }
+    }
+
     fn normalizer_mut(&mut self) -> Option<&mut Normalizer> {
         self.normalizer.as_mut().or_else(|| self.networks.own_normalizer())
     }
@@ -237,6 +244,10 @@ impl<N: Networks> Agent for NetworkAgent<N> {
     fn weights(&self) -> Weights {
         let mut normalizer = self.normalizer.clone();
         self.networks.clone().parts().with_normalizer(&mut normalizer).weights(N::KIND, self.settings(), &self.spec)
+    }
+
+    fn all_tensors(&self) -> StateDict {
+        self.networks.clone().parts().with_normalizer(&mut self.normalizer.clone()).tensors()
     }
 
     fn load_all(&mut self, file: &WeightsFile) -> Result<()> {

@@ -6,9 +6,11 @@ pub(crate) use categorical::row_of;
 use rlburn_agents::DqnAgent;
 use rlburn_core::settings::{Table, positive, to_table};
 use rlburn_core::{Error, Result, settings};
-use rlburn_models::{QNetwork, Tensor};
+use rlburn_kernels::TdLoss;
+use rlburn_models::{AnyTensor, QNetwork, Tensor};
 
 use crate::equations::bootstrap_value;
+use crate::loss::graph_refusal;
 use crate::{Loss, Losses, Minibatch, huber};
 
 settings! {
@@ -50,6 +52,14 @@ impl<N: QNetwork> Loss<DqnAgent<N>> for Dqn {
         to_table(&self.config)
     }
 
+    fn check_graph(&self, agent: &DqnAgent<N>) -> Result<()> {
+        agent.obstacle_to_graphs().map_or(Ok(()), |obstacle| Err(graph_refusal(obstacle)))
+    }
+
+    fn graph_inputs(&self, agent: &DqnAgent<N>, batch: &Minibatch) -> Vec<AnyTensor> {
+        [agent.target_memory(), batch.memory()].concat()
+    }
+
     fn losses(&self, agent: &mut DqnAgent<N>, batch: &Minibatch) -> Losses {
         let next_online_q = self.config.double.then(|| agent.online(&batch.next_observation).q);
         let next = agent.target(&batch.next_observation);
@@ -59,7 +69,14 @@ impl<N: QNetwork> Loss<DqnAgent<N>> for Dqn {
         {
             return categorical::losses(support, [online, target], next_online_q.unwrap_or(next.q).argmax(1), batch);
         }
-        huber(td_error(now.q, bootstrap_value(next.q, next_online_q), batch), self.config.huber_delta as f32)
+        let huber_delta = self.config.huber_delta as f32;
+        let Minibatch { action, reward, discount, .. } = batch;
+        let ranking_q = next_online_q.as_ref().unwrap_or(&next.q);
+        // A GPU has one kernel for what the second arm spells out.
+        match (TdLoss { q: &now.q, action, reward, discount, next_q: &next.q, ranking_q, huber_delta }).fused() {
+            Some([losses, errors]) => Losses::new(losses, errors),
+            None => huber(td_error(now.q, bootstrap_value(next.q, next_online_q), batch), huber_delta),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use rlburn_agents::Agent;
 use rlburn_core::{Columns, ColumnsRef, Result, Samples, Values};
-use rlburn_models::{Observation, Tensor, tensor};
+use rlburn_models::{Observation, Tensor, Upload, tensor};
 
 use crate::replay_buffer::transitions::action_tensor;
 
@@ -39,7 +39,7 @@ impl<'a> Rollout<'a> {
                 agent,
                 items.iter().map(|&item| (samples.inputs.observation.item(item), samples.inputs.columns.item(item))),
             )?,
-            action: action_tensor(action.values(), &agent.spec().action, agent.device())?,
+            action: action_tensor(action.values(), &agent.spec().action, &mut Upload::separately(agent.device()))?,
             returns: tensor(&Vec::from_iter(items.iter().map(|&item| returns[item])), [items.len(), 1], agent.device()),
             advantages: items.iter().map(|&item| returns[item] - values[item]).collect(),
             samples,

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use rlburn_core::{EnvSpec, Result};
-use rlburn_models::burn::tensor::{Int, TensorData};
-use rlburn_models::{Device, History, Observation, QInput, QOutput, Tensor, tensor};
+use rlburn_models::burn::tensor::Int;
+use rlburn_models::{AnyTensor, Device, History, Observation, QInput, QOutput, Tensor, Upload};
 use rlburn_replay::SequenceBatch;
 
 use crate::replay_buffer::transitions::action_tensor;
@@ -42,6 +42,28 @@ pub struct Segment {
 }
 
 impl Segment {
+    fn upload(
+        batch: &SequenceBatch,
+        items: Range<usize>,
+        spec: &EnvSpec,
+        state: &Tensor<2>,
+        upload: &mut Upload,
+    ) -> Result<Self> {
+        let prev_action = batch.prev_action.items(items.clone());
+        let prev_reward = &batch.prev_reward[items.clone()];
+        let main = batch.observation.items(items.clone());
+        Ok(Self {
+            observation: Observation::upload(spec, main, batch.columns.items(items), upload)?,
+            history: History::upload(
+                prev_action,
+                prev_reward,
+                Observation::width(&spec.action),
+                state.clone(),
+                upload,
+            )?,
+        })
+    }
+
     /// Has `network` go through these steps from `state`. Gives its Q at each, and its state after the last.
     pub fn run(&self, state: Tensor<2>, network: impl FnOnce(QInput<'_>) -> QOutput) -> (Tensor<2>, Tensor<2>) {
         let output = network(QInput::after(&self.history.with_state(state.clone()), &self.observation));
@@ -52,39 +74,42 @@ impl Segment {
 impl Sequences {
     /// Copies a batch to the device.
     pub fn new(batch: &SequenceBatch, spec: &EnvSpec, device: &Device) -> Result<Self> {
+        Upload::together(device, |upload| Self::upload(batch, spec, upload))
+    }
+
+    pub(super) fn upload(batch: &SequenceBatch, spec: &EnvSpec, upload: &mut Upload) -> Result<Self> {
         let len = batch.weight.len();
         let trained = batch.valid.len();
-        let state = tensor(&batch.state, [len, batch.state.len() / len], device);
-        let segment = |items: Range<usize>| -> Result<Segment> {
-            let prev_action = batch.prev_action.items(items.clone());
-            let prev_reward = &batch.prev_reward[items.clone()];
-            Ok(Segment {
-                observation: Observation::of(
-                    spec,
-                    batch.observation.items(items.clone()),
-                    batch.columns.items(items),
-                    device,
-                )?,
-                history: History::new(prev_action, prev_reward, Observation::width(&spec.action), state.clone())?,
-            })
-        };
-        let ones_where = |flags: &[bool], wanted: bool, columns: usize| {
-            let ones: Vec<f32> = flags.iter().map(|&flag| f32::from(flag == wanted)).collect();
-            tensor(&ones, [flags.len() / columns, columns], device)
-        };
         let start = batch.burn_in_steps * len;
+        let state = upload.tensor(&batch.state, [len, batch.state.len() / len]);
+        let mut segment = |items| Segment::upload(batch, items, spec, &state, upload);
+        let burn_in = (start > 0).then(|| segment(0..start)).transpose()?;
         let items = batch.bootstrap_row.iter().enumerate().map(|(item, row)| (row * len + item % len) as i32);
         Ok(Self {
-            warm_up: if start > 0 { Some((segment(0..start)?, ones_where(&batch.restarts, false, 1))) } else { None },
             training: segment(start..start + trained)?,
             lookahead: segment(start + trained..batch.prev_reward.len())?,
-            valid: ones_where(&batch.valid, true, len),
-            action: action_tensor(batch.action.values(), &spec.action, device)?,
-            reward: tensor(&batch.reward, [trained, 1], device),
-            discount: tensor(&batch.discount, [trained, 1], device),
-            bootstrap_item: Tensor::from_data(TensorData::new(items.collect::<Vec<_>>(), [trained]), device),
+            warm_up: burn_in.map(|steps| (steps, upload.tensor(&ones_where(&batch.restarts, false), [len, 1]))),
+            valid: upload.tensor(&ones_where(&batch.valid, true), [trained / len, len]),
+            action: action_tensor(batch.action.values(), &spec.action, upload)?,
+            reward: upload.tensor(&batch.reward, [trained, 1]),
+            discount: upload.tensor(&batch.discount, [trained, 1]),
+            bootstrap_item: upload.indices(&Vec::from_iter(items)),
             state,
         })
+    }
+
+    /// Its tensors, for a graph to look at.
+    pub(super) fn memory(&self) -> Vec<AnyTensor> {
+        let mut tensors = vec![&self.state, &self.valid, &self.action, &self.reward, &self.discount];
+        let mut segments = vec![&self.training, &self.lookahead];
+        if let Some((steps, goes_on)) = &self.warm_up {
+            segments.push(steps);
+            tensors.push(goes_on);
+        }
+        tensors.extend(segments.iter().map(|segment| &segment.history.previous));
+        let observations = segments.iter().flat_map(|segment| segment.observation.memory());
+        let floats = tensors.into_iter().cloned().map(AnyTensor::new);
+        floats.chain(observations).chain([AnyTensor::of_indices(self.bootstrap_item.clone())]).collect()
     }
 
     /// The state of `network` at the start of `training`: the stored one, brought up to date over the burn-in, or zeros
@@ -95,4 +120,8 @@ impl Sequences {
             None => self.state.clone(),
         }
     }
+}
+
+fn ones_where(flags: &[bool], wanted: bool) -> Vec<f32> {
+    flags.iter().map(|&flag| f32::from(flag == wanted)).collect()
 }

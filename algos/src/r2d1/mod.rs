@@ -8,9 +8,10 @@ pub use replay_buffer::R2d1Replay;
 use rlburn_agents::DqnAgent;
 use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Error, Result, settings};
-use rlburn_models::{QInput, QNetwork, QOutput, Tensor};
+use rlburn_models::{AnyTensor, QInput, QNetwork, QOutput, Tensor};
 
 use crate::equations::{bootstrap_value, rescaled_td_target};
+use crate::loss::graph_refusal;
 use crate::{Loss, Losses, huber};
 
 settings! {
@@ -64,6 +65,14 @@ impl<N: QNetwork> Loss<DqnAgent<N>, Sequences> for R2d1 {
 
     fn settings(&self) -> Table {
         to_table(&self.config)
+    }
+
+    fn check_graph(&self, agent: &DqnAgent<N>) -> Result<()> {
+        agent.obstacle_to_graphs().map_or(Ok(()), |obstacle| Err(graph_refusal(obstacle)))
+    }
+
+    fn graph_inputs(&self, agent: &DqnAgent<N>, batch: &Sequences) -> Vec<AnyTensor> {
+        [agent.target_memory(), batch.memory()].concat()
     }
 
     fn losses(&self, agent: &mut DqnAgent<N>, batch: &Sequences) -> Losses {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rlburn_agents::OffPolicyAgent;
 use rlburn_core::settings::within;
 use rlburn_core::{Result, Samples, StateReader, StateWriter, Stateful};
-use rlburn_models::{Device, tensor, values};
+use rlburn_models::{Device, Upload, tensor, values};
 use rlburn_replay::{SampleId, SequenceConfig, SequenceReplay, TdInputs};
 
 use crate::{R2d1, ReplayBuffer, Sampled, Sequences};
@@ -83,8 +83,10 @@ impl<A: OffPolicyAgent> ReplayBuffer<A> for R2d1Replay {
         if are_first {
             agent.calibrate(batch.observation.items(0..len));
         }
-        let sampled = Sampled::new(Sequences::new(batch, agent.spec(), agent.device())?);
-        Ok(sampled.weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
+        Upload::together(agent.device(), |upload| {
+            let sampled = Sampled::new(Sequences::upload(batch, agent.spec(), upload)?);
+            Ok(sampled.weighted_in(upload, is_prioritized, &batch.weight, &batch.ids))
+        })
     }
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {

@@ -5,7 +5,7 @@ use rlburn_core::{
     Column, Columns, EnvSpec, Error, Policy, Result, Samples, Seed, StateReader, StateWriter, Stateful, Transition,
     Values,
 };
-use rlburn_models::{Observation, QNetwork, tensor, values};
+use rlburn_models::{Observation, QNetwork, Upload, values};
 use rlburn_replay::{Replay, ReplayConfig, Returns, SampleId};
 use serde::Deserialize;
 
@@ -81,15 +81,16 @@ impl<N: QNetwork> ReplayBuffer<DqnAgent<N>> for LatentReplay {
     fn draw(&mut self, agent: &mut DqnAgent<N>, len: usize, steps: u64, _: bool) -> Result<Sampled<Minibatch>> {
         let is_prioritized = self.replay.is_prioritized();
         let batch = self.replay.sample(len, steps)?;
-        let device = agent.device();
-        let observe = |columns: &Columns| {
-            let latents = columns.view().require(LATENT)?.as_slice()?;
-            let main = Observation::Latent(tensor(latents, [len, latents.len() / len], device));
-            main.with_columns(&self.spec, columns.view(), device)
-        };
-        let observations = [observe(&batch.columns)?, observe(&batch.next_columns)?];
-        let minibatch = Minibatch::around(observations, batch, &self.spec, device)?;
-        Ok(Sampled::new(minibatch).weighted_if(is_prioritized, &batch.weight, &batch.ids, device))
+        Upload::together(agent.device(), |upload| {
+            let mut observe = |columns: &Columns| {
+                let latents = columns.view().require(LATENT)?.as_slice()?;
+                let main = Observation::Latent(upload.tensor(latents, [len, latents.len() / len]));
+                main.with_columns(&self.spec, columns.view(), upload)
+            };
+            let observations = [observe(&batch.columns)?, observe(&batch.next_columns)?];
+            let minibatch = Minibatch::around(observations, batch, &self.spec, upload)?;
+            Ok(Sampled::new(minibatch).weighted_in(upload, is_prioritized, &batch.weight, &batch.ids))
+        })
     }
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {

@@ -5,7 +5,7 @@ pub(crate) mod transitions;
 
 pub use latents::LatentReplay;
 use rlburn_core::{Error, Policy, Result, Samples, Stateful};
-use rlburn_models::{Device, Tensor, tensor};
+use rlburn_models::{Device, Tensor, Upload};
 use rlburn_replay::SampleId;
 pub use transitions::Minibatch;
 
@@ -90,6 +90,15 @@ impl<B> Sampled<B> {
     /// Adds the importance weights and the ids, if the minibatch was sampled by priority.
     #[must_use]
     pub fn weighted_if(self, by_priority: bool, weights: &[f32], ids: &[SampleId], device: &Device) -> Self {
-        Self { weights: by_priority.then(|| (tensor(weights, [weights.len(), 1], device), ids.to_vec())), ..self }
+        self.weighted_in(&mut Upload::separately(device), by_priority, weights, ids)
+    }
+
+    /// As [`weighted_if`](Self::weighted_if), as a part of a larger upload.
+    pub(crate) fn weighted_in(self, upload: &mut Upload, by_priority: bool, weights: &[f32], ids: &[SampleId]) -> Self {
+        Self { weights: by_priority.then(|| (upload.tensor(weights, [weights.len(), 1]), ids.to_vec())), ..self }
+    }
+
+    pub(crate) fn importance_weights(&self) -> Option<&Tensor<2>> {
+        self.weights.as_ref().map(|(weights, _)| weights)
     }
 }

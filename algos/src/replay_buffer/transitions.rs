@@ -2,7 +2,7 @@
 
 use rlburn_agents::{Agent, OffPolicyAgent};
 use rlburn_core::{Columns, Dtype, EnvSpec, Result, Samples, Space, Values};
-use rlburn_models::{Device, Observation, Tensor, tensor};
+use rlburn_models::{AnyTensor, Device, Observation, Tensor, Upload};
 use rlburn_replay::{Batch, Replay, SampleId};
 
 use super::check_is_feed_forward;
@@ -31,46 +31,54 @@ pub struct Minibatch {
 impl Minibatch {
     /// Copies a batch to the device of `agent`, which [observes](Agent::observe_with) it.
     pub fn for_agent(batch: &Batch, agent: &impl Agent) -> Result<Self> {
-        let now = agent.observe_with(batch.observation.values(), batch.columns.view())?;
-        let next = agent.observe_with(batch.next_observation.values(), batch.next_columns.view())?;
-        Self::around([now, next], batch, agent.spec(), agent.device())?.with_columns(
-            batch,
-            agent.spec(),
-            agent.device(),
-        )
+        Upload::together(agent.device(), |upload| Self::observed_by(agent, batch, upload))
+    }
+
+    fn observed_by(agent: &impl Agent, batch: &Batch, upload: &mut Upload) -> Result<Self> {
+        let now = agent.observe_in(upload, batch.observation.values(), batch.columns.view())?;
+        let next = agent.observe_in(upload, batch.next_observation.values(), batch.next_columns.view())?;
+        Self::around([now, next], batch, agent.spec(), upload)?.with_columns(batch, agent.spec(), upload)
     }
 
     /// Copies a batch from environments like `spec` to the device. [`for_agent`](Self::for_agent) also suits agents
     /// that normalise their observations.
     pub fn new(batch: &Batch, spec: &EnvSpec, device: &Device) -> Result<Self> {
-        let now = Observation::of(spec, batch.observation.values(), batch.columns.view(), device)?;
-        let next = Observation::of(spec, batch.next_observation.values(), batch.next_columns.view(), device)?;
-        Self::around([now, next], batch, spec, device)?.with_columns(batch, spec, device)
+        Upload::together(device, |upload| {
+            let now = Observation::upload(spec, batch.observation.values(), batch.columns.view(), upload)?;
+            let next = Observation::upload(spec, batch.next_observation.values(), batch.next_columns.view(), upload)?;
+            Self::around([now, next], batch, spec, upload)?.with_columns(batch, spec, upload)
+        })
     }
 
-    /// Observations that are on the device already, and the rest of `batch` but for the policy's columns.
+    /// Observations that have been made already, and the rest of `batch` but for the policy's columns.
     pub(super) fn around(
         [observation, next_observation]: [Observation; 2],
         batch: &Batch,
         spec: &EnvSpec,
-        device: &Device,
+        upload: &mut Upload,
     ) -> Result<Self> {
         let shape = [batch.reward.len(), 1];
         Ok(Self {
             observation,
-            action: action_tensor(batch.action.values(), &spec.action, device)?,
-            reward: tensor(&batch.reward, shape, device),
-            discount: tensor(&batch.discount, shape, device),
+            action: action_tensor(batch.action.values(), &spec.action, upload)?,
+            reward: upload.tensor(&batch.reward, shape),
+            discount: upload.tensor(&batch.discount, shape),
             next_observation,
             columns: Vec::new(),
             next_columns: Vec::new(),
         })
     }
 
-    fn with_columns(self, batch: &Batch, spec: &EnvSpec, device: &Device) -> Result<Self> {
-        let columns = recorded(&batch.columns, spec, batch.reward.len(), device)?;
-        let next_columns = recorded(&batch.next_columns, spec, batch.reward.len(), device)?;
+    fn with_columns(self, batch: &Batch, spec: &EnvSpec, upload: &mut Upload) -> Result<Self> {
+        let columns = recorded(&batch.columns, spec, batch.reward.len(), upload)?;
+        let next_columns = recorded(&batch.next_columns, spec, batch.reward.len(), upload)?;
         Ok(Self { columns, next_columns, ..self })
+    }
+
+    /// Its tensors but for the policy's columns, for a graph to look at.
+    pub(crate) fn memory(&self) -> Vec<AnyTensor> {
+        let steps = [&self.action, &self.reward, &self.discount].map(|column| AnyTensor::new(column.clone()));
+        [self.observation.memory(), self.next_observation.memory(), steps.into()].concat()
     }
 
     /// `[N, width]`: what the agent recorded under `name` as it acted, if the loss has [asked](crate::Loss::columns)
@@ -97,21 +105,26 @@ impl Minibatch {
 }
 
 /// The policy's columns among those of a batch from environments like `spec`, as floats.
-fn recorded(columns: &Columns, spec: &EnvSpec, rows: usize, device: &Device) -> Result<Vec<(&'static str, Tensor<2>)>> {
+fn recorded(
+    columns: &Columns,
+    spec: &EnvSpec,
+    rows: usize,
+    upload: &mut Upload,
+) -> Result<Vec<(&'static str, Tensor<2>)>> {
     let is_recorded = |name: &str| spec.columns().iter().all(|column| column.name != name);
-    let upload = |(name, values): (&'static str, Values<'_>)| {
+    let as_tensor = |(name, values): (&'static str, Values<'_>)| {
         let floats: Vec<f32> = match values.dtype() {
             Dtype::I64 => values.as_slice::<i64>()?.iter().map(|&index| index as f32).collect(),
             Dtype::U8 => values.as_bytes().iter().copied().map(f32::from).collect(),
             _ => values.as_slice()?.to_vec(),
         };
-        Ok((name, tensor(&floats, [rows, floats.len() / rows], device)))
+        Ok((name, upload.tensor(&floats, [rows, floats.len() / rows])))
     };
-    columns.view().iter().filter(|(name, _)| is_recorded(name)).map(upload).collect()
+    columns.view().iter().filter(|(name, _)| is_recorded(name)).map(as_tensor).collect()
 }
 
 /// `[N, width]`: members of `space`, as a [`Minibatch`] has them.
-pub(crate) fn action_tensor(actions: Values<'_>, space: &Space, device: &Device) -> Result<Tensor<2>> {
+pub(crate) fn action_tensor(actions: Values<'_>, space: &Space, upload: &mut Upload) -> Result<Tensor<2>> {
     let scaled = |(&value, (low, high)): (&f32, (&f32, &f32))| match high - low {
         span if span.is_finite() => 2.0 * (value - low) / span - 1.0,
         _ => value,
@@ -122,7 +135,7 @@ pub(crate) fn action_tensor(actions: Values<'_>, space: &Space, device: &Device)
         }
         _ => actions.as_slice::<i64>()?.iter().map(|&index| index as f32).collect(),
     };
-    Ok(tensor(&floats, [floats.len() / space.elements(), space.elements()], device))
+    Ok(upload.tensor(&floats, [floats.len() / space.elements(), space.elements()]))
 }
 
 impl<A: OffPolicyAgent> ReplayBuffer<A> for Replay {
@@ -158,8 +171,10 @@ impl<A: OffPolicyAgent> ReplayBuffer<A> for Replay {
         if are_first {
             agent.calibrate(batch.observation.values());
         }
-        let sampled = Sampled::new(Minibatch::for_agent(batch, agent)?);
-        Ok(sampled.weighted_if(is_prioritized, &batch.weight, &batch.ids, agent.device()))
+        Upload::together(agent.device(), |upload| {
+            let sampled = Sampled::new(Minibatch::observed_by(agent, batch, upload)?);
+            Ok(sampled.weighted_in(upload, is_prioritized, &batch.weight, &batch.ids))
+        })
     }
 
     fn set_priorities(&mut self, ids: &[SampleId], priorities: &[f32]) -> Result<()> {

@@ -14,13 +14,15 @@ pub(super) fn run(Check { presets, seconds, common }: &Check, context: &Context<
     let Context { registry, machine } = context;
     let mut networks = Vec::new();
     for (name, changes) in networks_to_compare(registry, presets)? {
-        let Agreement { outputs, updates, agrees } =
+        let Agreement { outputs, updates, moved, agrees } =
             compare_with_cpu(registry, name, changes, &common.changes()?, machine)?;
         let verdict = if agrees { "ok" } else { "DIFFERS" };
-        say(&format!("{verdict:<8}outputs {outputs:<8.1e} updates {updates:<8.1e} {name} {changes}"));
-        networks.push(
-            json!({ "preset": name, "changes": changes, "outputs": outputs, "updates": updates, "agrees": agrees }),
-        );
+        say(&format!(
+            "{verdict:<8}outputs {outputs:<8.1e} updates {updates:<8.1e} moved {moved:<8.1e} {name} {changes}"
+        ));
+        networks.push(json!({
+            "preset": name, "changes": changes, "outputs": outputs, "updates": updates, "moved": moved, "agrees": agrees
+        }));
     }
     let agreeing = networks.iter().filter(|network| network["agrees"] == true).count();
     let agrees = agreeing == networks.len();

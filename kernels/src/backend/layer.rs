@@ -1,17 +1,14 @@
 //! The backend extension: one operation that runs any of our layers.
 #![allow(deprecated)] // The generated dispatch names ndarray, which burn has deprecated.
 
-#[cfg(feature = "cuda")]
-use burn::backend::DispatchDevice;
 #[cfg(feature = "ndarray")]
 use burn::backend::NdArray;
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{Backend, Flex, TensorMetadata, backend_extension};
-use burn::tensor::Device;
 #[cfg(feature = "cuda")]
-use burn_cubecl::{Cube, CubeDevice};
+use burn_cubecl::Cube;
 
-use super::host::{Host, is_host};
+use super::host::Host;
 use crate::cpu::Pass;
 use crate::cpu::conv::{Conv, Images};
 use crate::cpu::dense::Dense;
@@ -26,6 +23,9 @@ pub(crate) enum Layer {
     Conv(Conv),
     Pixels(Conv, Pixels, Scaling),
     Lstm(Lstm),
+    /// With the state before its first step.
+    #[cfg(feature = "cuda")]
+    GpuLstm(crate::cuda::lstm::GpuLstm, super::gpu::Queued),
     Norm(Norm),
 }
 
@@ -40,15 +40,6 @@ pub(crate) trait LayerOps: Backend {
 
     /// A layer that holds its own input.
     fn first_layer(weight: FloatTensor<Self>, bias: FloatTensor<Self>, layer: Layer) -> FloatTensor<Self>;
-}
-
-/// Whether dense and convolution layers have kernels of ours on this device.
-pub(crate) fn has_kernels(device: &Device) -> bool {
-    #[cfg(feature = "cuda")]
-    if matches!(device.clone().without_autodiff().as_dispatch(), DispatchDevice::Cube(CubeDevice::Cuda(_))) {
-        return true;
-    }
-    is_host(device)
 }
 
 /// A backend that has kernels of ours. A layer's `operands` are the weight, the bias and, unless it holds it, the
@@ -100,6 +91,8 @@ impl<B: Host> Engine for B {
                 B::tensor(conv.forward(layer.images(&input), &weight, &bias), conv.output_shape().into())
             }
             Layer::Lstm(lstm) => B::tensor(lstm.forward(&input, &weight, &bias), lstm.output_shape().into()),
+            #[cfg(feature = "cuda")]
+            Layer::GpuLstm(..) => unreachable!("the state is on another device than the weights"),
             Layer::Norm(norm) => B::tensor(norm.forward(&input, &weight, &bias), [norm.rows, norm.width].into()),
         }
     }
@@ -123,6 +116,8 @@ impl<B: Host> Engine for B {
             Layer::Dense(dense) => dense.backward(&input, pass),
             Layer::Conv(conv) | Layer::Pixels(conv, ..) => conv.backward(layer.images(&input), pass),
             Layer::Lstm(lstm) => lstm.backward(&input, pass),
+            #[cfg(feature = "cuda")]
+            Layer::GpuLstm(..) => unreachable!("the state is on another device than the weights"),
             Layer::Norm(norm) => norm.backward(&input, pass),
         };
         [(found.weight, 0), (Some(found.bias), 1), (found.input, 2)]

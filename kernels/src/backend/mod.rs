@@ -2,7 +2,7 @@
 
 mod autodiff;
 #[cfg(feature = "cuda")]
-mod gpu;
+pub(crate) mod gpu;
 mod host;
 mod layer;
 #[allow(unsafe_code)]
@@ -10,5 +10,5 @@ mod memory;
 mod unary;
 
 pub(crate) use host::{host_values, host_values_mut, is_host};
-pub(crate) use layer::{Layer, LayerOps, has_kernels};
+pub(crate) use layer::{Layer, LayerOps};
 pub(crate) use unary::{Unary, UnaryOps};

@@ -1,4 +1,4 @@
-//! The backend extension for operations without weights, on the host, and their node in burn's graph of gradients.
+//! The backend extension for operations without weights, and their node in burn's graph of gradients.
 #![allow(deprecated)] // The generated dispatch names ndarray, which burn has deprecated.
 
 #[cfg(feature = "ndarray")]
@@ -9,6 +9,8 @@ use burn::backend::autodiff::grads::Gradients;
 use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{Autodiff, Backend, Flex, TensorMetadata, backend_extension};
+#[cfg(feature = "cuda")]
+use burn_cubecl::Cube;
 
 use super::host::Host;
 use crate::cpu::activation::Smooth;
@@ -22,55 +24,59 @@ pub(crate) enum Unary {
     MaxPool(MaxPool),
 }
 
-impl Unary {
-    fn forward<B: Host>(self, input: &FloatTensor<B>) -> FloatTensor<B> {
+/// A backend that has kernels of ours for them.
+pub(super) trait UnaryEngine: Backend {
+    fn apply(operation: Unary, input: &FloatTensor<Self>) -> FloatTensor<Self>;
+
+    /// The gradient of the input, from the input, the output and its gradient.
+    fn input_gradient(operation: Unary, operands: [FloatTensor<Self>; 3]) -> FloatTensor<Self>;
+}
+
+impl<B: Host> UnaryEngine for B {
+    fn apply(operation: Unary, input: &FloatTensor<B>) -> FloatTensor<B> {
         let values = B::values(input);
-        match self {
-            Self::Activation(function, simd) => B::tensor(function.forward(simd, &values), input.shape()),
-            Self::MaxPool(pool) => B::tensor(pool.forward(&values), pool.output_shape().into()),
+        match operation {
+            Unary::Activation(function, simd) => B::tensor(function.forward(simd, &values), input.shape()),
+            Unary::MaxPool(pool) => B::tensor(pool.forward(&values), pool.output_shape().into()),
         }
     }
 
-    /// The gradient of the input, from that of the output.
-    fn backward<B: Host>(
-        self,
-        input: &FloatTensor<B>,
-        output: &FloatTensor<B>,
-        gradient: &FloatTensor<B>,
-    ) -> FloatTensor<B> {
-        let shape = input.shape();
-        let [input, output, gradient] = [input, output, gradient].map(B::values);
-        let input_gradient = match self {
-            Self::Activation(function, simd) => function.backward(simd, &input, &output, &gradient),
-            Self::MaxPool(pool) => pool.backward(&input, &output, &gradient),
+    fn input_gradient(operation: Unary, operands: [FloatTensor<B>; 3]) -> FloatTensor<B> {
+        let [input, output, gradient] = operands.each_ref().map(B::values);
+        let input_gradient = match operation {
+            Unary::Activation(function, simd) => function.backward(simd, &input, &output, &gradient),
+            Unary::MaxPool(pool) => pool.backward(&input, &output, &gradient),
         };
-        B::tensor(input_gradient, shape)
+        B::tensor(input_gradient, operands[0].shape())
     }
 }
 
-#[backend_extension(Autodiff, Flex, NdArray: cfg(feature = "ndarray"))]
+#[backend_extension(Autodiff, Flex, NdArray: cfg(feature = "ndarray"), Cube: cfg(feature = "cuda"))]
 pub(crate) trait UnaryOps: Backend {
     fn unary(input: FloatTensor<Self>, operation: Unary) -> FloatTensor<Self>;
 }
 
-impl UnaryOps for Flex {
-    fn unary(input: FloatTensor<Self>, operation: Unary) -> FloatTensor<Self> {
-        operation.forward::<Self>(&input)
-    }
+macro_rules! run_unary_on {
+    ($backend:ty) => {
+        impl UnaryOps for $backend {
+            fn unary(input: FloatTensor<Self>, operation: Unary) -> FloatTensor<Self> {
+                Self::apply(operation, &input)
+            }
+        }
+    };
 }
 
+run_unary_on!(Flex);
 #[cfg(feature = "ndarray")]
-impl UnaryOps for NdArray {
-    fn unary(input: FloatTensor<Self>, operation: Unary) -> FloatTensor<Self> {
-        operation.forward::<Self>(&input)
-    }
-}
+run_unary_on!(NdArray);
+#[cfg(feature = "cuda")]
+run_unary_on!(Cube);
 
-impl<B: Host, C: CheckpointStrategy> UnaryOps for Autodiff<B, C> {
+impl<B: UnaryEngine, C: CheckpointStrategy> UnaryOps for Autodiff<B, C> {
     fn unary(input: FloatTensor<Self>, operation: Unary) -> FloatTensor<Self> {
         let parent = input.node();
         let input = input.into_primitive();
-        let output = operation.forward::<B>(&input);
+        let output = B::apply(operation, &input);
         match Backward::<B, 1>::prepare::<C>(UnaryBackward, [parent]).compute_bound().stateful() {
             OpsKind::Tracked(node) => node.finish((operation, input, output.clone()), output),
             OpsKind::UnTracked(node) => node.finish(output),
@@ -81,7 +87,7 @@ impl<B: Host, C: CheckpointStrategy> UnaryOps for Autodiff<B, C> {
 #[derive(Debug)]
 struct UnaryBackward;
 
-impl<B: Host> Backward<B, 1> for UnaryBackward {
+impl<B: UnaryEngine> Backward<B, 1> for UnaryBackward {
     /// The operation, its input and its output.
     type State = (Unary, FloatTensor<B>, FloatTensor<B>);
 
@@ -89,7 +95,7 @@ impl<B: Host> Backward<B, 1> for UnaryBackward {
         let (operation, input, output) = node.state;
         let output_gradient = gradients.consume::<B>(&node.node);
         if let [Some(parent)] = node.parents {
-            gradients.register::<B>(parent.id, operation.backward::<B>(&input, &output, &output_gradient));
+            gradients.register::<B>(parent.id, B::input_gradient(operation, [input, output, output_gradient]));
         }
     }
 }

@@ -27,6 +27,13 @@ pub(crate) struct AdamFactors {
     pub(crate) weight_scale: f32,
 }
 
+impl AdamFactors {
+    /// In the order of a GPU's kernel.
+    pub(crate) const fn to_array(self) -> [f32; 5] {
+        [self.fractions[0], self.fractions[1], self.step, self.epsilon, self.weight_scale]
+    }
+}
+
 /// Scales the gradient, and updates the weights and both moments, in one pass.
 pub(crate) fn adam(
     simd: Simd,

@@ -40,11 +40,11 @@ impl Window {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct MaxPool {
     simd: Simd,
-    images: usize,
-    height: usize,
-    width: usize,
-    channels: usize,
-    window: Window,
+    pub(crate) images: usize,
+    pub(crate) height: usize,
+    pub(crate) width: usize,
+    pub(crate) channels: usize,
+    pub(crate) window: Window,
 }
 
 impl MaxPool {

@@ -1,13 +1,16 @@
-//! The kernels for NVIDIA GPUs. They are CUDA C++, which burn's CUDA backend compiles and launches among its own.
+//! The kernels for NVIDIA GPUs, in CUDA C++, and how each is launched. Nothing here knows burn.
 //!
-//! A network of this size leaves a GPU waiting for launches, so each layer is one or two of them, with the bias, the
-//! ReLU and the scaling of pixels fused. Nothing is autotuned: a run starts in seconds, and sums have a fixed order.
+//! A network of this size leaves a GPU waiting for launches, so each kernel fuses what it can. Nothing is autotuned: a
+//! run starts in seconds, and sums have a fixed order.
 
-mod launch;
-pub(crate) mod layers;
-#[allow(unsafe_code)]
-mod probe;
+pub(crate) mod kernel;
+pub(crate) mod layer;
+pub(crate) mod losses;
+pub(crate) mod lstm;
+pub(crate) mod norm;
+pub(crate) mod probe;
+mod product;
+#[cfg(test)]
+mod tests;
+pub(crate) mod unary;
 pub(crate) mod updates;
-
-pub(crate) use launch::{Queued, queued};
-pub(crate) use probe::open;

@@ -1,17 +1,18 @@
 // A matrix product in f32, of factors that need not lie in memory as matrices.
 //
-// A `Product` says what they are: `left(row, k)`, `right(k, column)`, and `store(row, column, sum)` for the result.
-// `LEFT_ALONG_K` and `RIGHT_ALONG_K` say whether the next value in memory is that of the next `k`.
-//
-// Constants: THREADS, TILE_ROWS, TILE_COLUMNS, TILE_DEPTH.
+// A `Product` says what they are: `left(row, k)`, `right(k, column)`, and `store(row, column, sums)` for the result,
+// which is given `STORED_TOGETHER` columns at a time. `LEFT_ALONG_K` and `RIGHT_ALONG_K` say whether the next value in
+// memory is that of the next `k`.
 
-// One launch. A small result would leave most of the GPU idle, so its sums are cut into `parts` of `span` terms, which
-// a second launch adds up in order. There are no atomics, so the same factors always give the same bits.
-struct Work {
+// The terms of each sum that a block takes at a time.
+constexpr int TILE_DEPTH = 16;
+
+// How a product is cut up. A small result would leave most of the GPU idle, so its sums are cut into `parts` of `span`
+// terms, with a block for each part of each tile. A tile's last block adds up its parts in order, so the same factors
+// always give the same bits.
+struct Cut {
     int rows, columns, depth;
-    int span, parts, is_adding_parts;
-    // A byte becomes (byte − offset) · scale.
-    float offset, scale;
+    int tiles, parts, span;
 };
 
 // A block's threads form a square of this side over its tile of the result.
@@ -45,39 +46,56 @@ struct Slab {
     }
 };
 
-template <class Product>
-__device__ void add_parts(const Product& product, const Work& work, const float* parts) {
-    int index = blockIdx.x * THREADS + threadIdx.x, len = work.rows * work.columns;
-    if (index >= len) return;
-    float sum = 0.0f;
-#pragma unroll 8
-    for (int part = 0; part < work.parts; part++) sum += parts[part * len + index];
-    product.store(index / work.columns, index % work.columns, sum);
+// Adds the product of two slabs to a thread's ROWS × COLUMNS sums, which start at `top` and `edge` in its tile.
+template <int ROWS, int COLUMNS, class Left, class Right>
+ON_CHIP void accumulate(float* __restrict__ sums, const Left& lefts, int top, const Right& rights, int edge) {
+#pragma unroll
+    for (int k = 0; k < TILE_DEPTH; k++)
+#pragma unroll
+        for (int i = 0; i < ROWS; i++)
+#pragma unroll
+            for (int j = 0; j < COLUMNS; j++) sums[i * COLUMNS + j] += lefts[k][top + i] * rights[k][edge + j];
 }
 
-// The grid has a block for each tile along x, and for each part along y.
-template <class Product>
-__device__ void multiply(const Product& product, const Work& work, float* parts) {
-    if (work.is_adding_parts) return add_parts(product, work, parts);
+// Leaves a block's `sums` in `parts`. If it is its tile's last, gives true, and replaces them with those of all parts.
+template <int LEN>
+__device__ bool add_parts(float (&sums)[LEN], const Cut& cut, int tile, int part, float* parts, unsigned* counters) {
+    float* own = parts + tile * cut.parts * LEN * THREADS + threadIdx.x;
+#pragma unroll
+    for (int index = 0; index < LEN; index++) own[(part * LEN + index) * THREADS] = sums[index];
+    if (!is_last_block(counters + tile, cut.parts)) return false;
+#pragma unroll
+    for (int index = 0; index < LEN; index++) sums[index] = 0.0f;
+#pragma unroll 4
+    for (part = 0; part < cut.parts; part++)
+#pragma unroll
+        for (int index = 0; index < LEN; index++) sums[index] += __ldcg(own + (part * LEN + index) * THREADS);
+    return true;
+}
 
+// The work of one `block`, of `cut.tiles × cut.parts`, which meet in one `half` of the scratch.
+template <int TILE_ROWS, int TILE_COLUMNS, class Product>
+__device__ void multiply(const Product& product, const Cut& cut, int block, Scratch* scratch, int half = 0) {
     using Left = Slab<TILE_ROWS, Product::LEFT_ALONG_K>;
     using Right = Slab<TILE_COLUMNS, Product::RIGHT_ALONG_K>;
     __shared__ __align__(16) typename Left::Shared lefts;
     __shared__ __align__(16) typename Right::Shared rights;
     constexpr int ROWS = TILE_ROWS / SIDE, COLUMNS = TILE_COLUMNS / SIDE;
+    static_assert(COLUMNS % Product::STORED_TOGETHER == 0, "a thread has all the columns that are stored together");
 
-    int tiles_across = (work.columns + TILE_COLUMNS - 1) / TILE_COLUMNS;
-    int top = blockIdx.x / tiles_across * TILE_ROWS, edge = blockIdx.x % tiles_across * TILE_COLUMNS;
+    int tile = block % cut.tiles, part = block / cut.tiles;
+    int tiles_across = (cut.columns + TILE_COLUMNS - 1) / TILE_COLUMNS;
+    int top = tile / tiles_across * TILE_ROWS, edge = tile % tiles_across * TILE_COLUMNS;
     int own_top = threadIdx.x / SIDE * ROWS, own_edge = threadIdx.x % SIDE * COLUMNS;
-    int k_start = blockIdx.y * work.span, k_end = min(k_start + work.span, work.depth);
+    int k_start = part * cut.span, k_end = min(k_start + cut.span, cut.depth);
 
     Left left;
     Right right;
     auto fetch = [&](int start) {
-        left.fetch(top, work.rows, start, k_end, [&](int row, int k) { return product.left(row, k); });
-        right.fetch(edge, work.columns, start, k_end, [&](int column, int k) { return product.right(k, column); });
+        left.fetch(top, cut.rows, start, k_end, [&](int row, int k) { return product.left(row, k); });
+        right.fetch(edge, cut.columns, start, k_end, [&](int column, int k) { return product.right(k, column); });
     };
-    float sums[ROWS][COLUMNS] = {};
+    float sums[ROWS * COLUMNS] = {};
     fetch(k_start);
     for (int start = k_start; start < k_end; start += TILE_DEPTH) {
         left.share(lefts);
@@ -85,22 +103,16 @@ __device__ void multiply(const Product& product, const Work& work, float* parts)
         __syncthreads();
         // The next slabs are on their way while these are multiplied.
         fetch(start + TILE_DEPTH);
-#pragma unroll
-        for (int k = 0; k < TILE_DEPTH; k++)
-#pragma unroll
-            for (int i = 0; i < ROWS; i++)
-#pragma unroll
-                for (int j = 0; j < COLUMNS; j++) sums[i][j] += lefts[k][own_top + i] * rights[k][own_edge + j];
+        accumulate<ROWS, COLUMNS>(sums, lefts, own_top, rights, own_edge);
         __syncthreads();
     }
 
+    if (cut.parts > 1 && !add_parts(sums, cut, tile, part, scratch->sums[half], scratch->counters[half])) return;
 #pragma unroll
     for (int i = 0; i < ROWS; i++)
 #pragma unroll
-        for (int j = 0; j < COLUMNS; j++) {
+        for (int j = 0; j < COLUMNS; j += Product::STORED_TOGETHER) {
             int row = top + own_top + i, column = edge + own_edge + j;
-            if (row >= work.rows || column >= work.columns) continue;
-            if (work.parts == 1) product.store(row, column, sums[i][j]);
-            else parts[(blockIdx.y * work.rows + row) * work.columns + column] = sums[i][j];
+            if (row < cut.rows && column < cut.columns) product.store(row, column, sums + i * COLUMNS + j);
         }
 }

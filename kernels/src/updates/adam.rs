@@ -3,6 +3,7 @@
 use burn::backend::TensorMetadata;
 use burn::tensor::Tensor;
 
+use super::Stepped;
 use super::clipping::Clipping;
 use crate::backend::{host_values, host_values_mut};
 use crate::cpu::optimizers::{self, AdamFactors};
@@ -32,6 +33,8 @@ impl Moments {
 pub struct AdamStep {
     factors: AdamFactors,
     clipping: Clipping,
+    /// What takes the place of the factors, in a graph.
+    uploaded: Option<AnyTensor>,
 }
 
 impl AdamStep {
@@ -45,7 +48,22 @@ impl AdamStep {
             epsilon: (epsilon * second_bias.sqrt()) as f32,
             weight_scale: 1.0,
         };
-        Self { factors, clipping: Clipping::Scale(1.0) }
+        Self { factors, clipping: Clipping::Scale(1.0), uploaded: None }
+    }
+
+    /// The [arguments](Self::arguments) of a step that changes nothing.
+    pub const IDLE: [f32; 5] =
+        AdamFactors { fractions: [0.0; 2], step: 0.0, epsilon: 1.0, weight_scale: 1.0 }.to_array();
+
+    /// The numbers in which one step differs from the next, for a [`Graph`](crate::Graph).
+    pub fn arguments(&self) -> [f32; 5] {
+        self.factors.to_array()
+    }
+
+    /// Has the step read its [arguments](Self::arguments) from this tensor when it runs. That needs a GPU and a limit.
+    #[must_use]
+    pub fn with_arguments_in(self, arguments: AnyTensor) -> Self {
+        Self { uploaded: Some(arguments), ..self }
     }
 
     /// First multiplies every gradient by `min(1, limit / (norm + 10⁻⁶))`, where `norm` is their
@@ -65,8 +83,39 @@ impl AdamStep {
 
     /// Steps one tensor of weights, in place if nothing else holds it.
     pub fn apply(&self, weight: &mut AnyTensor, gradient: &AnyTensor, moments: &mut Moments) {
-        let shape = weight.0.shape();
-        assert!([gradient, &moments.first, &moments.second].iter().all(|other| other.0.shape() == shape));
+        self.apply_to_all(vec![Stepped { weight, gradient, averages: moments }]);
+    }
+
+    /// Steps each of these. On a GPU, that is one launch.
+    pub fn apply_to_all(&self, tensors: Vec<Stepped<'_, Moments>>) {
+        for Stepped { weight, gradient, averages } in &tensors {
+            assert!([gradient, &averages.first, &averages.second].iter().all(|own| own.0.shape() == weight.0.shape()));
+        }
+        #[cfg(feature = "cuda")]
+        if let Some((norm, limit)) = self.clipping.on_gpu().filter(|_| !tensors.is_empty()) {
+            return self.apply_on_gpu(tensors, &norm, limit);
+        }
+        assert!(self.uploaded.is_none(), "only a clipped step on a GPU reads its arguments from a tensor");
+        tensors.into_iter().for_each(|tensor| self.apply_to_one(tensor));
+    }
+
+    #[cfg(feature = "cuda")]
+    fn apply_on_gpu(&self, tensors: Vec<Stepped<'_, Moments>>, norm: &AnyTensor, limit: f32) {
+        use crate::backend::gpu::updates::{Change, change};
+        use crate::cuda::updates::{Clip, adam};
+
+        let changes = tensors.into_iter().map(|Stepped { weight, gradient, averages }| Change {
+            read: gradient,
+            changed: vec![weight, &mut averages.first, &mut averages.second],
+        });
+        let shared = Vec::from_iter([norm].into_iter().chain(&self.uploaded));
+        let factors = self.factors;
+        change(changes.collect(), &shared, move |gpu, tensors, shared| {
+            adam(gpu, tensors, Clip { norm: &shared[0], limit }, factors, shared.get(1));
+        });
+    }
+
+    fn apply_to_one(&self, Stepped { weight, gradient, averages: moments }: Stepped<'_, Moments>) {
         if let Clipping::Scale(scale) = self.clipping
             && let Some(gradient) = host_values(&gradient.0)
             && let Some(weights) = host_values_mut(&mut weight.0)
@@ -78,21 +127,7 @@ impl AdamStep {
         if self.factors.weight_scale != 1.0 {
             weight.update(|weight| weight * self.factors.weight_scale);
         }
-        #[cfg(feature = "cuda")]
-        if let Some(stepped) = self.descend_on_gpu(weight, gradient, moments) {
-            [*weight, moments.first, moments.second] = stepped;
-            return;
-        }
         self.descend_with_burn(weight, gradient, moments);
-    }
-
-    /// The weight and its moments after the step, without the decay.
-    #[cfg(feature = "cuda")]
-    fn descend_on_gpu(&self, weight: &AnyTensor, gradient: &AnyTensor, moments: &Moments) -> Option<[AnyTensor; 3]> {
-        let Clipping::OnDevice { norm, limit } = self.clipping.clone() else { return None };
-        let operands = [weight, &moments.first, &moments.second, gradient, &AnyTensor::new(norm)];
-        let operands = operands.iter().map(|operand| operand.on_gpu()).collect::<Option<_>>()?;
-        Some(crate::cuda::updates::adam(operands, self.factors, limit).map(AnyTensor::from_gpu))
     }
 
     /// Takes the step, without the decay.
@@ -110,7 +145,7 @@ mod tests {
     use super::*;
     use crate::{device, global_norm};
 
-    /// Only a GPU takes the path through burn's operations, so it is run here on the CPU.
+    /// Only another backend takes the path through burn's operations, so it is run here on the CPU.
     #[test]
     fn burns_operations_take_the_same_step_as_the_kernel() {
         let cpu = device("cpu").unwrap();

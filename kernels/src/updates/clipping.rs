@@ -12,7 +12,7 @@ pub fn global_norm<'a>(tensors: impl IntoIterator<Item = &'a AnyTensor>) -> Tens
     let tensors = Vec::from_iter(tensors);
     #[cfg(feature = "cuda")]
     if let Some(on_gpu) = tensors.iter().map(|tensor| tensor.on_gpu()).collect() {
-        return AnyTensor::from_gpu(crate::cuda::updates::global_norm(on_gpu)).into_tensor();
+        return AnyTensor::from_gpu(crate::backend::gpu::updates::global_norm(on_gpu)).into_tensor();
     }
     let mut on_host = 0.0;
     let mut elsewhere = Vec::new();
@@ -47,6 +47,13 @@ impl Clipping {
         } else {
             Self::OnDevice { norm, limit }
         }
+    }
+
+    /// The norm and its limit, if the norm is on a GPU.
+    #[cfg(feature = "cuda")]
+    pub(super) fn on_gpu(&self) -> Option<(AnyTensor, f32)> {
+        let Self::OnDevice { norm, limit } = self else { return None };
+        crate::is_gpu(&norm.device()).then(|| (AnyTensor::new(norm.clone()), *limit))
     }
 
     /// The clipped gradient along one axis, by burn's operations.

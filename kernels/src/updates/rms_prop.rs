@@ -3,6 +3,7 @@
 use burn::backend::TensorMetadata;
 use burn::tensor::Tensor;
 
+use super::Stepped;
 use super::clipping::Clipping;
 use crate::backend::{host_values, host_values_mut};
 use crate::cpu::optimizers::{self, RmsPropFactors, RmsPropSlices};
@@ -32,13 +33,38 @@ impl RmsPropStep {
         Self { factors, clipping: Clipping::new(norm, max_norm) }
     }
 
-    /// Steps one tensor of weights, in place if nothing else holds it.
-    pub fn apply(&self, weight: &mut AnyTensor, gradient: &AnyTensor, averages: &mut RmsPropAverages) {
-        let shape = weight.0.shape();
-        let others = [gradient, &averages.square].into_iter().chain(&averages.mean).chain(&averages.velocity);
-        for other in others {
-            assert_eq!(other.0.shape(), shape, "the gradient and the averages must have the weights' shape");
+    /// Steps each of these, which have the same kinds of average. On a GPU, that is one launch.
+    pub fn apply_to_all(&self, tensors: Vec<Stepped<'_, RmsPropAverages>>) {
+        for Stepped { weight, gradient, averages } in &tensors {
+            for other in [gradient, &averages.square].into_iter().chain(&averages.mean).chain(&averages.velocity) {
+                assert_eq!(other.0.shape(), weight.0.shape(), "the gradient and the averages have the weights' shape");
+            }
         }
+        #[cfg(feature = "cuda")]
+        if let Some((norm, limit)) = self.clipping.on_gpu().filter(|_| !tensors.is_empty()) {
+            return self.apply_on_gpu(tensors, &norm, limit);
+        }
+        tensors.into_iter().for_each(|tensor| self.apply_to_one(tensor));
+    }
+
+    #[cfg(feature = "cuda")]
+    fn apply_on_gpu(&self, tensors: Vec<Stepped<'_, RmsPropAverages>>, norm: &AnyTensor, limit: f32) {
+        use crate::backend::gpu::updates::{Change, change};
+        use crate::cuda::updates::{Clip, rms_prop};
+
+        let kinds = [tensors[0].averages.mean.is_some(), tensors[0].averages.velocity.is_some()];
+        let changes = tensors.into_iter().map(|Stepped { weight, gradient, averages }| {
+            let RmsPropAverages { square, mean, velocity } = averages;
+            assert_eq!([mean.is_some(), velocity.is_some()], kinds, "all weights have the same kinds of average");
+            Change { read: gradient, changed: [weight, square].into_iter().chain(mean).chain(velocity).collect() }
+        });
+        let factors = self.factors;
+        change(changes.collect(), &[norm], move |gpu, tensors, shared| {
+            rms_prop(gpu, tensors, Clip { norm: &shared[0], limit }, factors, kinds);
+        });
+    }
+
+    fn apply_to_one(&self, Stepped { weight, gradient, averages }: Stepped<'_, RmsPropAverages>) {
         match (&self.clipping, host_values(&gradient.0), host_slices(weight, averages)) {
             (Clipping::Scale(scale), Some(gradient), Some(slices)) => {
                 optimizers::rms_prop(Simd::current(), self.factors, &gradient, *scale, slices);
@@ -83,7 +109,7 @@ mod tests {
     use super::*;
     use crate::{device, global_norm};
 
-    /// Only a GPU takes the path through burn's operations, so it is run here on the CPU.
+    /// Only another backend takes the path through burn's operations, so it is run here on the CPU.
     #[test]
     fn burns_operations_take_the_same_steps_as_the_kernel() {
         let cpu = device("cpu").unwrap();
@@ -103,7 +129,7 @@ mod tests {
                 };
                 for gradient in [0.3, 0.7, 2.0].map(wave) {
                     let step = RmsPropStep { factors, clipping: clipping(global_norm([&gradient]), 2.0) };
-                    step.apply(&mut weight, &gradient, &mut averages);
+                    step.apply_to_one(Stepped { weight: &mut weight, gradient: &gradient, averages: &mut averages });
                 }
                 weight.values()
             };

@@ -2,9 +2,22 @@
 
 use burn::backend::TensorMetadata;
 
+#[cfg(feature = "cuda")]
+use crate::backend::gpu::updates::{Change, change};
 use crate::backend::{host_values, host_values_mut};
 use crate::cpu::elementwise;
 use crate::{AnyTensor, Simd};
+
+/// [`blend`] for each pair of tensors. On a GPU, that is one launch.
+pub fn blend_all(targets: &mut [AnyTensor], online: &[AnyTensor], tau: f32) {
+    let pairs = Vec::from_iter(targets.iter_mut().zip(online));
+    #[cfg(feature = "cuda")]
+    if !pairs.is_empty() && pairs.iter().all(|(target, online)| target.is_like(online) && online.on_gpu().is_some()) {
+        let changes = pairs.into_iter().map(|(target, read)| Change { read, changed: vec![target] });
+        return change(changes.collect(), &[], move |gpu, tensors, _| crate::cuda::updates::blend(gpu, tensors, tau));
+    }
+    pairs.into_iter().for_each(|(target, online)| blend(target, online, tau));
+}
 
 /// The soft update `τ · online + (1 − τ) · target`, in place if nothing else holds `target`.
 #[doc(hidden)]

@@ -79,6 +79,11 @@ impl TorsoStage {
         Ok(Self { conv: None, conv_rms: None, parts: Vec::new(), torso: Some(torso), further_parts, width })
     }
 
+    /// Whether it is a user's.
+    pub(crate) fn is_custom(&self) -> bool {
+        self.torso.is_some()
+    }
+
     /// The width of its features.
     pub(crate) fn width(&self) -> usize {
         self.width

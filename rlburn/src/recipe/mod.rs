@@ -105,8 +105,8 @@ impl Recipe {
 }
 
 /// The settings that change no result, but for A3C's number of workers.
-pub(crate) const HOUSEKEEPING: [&str; 4] =
-    ["sampler.workers", "eval.workers", "run.checkpoint_every", "run.checkpoint_minutes"];
+pub(crate) const HOUSEKEEPING: [&str; 5] =
+    ["algo.cuda_graph", "sampler.workers", "eval.workers", "run.checkpoint_every", "run.checkpoint_minutes"];
 
 /// The `resolved` settings that decide a run's results, each by its `table.key`.
 pub fn deciding(resolved: &Table) -> Table {

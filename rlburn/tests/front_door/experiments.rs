@@ -222,3 +222,30 @@ fn a_registered_logger_follows_a_run_and_its_resumption_unless_it_is_left_out() 
     assert!(runs.path("run/moved").exists() && rows.lock().unwrap().ends_with(&[2560, 3584]));
     assert_refused(experiment.set("log.loggers", ["step"]).unwrap().to_toml(), "the nearest is `steps`");
 }
+
+#[test]
+fn a_cuda_graph_changes_nothing_on_the_cpu_and_may_be_turned_on_or_off_in_resuming() {
+    let runs = Runs::new();
+    let with_graph = |has_graph: bool| short("cartpole-dqn").set("algo.cuda_graph", has_graph).unwrap();
+    with_graph(false).train(runs.path("plain")).unwrap();
+    with_graph(true).set("run.steps", 1536).unwrap().train(runs.path("switched")).unwrap();
+    with_graph(false).resume(runs.path("switched")).unwrap();
+    assert!(runs.weights("plain") == runs.weights("switched"));
+}
+
+#[test]
+fn what_a_cuda_graph_would_not_repeat_is_refused_on_any_device() {
+    let runs = Runs::new();
+    let with_graph = |preset| short(preset).set("algo.cuda_graph", true).unwrap();
+    let refused = [
+        (with_graph("cartpole-dqn").set("model.noisy", true).unwrap(), "`model.noisy`"),
+        (with_graph("cartpole-dqn").set("agent.normalize_observations", true).unwrap(), "normalize_observations"),
+        (with_graph("minatar-dqn").set("model.normalize_conv_out", true).unwrap(), "`model.normalize_conv_out`"),
+        (with_graph("cartpole-dqn").set("optimizer.name", "rmsprop").unwrap(), "another optimizer"),
+        (with_graph("cartpole-sac-v"), "another algorithm"),
+        (with_graph("minatar-ceer"), "another algorithm"),
+    ];
+    for (experiment, cause) in refused {
+        assert_refused(experiment.train(runs.path("refused")), cause);
+    }
+}

@@ -1,5 +1,6 @@
 //! Samplers, an agent and algorithms, and the ways in which batches go round them.
 
+mod actor;
 mod among_ranks;
 mod single;
 mod workers;

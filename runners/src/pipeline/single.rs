@@ -7,6 +7,7 @@ use rlburn_algos::Algorithm;
 use rlburn_core::{Metrics, Ranks, Result, Samples, Seed, StateReader, StateWriter, Stateful};
 use rlburn_samplers::Sampler;
 
+use super::actor::Actor;
 use super::{Pipeline, among_ranks};
 use crate::counters::{Counters, record_env_metrics};
 
@@ -26,7 +27,7 @@ pub(crate) struct Single<A> {
 /// one batch old, and nothing depends on which side was faster. The actor always takes the weights just before the
 /// latest batch is learned from, so it changes nothing when that is done early, for a row or a checkpoint.
 struct Overlap<A> {
-    actor: A,
+    actor: Actor<A>,
     /// Room for the next batch.
     spare: Samples,
     /// The run's steps at the end of the latest batch, if that has yet to be learned from.
@@ -43,8 +44,11 @@ impl<A: Agent> Single<A> {
     ) -> Self {
         let samples = sampler.samples(&agent);
         record_env_metrics(&samples, algorithm.metrics());
-        let overlap =
-            actor_seed.map(|seed| Overlap { actor: agent.acting_copy(seed), spare: samples.clone(), unlearned: None });
+        let overlap = actor_seed.map(|seed| Overlap {
+            actor: Actor::copy_of(&agent, seed),
+            spare: samples.clone(),
+            unlearned: None,
+        });
         Self { sampler, agent, ranks: algorithm.ranks(), algorithm, samples, overlap }
     }
 
@@ -58,7 +62,7 @@ impl<A: Agent> Single<A> {
             return learn(&mut **algorithm, agent, samples, Some(steps_after));
         };
         if unlearned.is_some() {
-            actor.refresh(agent);
+            actor.refresh(agent)?;
         }
         let (learned, collected) = rayon::join(
             || learn(&mut **algorithm, agent, samples, unlearned.replace(steps_after)),
@@ -113,7 +117,7 @@ impl<A: Agent> Pipeline<A> for Single<A> {
 
     fn catch_up(&mut self, counters: &mut Counters) -> Result<()> {
         if let Some(Overlap { actor, unlearned: unlearned @ Some(_), .. }) = &mut self.overlap {
-            actor.refresh(&self.agent);
+            actor.refresh(&self.agent)?;
             learn(&mut *self.algorithm, &mut self.agent, &self.samples, unlearned.take())?;
         }
         counters.count_updates(&*self.algorithm);

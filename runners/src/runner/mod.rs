@@ -203,7 +203,9 @@ impl<A: Agent> Runner<A> {
         self.callbacks.after_batch(self.pipeline.agent(), &self.journal.progress())
     }
 
-    fn catch_up(&mut self) -> Result<()> {
+    /// Finishes the work that is going on, as it does before a row or a checkpoint.
+    #[doc(hidden)]
+    pub fn catch_up(&mut self) -> Result<()> {
         self.run_pipeline(|pipeline, counters| pipeline.catch_up(counters))
     }
 

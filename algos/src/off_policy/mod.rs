@@ -1,16 +1,20 @@
 //! The loop that every off-policy algorithm shares: store, wait, sample, step, and move the target.
 
+mod graph;
+
 use std::ops::Range;
 
+use graph::UpdateGraph;
 use rlburn_agents::OffPolicyAgent;
 use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Error, Metrics, Ranks, Result, Samples, StateReader, StateWriter, Stateful, settings};
-use rlburn_models::values;
-use rlburn_replay::Replay;
+use rlburn_kernels::{Download, is_gpu, weighted_mean};
+use rlburn_models::{AnyTensor, Tensor};
+use rlburn_replay::{Replay, SampleId};
 use serde::{Deserialize, Serialize};
 
 use crate::pace::Pace;
-use crate::pending_metrics::Purpose;
+use crate::pending_metrics::{Purpose, downloaded};
 use crate::{Algorithm, Loss, Losses, Optimizer, Optimizers, ReplayBuffer, Sampled};
 
 /// The most that the observations of one update may take.
@@ -33,6 +37,8 @@ settings! {
         target_period_updates: u64 = 312,
         /// How far each move goes towards the online network. 1 copies it.
         target_tau: f64 = 1.0,
+        /// Whether a GPU makes each update as one launch of a CUDA graph. It is for DQN and R2D1, and changes no result.
+        cuda_graph: bool = false,
     }
 }
 
@@ -43,9 +49,10 @@ impl OffPolicyConfig {
         positive("algo.replay_ratio", self.replay_ratio, 1e6)?;
         within("algo.target_period_updates", self.target_period_updates, 1..)?;
         positive("algo.target_tau", self.target_tau, 1.0)?;
-        let optimizers = Optimizers::new(optimizer, &["tdAbsErr"]);
+        let mut optimizers = Optimizers::new(optimizer, &["tdAbsErr"]);
+        let graph = self.cuda_graph.then(|| UpdateGraph::new(&mut optimizers)).transpose()?;
         let pace = Pace::new(self.warmup_steps, self.replay_ratio);
-        Ok(OffPolicy { config: self.clone(), loss, optimizers, replay, pace, updates: 0 })
+        Ok(OffPolicy { config: self.clone(), loss, optimizers, replay, pace, updates: 0, graph, late_priorities: None })
     }
 }
 
@@ -57,6 +64,9 @@ pub struct OffPolicy<L, M = Replay> {
     replay: M,
     pace: Pace,
     updates: u64,
+    graph: Option<UpdateGraph>,
+    /// On a GPU, those of the latest update.
+    late_priorities: Option<(Vec<SampleId>, Download)>,
 }
 
 impl<L, M> OffPolicy<L, M> {
@@ -74,38 +84,56 @@ impl<L, M> OffPolicy<L, M> {
     }
 
     /// Makes one update from `sampled`, whether or not one is due. `steps` is the clock for the optimizer's schedules.
+    ///
+    /// A GPU is not waited for. So there, replay gets this update's priorities after the next update, or before the next
+    /// batch is added if that is sooner.
     pub fn update<A: OffPolicyAgent>(&mut self, agent: &mut A, sampled: Sampled<M::Minibatch>, steps: u64) -> Result<()>
     where
         M: ReplayBuffer<A>,
         L: Loss<A, M::Minibatch>,
     {
         agent.begin_update(self.updates, steps);
-        let Losses { mut losses, errors, priorities, metrics, warning } = self.loss.losses(agent, &sampled.minibatch);
-        if let Some((weights, _)) = &sampled.weights {
-            losses = losses * weights.clone();
-        }
-        let loss = losses.mean();
         self.optimizers.steps = steps;
-        self.optimizers.step_main(agent.online_mut(), loss, None)?;
-        self.loss.improve(agent, &sampled.minibatch, &mut self.optimizers)?;
+        let replayed = match &mut self.graph {
+            Some(graph) => graph.step(&self.loss, agent, &sampled, &mut self.optimizers)?,
+            None => None,
+        };
+        let priorities = if replayed.is_some() { replayed } else { self.step(agent, &sampled)? };
         agent.finish_update();
         self.updates += 1;
         if self.updates.is_multiple_of(self.config.target_period_updates) {
             agent.update_target(self.config.target_tau);
         }
 
-        let pending = &mut self.optimizers.pending;
-        pending.add(Purpose::Logged { name: "tdAbsErr", stride: LOGGED_ERROR_STRIDE }, errors);
-        for (name, metric) in metrics {
-            pending.add(Purpose::Logged { name, stride: 1 }, metric);
-        }
-        if let Some((watched, limit, text)) = warning {
-            pending.add(Purpose::Watched { limit, text }, watched);
-        }
-        pending.read_if_due()?;
-        let Some((_, ids)) = sampled.weights else { return Ok(()) };
+        self.optimizers.pending.read_if_due()?;
+        self.set_late_priorities()?;
+        self.late_priorities = sampled.weights.map(|(_, ids)| ids).zip(priorities);
+        if is_gpu(agent.device()) { Ok(()) } else { self.set_late_priorities() }
+    }
+
+    /// Steps every optimizer, and gives the priorities if replay wants them.
+    fn step<A: OffPolicyAgent, B>(&mut self, agent: &mut A, sampled: &Sampled<B>) -> Result<Option<Download>>
+    where
+        L: Loss<A, B>,
+    {
+        let losses = self.loss.losses(agent, &sampled.minibatch);
+        let loss = weighted_mean(losses.losses.clone(), sampled.importance_weights());
+        self.optimizers.step_main(agent.online_mut(), loss, None)?;
+        self.loss.improve(agent, &sampled.minibatch, &mut self.optimizers)?;
+
+        let wanted = sampled.weights.as_ref().map(|_| AnyTensor::new(losses.priorities.clone()));
+        logged_tensors(losses).for_each(|(purpose, tensor)| self.optimizers.pending.add(purpose, tensor));
+        Ok(wanted.and_then(|priorities| Download::start(&[priorities]).pop()))
+    }
+
+    fn set_late_priorities<A>(&mut self) -> Result<()>
+    where
+        M: ReplayBuffer<A>,
+    {
+        let Some((ids, priorities)) = self.late_priorities.take() else { return Ok(()) };
         // Replay refuses a priority that is not finite, but the pending metrics name the cause.
-        self.replay.set_priorities(&ids, &values(priorities)).or_else(|refusal| pending.read().and(Err(refusal)))
+        let set = self.replay.set_priorities(&ids, downloaded(&priorities)?);
+        set.or_else(|refusal| self.optimizers.pending.read().and(Err(refusal)))
     }
 
     /// The environment steps in one update, over all ranks.
@@ -115,6 +143,14 @@ impl<L, M> OffPolicy<L, M> {
     {
         self.config.batch_size * self.replay.steps_per_sample() * self.optimizers.ranks.count()
     }
+}
+
+/// What is logged or watched of `losses`.
+fn logged_tensors(Losses { errors, metrics, warning, .. }: Losses) -> impl Iterator<Item = (Purpose, Tensor<2>)> {
+    let errors = (Purpose::Logged { name: "tdAbsErr", stride: LOGGED_ERROR_STRIDE }, errors);
+    let metrics = metrics.into_iter().map(|(name, metric)| (Purpose::Logged { name, stride: 1 }, metric));
+    let watched = warning.map(|(watched, limit, text)| (Purpose::Watched { limit, text }, watched));
+    [errors].into_iter().chain(metrics).chain(watched)
 }
 
 impl<A: OffPolicyAgent, M: ReplayBuffer<A>, L: Loss<A, M::Minibatch>> Algorithm<A> for OffPolicy<L, M> {
@@ -137,11 +173,13 @@ impl<A: OffPolicyAgent, M: ReplayBuffer<A>, L: Loss<A, M::Minibatch>> Algorithm<
             return Err(Error::Invalid(format!("this loss reads the column `{name}`, which its replay does not keep")));
         }
         self.optimizers.check()?;
+        self.graph.iter().try_for_each(|_| self.loss.check_graph(agent))?;
         self.loss.check(agent).and_then(|()| self.replay.check(agent))
     }
 
     fn settings(&self) -> Table {
-        to_table(&self.config).into_iter().chain(self.loss.settings()).collect()
+        let deciding = to_table(&self.config).into_iter().filter(|(name, _)| name != "cuda_graph");
+        deciding.chain(self.loss.settings()).collect()
     }
 
     fn ranks(&self) -> Ranks {
@@ -165,6 +203,7 @@ impl<A: OffPolicyAgent, M: ReplayBuffer<A>, L: Loss<A, M::Minibatch>> Algorithm<
     }
 
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
+        self.set_late_priorities()?;
         agent.update_normalizer(samples, &self.optimizers.ranks)?;
         self.replay.append(agent, samples)?;
         self.loss.observe(samples, self.optimizers.metrics(|| self.loss.figures()))?;
@@ -183,6 +222,7 @@ impl<A: OffPolicyAgent, M: ReplayBuffer<A>, L: Loss<A, M::Minibatch>> Algorithm<
     }
 
     fn settle(&mut self, agent: &mut A) -> Result<()> {
+        self.set_late_priorities()?;
         self.optimizers.pull(agent.online_mut());
         self.optimizers.pending.read()
     }
@@ -222,6 +262,7 @@ impl<L, M: Stateful> Stateful for OffPolicy<L, M> {
         let stored: OffPolicyV1 = state.value()?;
         self.updates = stored.updates;
         self.pace.start = stored.learning_start;
+        self.late_priorities = None;
         self.optimizers.restore(state)?;
         self.optimizers.pending.has_warned = stored.has_warned;
         if !state.bulk("replay", &mut self.replay)? {
