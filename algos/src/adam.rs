@@ -126,7 +126,7 @@ impl Adam {
         self.count = self.count.saturating_add(1);
     }
 
-    /// Those that are on a device.
+    /// Both moments of each parameter that has been stepped on its present device.
     pub(crate) fn moments(&self) -> impl Iterator<Item = &AnyTensor> {
         self.moments.placed().flat_map(|moments| [&moments.first, &moments.second])
     }
@@ -143,7 +143,7 @@ impl Optimizer for Adam {
         Ok(norm)
     }
 
-    fn as_any(&mut self) -> Option<&mut dyn Any> {
+    fn inner_adam(&mut self) -> Option<&mut dyn Any> {
         Some(self)
     }
 

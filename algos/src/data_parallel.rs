@@ -61,8 +61,8 @@ impl<O: Optimizer> Optimizer for DataParallel<O> {
         self.ranks.clone()
     }
 
-    fn as_any(&mut self) -> Option<&mut dyn Any> {
-        self.optimizer.as_any().filter(|_| self.ranks.count() == 1)
+    fn inner_adam(&mut self) -> Option<&mut dyn Any> {
+        self.optimizer.inner_adam().filter(|_| self.ranks.count() == 1)
     }
 }
 

@@ -26,7 +26,7 @@ pub trait Optimizer: Stateful + Send {
 
     /// The [`Adam`](crate::Adam) whose step is all of its own, if there is one. A CUDA graph can repeat that.
     #[doc(hidden)]
-    fn as_any(&mut self) -> Option<&mut dyn Any> {
+    fn inner_adam(&mut self) -> Option<&mut dyn Any> {
         None
     }
 }
@@ -49,7 +49,7 @@ impl Optimizer for Box<dyn Optimizer> {
         (**self).ranks()
     }
 
-    fn as_any(&mut self) -> Option<&mut dyn Any> {
-        (**self).as_any()
+    fn inner_adam(&mut self) -> Option<&mut dyn Any> {
+        (**self).inner_adam()
     }
 }

@@ -110,7 +110,7 @@ impl Optimizers {
 
     /// The main optimizer, if a graph can take its steps.
     pub(crate) fn main_adam(&mut self) -> Option<&mut Adam> {
-        self.groups[0].optimizer.as_any()?.downcast_mut()
+        self.groups[0].optimizer.inner_adam()?.downcast_mut()
     }
 
     /// Logs a step of the main optimizer that a graph has taken, and its `outputs`.

@@ -51,7 +51,8 @@ impl Graph {
         Ok(())
     }
 
-    /// Repeats the work with these arguments, and starts to download its outputs. The plan must have been to.
+    /// Repeats the work with these arguments, and starts to download its outputs. The latest plan must be
+    /// [`Repetition::Replay`].
     pub fn replay(&mut self, arguments: &[f32]) -> Vec<Download> {
         Download::start(self.captured.as_mut().expect("a graph is replayed only by plan").replay(arguments))
     }

@@ -43,9 +43,9 @@ impl Pixels {
         Self { shape, device: bytes.device(), storage: Storage::Device(Box::new(bytes)) }
     }
 
-    /// The memory of its bytes, for a [`Graph`](crate::Graph) to look at, unless that is the host's.
+    /// Its bytes, for a [`Graph`](crate::Graph) to look at, unless they are on the host.
     #[doc(hidden)]
-    pub fn memory(&self) -> Option<AnyTensor> {
+    pub fn device_tensor(&self) -> Option<AnyTensor> {
         match &self.storage {
             Storage::Host(_) => None,
             Storage::Device(bytes) => Some(AnyTensor::of_indices((**bytes).clone())),

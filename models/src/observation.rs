@@ -99,12 +99,12 @@ impl Observation {
 
     /// All that it holds on a GPU, for a graph to look at.
     #[doc(hidden)]
-    pub fn memory(&self) -> Vec<AnyTensor> {
+    pub fn tensors(&self) -> Vec<AnyTensor> {
         match self {
-            Self::Pixels(pixels) => Vec::from_iter(pixels.memory()),
+            Self::Pixels(pixels) => Vec::from_iter(pixels.device_tensor()),
             Self::Vectors(vectors) | Self::Latent(vectors) => vec![AnyTensor::new(vectors.clone())],
             Self::Composite(composite) => {
-                let parts = composite.parts.iter().flat_map(|part| part.values.memory());
+                let parts = composite.parts.iter().flat_map(|part| part.values.tensors());
                 parts.chain(self.action_mask().map(AnyTensor::new)).collect()
             }
         }

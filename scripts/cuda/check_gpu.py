@@ -36,12 +36,19 @@ SECONDS_IN_TURN = 3
 MAX_TRAINING_SECONDS = 540
 # Most of the time of `check` is NVRTC's, on one core for each process.
 MAX_PROCESSES = 8
+# Any other command has hung by then.
+MAX_SECONDS = 300
+CORES = len(os.sched_getaffinity(0))
 
 
-def json_of(*command: str | Path) -> Any:
+def json_of(*command: str | Path, max_seconds: int = MAX_SECONDS) -> Any:
     """The JSON that a command prints last. If it prints none, its errors are shown, and this gives None."""
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    time_limit = ("timeout", "--foreground", "--signal=INT", "--kill-after=30", str(max_seconds))
+    result = subprocess.run([*time_limit, *command], capture_output=True, text=True, check=False)
     if result.stdout.rstrip().endswith("}"):
+        for line in result.stderr.splitlines():
+            if line.startswith(("ok", "DIFFERS")) or "cuda_graph" in line:
+                print(line, file=sys.stderr)
         return json.loads(result.stdout.splitlines()[-1])
     print(f"{' '.join(map(str, command))} gave {result.returncode}:\n{result.stderr[-2000:]}", file=sys.stderr)
     return None
@@ -59,28 +66,25 @@ class Card:
     rlburn: Path
     device: str
 
-    def ask(self, *arguments: str, under: tuple[str, ...] = ()) -> Any:
-        return json_of(*under, self.rlburn, *arguments, "--json", f"--device={self.device}")
+    def ask(self, *arguments: str, max_seconds: int = MAX_SECONDS) -> Any:
+        return json_of(self.rlburn, *arguments, "--json", f"--device={self.device}", max_seconds=max_seconds)
 
     def check(self) -> bool:
         presets = [preset["name"] for preset in json_of(self.rlburn, "presets", "--json")["presets"]]
-        with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MAX_PROCESSES)) as pool:
+        with ThreadPoolExecutor(min(CORES, MAX_PROCESSES)) as pool:
             answers = list(pool.map(lambda preset: self.ask("check", preset, "--seconds=0", "--threads=2"), presets))
         networks = [network for answer in answers if answer for network in answer["networks"]]
-        for network in networks:
-            if not network["agrees"]:
-                print(f"DIFFERS: {network}")
         agreeing = sum(network["agrees"] for network in networks)
         claim = f"{agreeing} of {len(networks)} networks agree with the CPU, and {answers.count(None)} presets failed"
         return verdict(all(answers) and agreeing == len(networks), claim)
 
     def rates(self, workload: str, peer: str) -> dict[str, float | None]:
         """The median of each of four ways to do a workload, which take turns."""
-        seconds = f"--seconds={SECONDS_IN_TURN}"
-        theirs = (sys.executable, ROOT / "benchmarks" / "peers.py", workload, seconds, f"--device={self.device}")
+        shared = (workload, f"--seconds={SECONDS_IN_TURN}", f"--threads={CORES}")
+        theirs = (sys.executable, ROOT / "benchmarks" / "peers.py", *shared, f"--device={self.device}")
         ways = {
-            "rlburn": lambda: self.ask("bench", workload, seconds),
-            "rlburn, graph": lambda: self.ask("bench", workload, seconds, GRAPH),
+            "rlburn": lambda: self.ask("bench", *shared),
+            "rlburn, graph": lambda: self.ask("bench", *shared, GRAPH),
             "PyTorch": lambda: json_of(*theirs),
             "PyTorch, compiled, graph": lambda: json_of(*theirs, "--compiled"),
         }
@@ -103,10 +107,9 @@ class Card:
         return verdict(ratio >= MIN_UPDATE_RATIO, claim) and has_all
 
     def win_pong(self, preset: str, *flags: str, min_rate: float = 0) -> bool:
-        time_limit = ("timeout", "--foreground", "--signal=INT", str(MAX_TRAINING_SECONDS))
         with tempfile.TemporaryDirectory() as folder:
             flags = (f"--out={folder}/run", "--set=run.checkpoint_replay=false", "--set=eval.episodes=20", *flags)
-            run = self.ask("train", preset, *flags, under=time_limit)
+            run = self.ask("train", preset, *flags, max_seconds=MAX_TRAINING_SECONDS)
         if not run:
             return verdict(False, f"`{preset}` trains")
         rate = run["steps"] / run["seconds"]

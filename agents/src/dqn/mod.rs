@@ -172,7 +172,7 @@ impl<N: QNetwork> DqnAgent<N> {
 
     /// The target network's parameters, for a graph to look at.
     #[doc(hidden)]
-    pub fn target_memory(&self) -> Vec<AnyTensor> {
+    pub fn target_tensors(&self) -> Vec<AnyTensor> {
         parameter_list(&self.networks.target)
     }
 

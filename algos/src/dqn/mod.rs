@@ -57,7 +57,7 @@ impl<N: QNetwork> Loss<DqnAgent<N>> for Dqn {
     }
 
     fn graph_inputs(&self, agent: &DqnAgent<N>, batch: &Minibatch) -> Vec<AnyTensor> {
-        [agent.target_memory(), batch.memory()].concat()
+        [agent.target_tensors(), batch.tensors()].concat()
     }
 
     fn losses(&self, agent: &mut DqnAgent<N>, batch: &Minibatch) -> Losses {

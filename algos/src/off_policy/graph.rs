@@ -5,9 +5,9 @@
 //! logs, is brought up to date here.
 
 use rlburn_agents::OffPolicyAgent;
-use rlburn_core::{Error, Result};
+use rlburn_core::{Error, Result, StateWriter};
 use rlburn_kernels::{AdamStep, Download, Graph, Repetition, is_gpu, weighted_mean};
-use rlburn_models::AnyTensor;
+use rlburn_models::{AnyTensor, Network};
 
 use super::logged_tensors;
 use crate::loss::graph_refusal;
@@ -25,6 +25,8 @@ pub(super) struct UpdateGraph {
     graph: Graph,
     /// What each output between the gradient's norm and the priorities is for.
     purposes: Vec<Purpose>,
+    /// What the network's passes depend on beside its tensors, such as its centre. A graph has them built in.
+    constants: Vec<u8>,
     eager_updates: u64,
 }
 
@@ -45,6 +47,11 @@ impl UpdateGraph {
             return Ok(None);
         }
         loss.check_graph(agent)?;
+        let mut constants = Vec::new();
+        agent.online_mut().save_constants(&mut StateWriter::new(&mut constants))?;
+        if constants != self.constants {
+            *self = Self { constants, ..Self::default() };
+        }
         let steps = optimizers.steps;
         let adam = main_adam(optimizers)?;
         match self.plan(loss, agent, sampled, adam) {

@@ -37,7 +37,7 @@ settings! {
         target_period_updates: u64 = 312,
         /// How far each move goes towards the online network. 1 copies it.
         target_tau: f64 = 1.0,
-        /// Whether a GPU makes each update as one launch of a CUDA graph. It is for DQN and R2D1, and changes no result.
+        /// Whether a GPU makes each update as one launch of a CUDA graph. It is for DQN and R2D1.
         cuda_graph: bool = false,
     }
 }
@@ -65,7 +65,7 @@ pub struct OffPolicy<L, M = Replay> {
     pace: Pace,
     updates: u64,
     graph: Option<UpdateGraph>,
-    /// On a GPU, those of the latest update.
+    /// The latest update's priorities, while they are on their way from a GPU.
     late_priorities: Option<(Vec<SampleId>, Download)>,
 }
 
@@ -85,8 +85,8 @@ impl<L, M> OffPolicy<L, M> {
 
     /// Makes one update from `sampled`, whether or not one is due. `steps` is the clock for the optimizer's schedules.
     ///
-    /// A GPU is not waited for. So there, replay gets this update's priorities after the next update, or before the next
-    /// batch is added if that is sooner.
+    /// A GPU is not waited for. So there, replay gets this update's priorities after the next update, or before the
+    /// next batch is added if that is sooner.
     pub fn update<A: OffPolicyAgent>(&mut self, agent: &mut A, sampled: Sampled<M::Minibatch>, steps: u64) -> Result<()>
     where
         M: ReplayBuffer<A>,

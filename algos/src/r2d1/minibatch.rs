@@ -99,7 +99,7 @@ impl Sequences {
     }
 
     /// Its tensors, for a graph to look at.
-    pub(super) fn memory(&self) -> Vec<AnyTensor> {
+    pub(super) fn tensors(&self) -> Vec<AnyTensor> {
         let mut tensors = vec![&self.state, &self.valid, &self.action, &self.reward, &self.discount];
         let mut segments = vec![&self.training, &self.lookahead];
         if let Some((steps, goes_on)) = &self.warm_up {
@@ -107,7 +107,7 @@ impl Sequences {
             tensors.push(goes_on);
         }
         tensors.extend(segments.iter().map(|segment| &segment.history.previous));
-        let observations = segments.iter().flat_map(|segment| segment.observation.memory());
+        let observations = segments.iter().flat_map(|segment| segment.observation.tensors());
         let floats = tensors.into_iter().cloned().map(AnyTensor::new);
         floats.chain(observations).chain([AnyTensor::of_indices(self.bootstrap_item.clone())]).collect()
     }

@@ -72,7 +72,7 @@ impl<N: QNetwork> Loss<DqnAgent<N>, Sequences> for R2d1 {
     }
 
     fn graph_inputs(&self, agent: &DqnAgent<N>, batch: &Sequences) -> Vec<AnyTensor> {
-        [agent.target_memory(), batch.memory()].concat()
+        [agent.target_tensors(), batch.tensors()].concat()
     }
 
     fn losses(&self, agent: &mut DqnAgent<N>, batch: &Sequences) -> Losses {

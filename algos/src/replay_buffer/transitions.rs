@@ -76,9 +76,9 @@ impl Minibatch {
     }
 
     /// Its tensors but for the policy's columns, for a graph to look at.
-    pub(crate) fn memory(&self) -> Vec<AnyTensor> {
+    pub(crate) fn tensors(&self) -> Vec<AnyTensor> {
         let steps = [&self.action, &self.reward, &self.discount].map(|column| AnyTensor::new(column.clone()));
-        [self.observation.memory(), self.next_observation.memory(), steps.into()].concat()
+        [self.observation.tensors(), self.next_observation.tensors(), steps.into()].concat()
     }
 
     /// `[N, width]`: what the agent recorded under `name` as it acted, if the loss has [asked](crate::Loss::columns)

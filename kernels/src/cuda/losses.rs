@@ -5,15 +5,14 @@ use super::kernel::{Gpu, Kernel, THREADS, word};
 const SOURCE: &str = include_str!("losses.cu");
 
 /// Each sample's Huber loss, its clipped error, and the gradient of its loss by its row of `q`.
-///
-/// The operands are `q`, the actions, the rewards, the discounts, the next Q that is valued, and the one that is ranked.
 pub(crate) fn td_loss<G: Gpu>(
     gpu: &G,
-    operands: [&G::Buffer; 6],
+    [q, action, reward, discount, next_q, ranking_q]: [&G::Buffer; 6],
     [samples, actions]: [usize; 2],
     huber_delta: f32,
 ) -> [G::Buffer; 3] {
     let results = [samples, samples, samples * actions].map(|len| gpu.floats(len));
+    let operands = [q, action, reward, discount, next_q, ranking_q];
     let words = [word(samples), word(actions), huber_delta.to_bits()];
     gpu.launch(Kernel::new("td_loss", SOURCE, &[]), samples.div_ceil(THREADS), &operands, &results.each_ref(), &words);
     results

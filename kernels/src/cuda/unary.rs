@@ -30,11 +30,13 @@ impl GpuUnary {
             ("STRIDE", window.stride),
             ("PADDING", window.padding),
         ];
+        // Both kernels index the input with an `int`.
+        let input_len = word(images * height * width * channels) as usize;
         let kernel = |entry| Kernel::new(entry, include_str!("pool.cu"), &constants);
         Self {
             forward: kernel("max_pool"),
             backward: kernel("max_pool_gradient"),
-            input_len: images * height * width * channels,
+            input_len,
             output_len: pool.output_shape().iter().product(),
         }
     }

@@ -13,7 +13,12 @@ impl<A: Agent> Actor<A> {
 
     /// Takes the latest weights of `agent`, which must not be learning meanwhile.
     pub(super) fn refresh(&mut self, agent: &A) -> Result<()> {
-        after_queued_work(agent.device(), || self.0.refresh(agent)).map_err(|cause| Error::Failed(cause.to_string()))
+        after_queued_work(agent.device(), || self.0.refresh(agent)).map_err(failure)
+    }
+
+    /// Weights that are new or restored may still be on their way to a GPU, on the other stream.
+    pub(super) fn wait_for_weights(&self) -> Result<()> {
+        after_queued_work(self.0.device(), || ()).map_err(failure)
     }
 }
 
@@ -39,4 +44,8 @@ impl<A: Agent> Stateful for Actor<A> {
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         self.0.restore(state)
     }
+}
+
+fn failure(cause: impl ToString) -> Error {
+    Error::Failed(cause.to_string())
 }

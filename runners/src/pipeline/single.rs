@@ -61,8 +61,9 @@ impl<A: Agent> Single<A> {
             among_ranks::collect(&mut **sampler, agent, ranks, steps, samples)?;
             return learn(&mut **algorithm, agent, samples, Some(steps_after));
         };
-        if unlearned.is_some() {
-            actor.refresh(agent)?;
+        match unlearned {
+            Some(_) => actor.refresh(agent)?,
+            None => actor.wait_for_weights()?,
         }
         let (learned, collected) = rayon::join(
             || learn(&mut **algorithm, agent, samples, unlearned.replace(steps_after)),

@@ -1,11 +1,13 @@
 // Blocks run one after another, and the threads of a block as coroutines that take turns where they synchronize.
 //
-// A card promises no order. So every other launch runs its blocks backwards, and every other block its threads: a kernel
-// that lacks a barrier, or that counts on which block is last, then gives wrong numbers.
+// A card promises no order. So blocks are shuffled, and every other one runs its threads backwards: a kernel that lacks
+// a barrier, or whose blocks count on each other's order, then gives wrong numbers.
 #include "grid.h"
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
+#include <random>
 
 #include "memory.h"
 #include "report.h"
@@ -150,11 +152,12 @@ const unsigned long* stand_in_sync_warp(unsigned mask, unsigned long value) {
 }
 
 void Launch::execute() {
+    static std::minstd_rand rng;
     static bool backwards = false;
-    backwards = !backwards;
     std::vector<void*> addresses;
     for (std::vector<char>& bytes : arguments) {
-        char* pointer = kernel->parameters[addresses.size()].is_pointer ? *reinterpret_cast<char**>(&bytes[0]) : nullptr;
+        bool is_pointer = kernel->parameters[addresses.size()].is_pointer;
+        char* pointer = is_pointer ? *reinterpret_cast<char**>(&bytes[0]) : nullptr;
         if (pointer) memory::check_bounds(pointer, 0, "a use");
         addresses.push_back(&bytes[0]);
     }
@@ -164,11 +167,15 @@ void Launch::execute() {
     blockDim = block;
     for (unsigned number = 0; number < volume(block); number++) threads[number].index = nth(number, block);
 
-    for (unsigned turn = 0; turn < volume(grid); turn++) {
-        blockIdx = nth(in_order(turn, volume(grid), backwards), grid);
+    std::vector<unsigned> order(volume(grid));
+    std::iota(order.begin(), order.end(), 0);
+    std::shuffle(order.begin(), order.end(), rng);
+    for (unsigned number : order) {
+        blockIdx = nth(number, grid);
+        backwards = !backwards;
         // Shared memory that is read before it is written gives NaN.
         memset(kernel->shared_start, 0xff, kernel->shared_end - kernel->shared_start);
         memset(dynamic_shared_mem, 0xff, dynamic_shared);
-        (kernel->synchronizes ? run_as_coroutines : run_in_turn)(volume(block), turn % 2 == backwards);
+        (kernel->synchronizes ? run_as_coroutines : run_in_turn)(volume(block), backwards);
     }
 }

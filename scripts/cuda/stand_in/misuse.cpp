@@ -14,7 +14,8 @@ int nvrtcCompileProgram(Handle, int, const char**);
 int nvrtcGetPTX(Handle, char*);
 int cuModuleLoadData(Handle*, const char*);
 int cuModuleGetFunction(Handle*, Handle, const char*);
-int cuLaunchKernel(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**);
+int cuLaunchKernel(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**,
+                   void**);
 int cuStreamCreate(Handle*, unsigned);
 int cuStreamSynchronize(Handle);
 int cuStreamBeginCapture_v2(Handle, int);

@@ -26,7 +26,8 @@ int toolkit_version() { return setting("STAND_IN_TOOLKIT", 13000); }
 // Ours say which of their entries they are for. burn's have one.
 string entry_of(const string& source) {
     std::smatch match;
-    std::regex_search(source, match, std::regex(R"(#define ENTRY_(\w+)|__global__ void __launch_bounds__\(\d+\)\s*(\w+))"));
+    std::regex entry(R"(#define ENTRY_(\w+)|__global__ void __launch_bounds__\(\d+\)\s*(\w+))");
+    std::regex_search(source, match, entry);
     return match.str(1) + match.str(2);
 }
 
@@ -35,7 +36,8 @@ string for_the_cpu(const string& source) {
     string plain = std::regex_replace(source, std::regex("#include <.*>"), "");
     plain = std::regex_replace(plain, std::regex("extern __shared__"), "extern");
     // One instruction with a result and two operands becomes a call: `max.NaN.f32` is `ptx_max_NaN_f32`.
-    std::regex instruction(R"(asm[a-z ]*\("(\w+)\.(\w+)\.(\w+)[^"]*" : "=f"\((\w+)\) : "."(\(\w+\)), "."(\(\w+\)) ?\))");
+    std::regex instruction(
+        R"(asm[a-z ]*\("(\w+)\.(\w+)\.(\w+)[^"]*" : "=f"\((\w+)\) : "."(\(\w+\)), "."(\(\w+\)) ?\))");
     plain = std::regex_replace(plain, instruction, "$4 = ptx_$1_$2_$3($5, $6)");
     return plain + "\nSTAND_IN_EXPORT(" + entry_of(source) + ", " + (synchronizes ? "true" : "false") + ")\n";
 }

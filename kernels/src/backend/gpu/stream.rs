@@ -83,7 +83,9 @@ impl Gpu for Stream {
         bytemuck::cast_slice_mut(&mut data)[..words.len()].copy_from_slice(words);
         let info = MetadataBindingInfo { dynamic_metadata_offset: data.len(), data };
         let mut arguments = KernelArguments::new().with_info(info);
-        for (buffers, access) in [(reads, BufferIOAttr::ReadOnly), (writes, BufferIOAttr::ReadWrite)] {
+        // Some of those that are written are read too. But CubeCL skips a launch that reads what a failed one should
+        // have written, so the scratch would carry one failure into every later launch.
+        for (buffers, access) in [(reads, BufferIOAttr::ReadOnly), (writes, BufferIOAttr::WriteOnly)] {
             for &buffer in buffers {
                 arguments = arguments.with_buffer_io(buffer.clone().binding(), access);
             }

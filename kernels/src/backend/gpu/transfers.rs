@@ -17,6 +17,9 @@ use super::stream::Stream;
 /// Each tensor starts at a multiple of this, as burn's own do.
 const ALIGNMENT: usize = 512;
 
+/// CubeCL copies 100 MiB or more from pageable memory, which would hold up its thread until the GPU is idle.
+const MAX_PIECE: usize = 96 << 20;
+
 /// Tensors that will lie side by side in one buffer. Until they are sent they have no memory, and using one panics.
 pub(crate) struct Packed {
     stream: &'static Stream,
@@ -55,12 +58,20 @@ impl Packed {
             let mut latest = stream.batch.lock().unwrap_or_else(PoisonError::into_inner);
             latest.take_if(|buffer| buffer.size() != len as u64 || !buffer.can_mut());
             let buffer = latest.get_or_insert_with(|| stream.client.empty(len));
-            stream.client.write(buffer, Bytes::from_bytes_vec(bytes));
+            write(stream, buffer, bytes);
             for (tensor, [start, end]) in places {
                 let view = buffer.clone().offset_start(start as u64).offset_end((len - end) as u64);
                 give_memory(stream, handles, &tensor, view);
             }
         });
+    }
+}
+
+fn write(stream: &Stream, buffer: &Handle, mut bytes: Vec<u8>) {
+    while !bytes.is_empty() {
+        let start = (bytes.len() - 1) / MAX_PIECE * MAX_PIECE;
+        let piece = if start == 0 { std::mem::take(&mut bytes) } else { bytes.split_off(start) };
+        stream.client.write(&buffer.clone().offset_start(start as u64), Bytes::from_bytes_vec(piece));
     }
 }
 

@@ -11,7 +11,7 @@ use crate::AnyTensor;
 use crate::cuda::kernel::Gpu;
 use crate::cuda::updates::{self, Operands};
 
-/// `[1]`
+/// `[1]`: the L2 norm of all these tensors together.
 pub(crate) fn global_norm(tensors: Vec<Queued>) -> Queued {
     let lens = Vec::from_iter(tensors.iter().map(|tensor| tensor.shape().num_elements()));
     let [norm] = each(enqueue("global_norm", tensors, [[1].into()], move |gpu, inputs| {

@@ -8,7 +8,7 @@ use crate::cuda::updates::{self, Clip, Operands};
 
 type Buffer = <Card as Gpu>::Buffer;
 
-/// More tensors than one launch takes, of less than a block, of exactly one, and of more blocks than a block has threads.
+/// More tensors than one launch takes: of less than a block, of exactly one, and of more blocks than one has threads.
 fn lens() -> Vec<usize> {
     [1, 1024, 1025, 300_000].into_iter().chain(2..70).collect()
 }
