@@ -4,6 +4,7 @@
 kernels   Each of our kernels against the CPU's, and the stand-in against misuses that it must catch.
 probe     What the CUDA binary says of cards and toolkits that cannot work.
 counts    The launches, uploads and waits of an update, by itself and as a graph.
+workloads The graphs that `scripts/check-gpu` times, and off-policy evaluation, which no preset has.
 check     `rlburn check --device cuda`, for every preset, and for the residual torso of the examples.
 
 NVIDIA's own compiler then compiles every kernel that ran. It needs Linux on x86-64, g++, make and pip.
@@ -73,6 +74,13 @@ def check_probe(stand_in: StandIn) -> None:
         print(refusal[0])
 
 
+def check_workloads(stand_in: StandIn) -> None:
+    graph = "--set=algo.cuda_graph=true"
+    for workload in [("update", graph), ("pong", graph), ("fqe", "--set=fqe.passes=1")]:
+        stand_in.run(cuda_binary(), "bench", *workload, "--device=cuda", "--seconds=0.001")
+        print(*workload, "runs", flush=True)
+
+
 def check_presets(stand_in: StandIn, presets: list[str]) -> None:
     rlburn = cuda_binary()
     names = presets or [preset["name"] for preset in json.loads(output_of(rlburn, "presets", "--json"))["presets"]]
@@ -100,6 +108,7 @@ def main() -> None:
         "kernels": check_kernels,
         "probe": check_probe,
         "counts": lambda stand_in: check_counts(stand_in, cuda_binary()),
+        "workloads": check_workloads,
         "check": lambda stand_in: check_presets(stand_in, args.presets),
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -14,7 +14,7 @@ extern "C" const Index threadIdx, blockIdx, blockDim, gridDim;
 #define __grid_constant__
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
-// Blocks run one after another, so one copy serves all. `extern __shared__` becomes `extern`, in nvrtc.cpp.
+// Blocks run one after another, so one copy serves all. nvrtc.cpp rewrites `extern __shared__`.
 #define __shared__ static
 // Checks there would make products several times as slow. A wrong index in such a function gives wrong numbers.
 #define ON_CHIP __attribute__((no_sanitize("address", "bounds", "alignment"), noinline))
@@ -100,9 +100,9 @@ struct Entry<KERNEL, void (*)(Parameters...)> {
         KERNEL(*static_cast<Parameters*>(arguments[PLACE])...);
     }
 
-    static constexpr CompiledKernel describe(const char* name, bool synchronizes, char* start, char* end) {
+    static constexpr CompiledKernel describe(const char* name, Habits habits, char* start, char* end) {
         constexpr size_t COUNT = sizeof...(Parameters);
-        return {name, call<__integer_pack(COUNT)...>, PARAMETERS, COUNT, synchronizes, start, end};
+        return {name, call<__integer_pack(COUNT)...>, PARAMETERS, COUNT, habits, start, end};
     }
 };
 
@@ -121,6 +121,6 @@ T __shfl_xor_sync(unsigned mask, T value, unsigned bits) {
 extern "C" __attribute__((visibility("hidden"))) char __bss_start[], _end[];
 
 // It follows each kernel's source.
-#define STAND_IN_EXPORT(kernel, synchronizes)                                                \
+#define STAND_IN_EXPORT(kernel, synchronizes, only_copies)                                   \
     extern "C" __attribute__((visibility("default"))) const CompiledKernel stand_in_kernel = \
-        stand_in::Entry<kernel>::describe(#kernel, synchronizes, __bss_start, _end);
+        stand_in::Entry<kernel>::describe(#kernel, {synchronizes, only_copies}, __bss_start, _end);

@@ -14,8 +14,7 @@
 
 extern "C" {
 Index threadIdx, blockIdx, blockDim, gridDim;
-// What burn's kernels call their `extern __shared__` memory.
-alignas(128) char dynamic_shared_mem[MAX_DYNAMIC_SHARED];
+alignas(128) char stand_in_dynamic_shared[MAX_DYNAMIC_SHARED];
 
 // Saves the registers that a call must keep, and the stack pointer in `from`, and resumes the stack `to`.
 __attribute__((visibility("hidden"))) void switch_stacks(void** from, void* to);
@@ -163,6 +162,7 @@ void Launch::execute() {
     }
     ::kernel = kernel;
     ::arguments = addresses.data();
+    memory::may_read_unwritten = kernel->habits.only_copies;
     gridDim = grid;
     blockDim = block;
     for (unsigned number = 0; number < volume(block); number++) threads[number].index = nth(number, block);
@@ -175,7 +175,8 @@ void Launch::execute() {
         backwards = !backwards;
         // Shared memory that is read before it is written gives NaN.
         memset(kernel->shared_start, 0xff, kernel->shared_end - kernel->shared_start);
-        memset(dynamic_shared_mem, 0xff, dynamic_shared);
-        (kernel->synchronizes ? run_as_coroutines : run_in_turn)(volume(block), backwards);
+        memset(stand_in_dynamic_shared, 0xff, dynamic_shared);
+        (kernel->habits.synchronizes ? run_as_coroutines : run_in_turn)(volume(block), backwards);
     }
+    memory::may_read_unwritten = false;
 }

@@ -5,6 +5,13 @@ struct Index {
     unsigned x, y, z;
 };
 
+struct Habits {
+    // Whether its threads ever wait for each other.
+    bool synchronizes;
+    // Whether it only copies a tensor, which burn may do to one that it is still filling.
+    bool only_copies;
+};
+
 struct Parameter {
     unsigned size;
     bool is_pointer;
@@ -17,13 +24,14 @@ struct CompiledKernel {
     void (*run)(void** arguments);
     const Parameter* parameters;
     unsigned parameter_count;
-    // Whether its threads ever wait for each other.
-    bool synchronizes;
+    Habits habits;
     // The bytes of all its `__shared__` variables.
     char *shared_start, *shared_end;
 };
 
 extern "C" {
+// The `extern __shared__` memory of the block that is running.
+extern char stand_in_dynamic_shared[];
 // Returns once all threads of the block have called it from this `line`.
 void stand_in_sync_block(int line);
 // Gives the `value` of each of the warp's 32 lanes, once all that are in `mask` have called it.

@@ -99,7 +99,7 @@ void check_bounds(const char* start, size_t size, const char* access) { locate(s
 
 void check_read(const char* start, size_t size) {
     Place place = locate(start, size, "a read");
-    for (size_t byte = 0; byte < size; byte++)
+    for (size_t byte = 0; byte < size && !may_read_unwritten; byte++)
         if (!place.is_written(byte))
             fault("a read of unwritten memory: byte %zu of %zu", place.offset + byte, place.allocation.size);
 }

@@ -5,6 +5,9 @@
 
 namespace memory {
 
+// For the kernel that is running.
+inline bool may_read_unwritten = false;
+
 char* allocate(size_t size);
 void release(char* start);
 

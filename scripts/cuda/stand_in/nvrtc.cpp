@@ -33,13 +33,18 @@ string entry_of(const string& source) {
 
 string for_the_cpu(const string& source) {
     bool synchronizes = std::regex_search(source, std::regex(R"(__sync|_sync\()"));
+    // What it loads, it stores two lines later.
+    std::regex load_and_store(R"( (\w+) = \*\w+;\n.*\n\*\w+ = \1;)");
+    bool only_copies = entry_of(source).starts_with("unary_numeric") && std::regex_search(source, load_and_store);
     string plain = std::regex_replace(source, std::regex("#include <.*>"), "");
-    plain = std::regex_replace(plain, std::regex("extern __shared__"), "extern");
+    std::regex dynamic_shared(R"(extern __shared__ [^;]*?(\w+) (\w+)\[\];)");
+    plain = std::regex_replace(plain, dynamic_shared, "$1* const $2 = ($1*)stand_in_dynamic_shared;");
     // One instruction with a result and two operands becomes a call: `max.NaN.f32` is `ptx_max_NaN_f32`.
     std::regex instruction(
         R"(asm[a-z ]*\("(\w+)\.(\w+)\.(\w+)[^"]*" : "=f"\((\w+)\) : "."(\(\w+\)), "."(\(\w+\)) ?\))");
     plain = std::regex_replace(plain, instruction, "$4 = ptx_$1_$2_$3($5, $6)");
-    return plain + "\nSTAND_IN_EXPORT(" + entry_of(source) + ", " + (synchronizes ? "true" : "false") + ")\n";
+    string habits = std::to_string(synchronizes) + ", " + std::to_string(only_copies);
+    return plain + "\nSTAND_IN_EXPORT(" + entry_of(source) + ", " + habits + ")\n";
 }
 
 // Other processes may be compiling the same source, so each works under a name of its own.

@@ -1,12 +1,14 @@
 //! A CUDA graph, and the memory that it depends on.
 
-use std::sync::{PoisonError, mpsc};
+use std::sync::{Arc, PoisonError, mpsc};
 
 use burn::backend::TensorMetadata;
+use burn::backend::fusion::custom::OperationIr;
+use burn::backend::fusion::observer::{BlockOperations, FusionObservation, FusionObserver};
 use burn::tensor::{Device, Graph, Shape, capture};
 use burn_std::Bytes;
 
-use super::queue::{Queued, enqueue, hand_over, queued, register};
+use super::queue::{Queued, enqueue, gpu_of, hand_over, queued, register};
 use super::stream::{CAPTURE_LOCK, Stream};
 use crate::AnyTensor;
 
@@ -70,6 +72,23 @@ impl Borrowed {
     }
 }
 
+/// Has CubeCL's thread catch up after each of burn's operations.
+///
+/// A recording may only use memory that the runs before it have left. That thread takes memory some time after it is
+/// asked to, and by then finds more or less of it free. In step with it, every run needs the same.
+struct InStep(&'static Stream);
+
+impl FusionObserver for InStep {
+    fn registered(&self, _: &OperationIr) {}
+
+    fn block_starts(&self, _: BlockOperations<'_>) {}
+
+    fn block_ran(&self) {
+        // If that thread has failed, so will the capture.
+        drop(self.0.client.exclusive(|| ()));
+    }
+}
+
 /// Launches that were recorded once, and are made again as one.
 pub(crate) struct Captured {
     graph: Graph<Vec<AnyTensor>, Box<dyn FnMut() -> Vec<AnyTensor> + Send>>,
@@ -88,6 +107,7 @@ impl Captured {
         // hardware, and that is dropped here.
         let run: Box<dyn FnMut() -> _ + Send> = Box::new(move || unsafe { work.run(&shown) });
         let _alone = CAPTURE_LOCK.write().unwrap_or_else(PoisonError::into_inner);
+        let _in_step = FusionObservation::new(Arc::new(InStep(Stream::current(&gpu_of(device)?))));
         // Each tensor then has memory of its own size. Otherwise the graph would keep whole pages from the pool.
         let graph = device.memory_persistent_allocations(run, |run| capture(device, run));
         graph.is_hardware().then_some(Self { graph, arguments: arguments.on_gpu()? })
