@@ -5,6 +5,7 @@ The first run installs the peers, a few gigabytes, into ~/.cache/rlburn/peers-ve
 """
 
 import argparse
+import os
 import subprocess
 import sys
 from collections import defaultdict
@@ -39,6 +40,7 @@ LINES = [
     Line("cartpole", "f32", (), "sb3", 12.0),
     Line("ppo-pong", "f32", (), "sb3", 2.0),
     Line("ppo-cartpole", "f32", (), "sb3", 10.0),
+    Line("ppo-gym", "f32", (), "sb3", 5.0),
     Line("fqe", "f32", (), "pytorch", 5.0),
 ]
 
@@ -73,6 +75,7 @@ def main() -> None:
     args = parser.parse_args()
 
     rlburn, python = build(), peers_python()
+    os.environ["RLBURN_PYTHON"] = str(python)
     lines = [line for line in LINES if line.workload in args.workloads and is_accepted(rlburn, line)]
     shared = ("--seconds", args.seconds, "--threads", args.threads)
 

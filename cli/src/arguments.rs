@@ -21,6 +21,21 @@ pub(crate) struct Arguments {
     /// Run alone, even among processes that mpirun or srun started together: for a seed of its own in each.
     #[arg(long, global = true)]
     pub(crate) not_joined: bool,
+    /// The script that is this command, if the process is an interpreter's.
+    #[arg(skip)]
+    pub(crate) script: Option<PathBuf>,
+}
+
+impl Arguments {
+    /// The file that runs this command.
+    pub(crate) fn program(&self) -> rlburn::Result<PathBuf> {
+        self.script.clone().map_or_else(std::env::current_exe, Ok).map_err(Error::file("this program".as_ref()))
+    }
+
+    /// What a user types to run this command.
+    pub(crate) fn typed_name(&self) -> PathBuf {
+        self.script.clone().or_else(|| std::env::args_os().next().map(PathBuf::from)).unwrap_or_default()
+    }
 }
 
 #[derive(Debug, Subcommand)]
@@ -63,7 +78,7 @@ pub(crate) struct Train {
     /// The run's folder, which must not hold a run. [default: a new one under runs/]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
-    /// The environment, such as cartpole, atari:breakout or ALE/Pong-v5.
+    /// The environment, such as cartpole, atari:breakout, gym:LunarLander-v3 or gym:MODULE:ID.
     #[arg(long, value_name = "ID")]
     pub(crate) env: Option<String>,
     /// Environment steps in all. Schedules keep the steps that their settings name.
@@ -105,8 +120,8 @@ pub(crate) struct Resume {
 /// Settings that change no result.
 #[derive(Debug, Args)]
 pub(crate) struct Housekeeping {
-    /// The most threads that step environments at once. 1 is the serial sampler, and 0 means all threads. For
-    /// A3C it is the number of workers, which `resume` cannot change.
+    /// The most threads, or Python processes, that step environments at once. 1 is the serial sampler, and 0 means all
+    /// threads. For A3C it is the number of workers, which `resume` cannot change.
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) workers: Option<i64>,
     /// Steps between two checkpoints. [default: only every 15 minutes]

@@ -1,7 +1,5 @@
 //! Being one of several processes that `mpirun` or `srun` started.
 
-use std::process::ExitCode;
-
 use rlburn::core::{Error, Ranks, Result};
 #[cfg(feature = "mpi")]
 use rlburn::runners::Mpi;
@@ -58,13 +56,13 @@ pub(crate) fn lack_of_cores(threads: Option<u16>, device: &str, ranks: &Ranks) -
 }
 
 /// Runs `work`, which gives an exit status. If it `is_joint`, it joins the processes that were started with this one.
-pub(crate) fn run(is_joint: bool, work: impl FnOnce(&Place) -> Result<u8>) -> ExitCode {
+pub(crate) fn run(is_joint: bool, work: impl FnOnce(&Place) -> Result<u8>) -> u8 {
     let started = COUNTS.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).filter(|_| is_joint);
     let status = match started {
         Some(count @ 2..) => run_joined(count, work),
         _ => work(&Place::default()),
     };
-    ExitCode::from(status.unwrap_or_else(|error| fail("error", &error)))
+    status.unwrap_or_else(|error| fail("error", &error))
 }
 
 fn fail(who: &str, error: &Error) -> u8 {

@@ -1,5 +1,6 @@
 //! The command, with the parts of a registry.
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -59,7 +60,17 @@ impl Program {
     /// Runs the command in the process's arguments. A user's mistake gives the status 2, any other failure 1, and a run
     /// that a signal stopped 128 plus its number.
     pub fn main(self) -> ExitCode {
-        let arguments = Arguments::parse();
+        ExitCode::from(self.run(Arguments::parse()))
+    }
+
+    /// As `main`, for a script that passes its own `words` on. The first is the script's path.
+    #[doc(hidden)]
+    pub fn main_of_script(self, words: Vec<OsString>) -> u8 {
+        let script = words.first().and_then(|script| std::path::absolute(script).ok());
+        self.run(Arguments { script, ..Arguments::parse_from(words) })
+    }
+
+    fn run(self, arguments: Arguments) -> u8 {
         let is_joint = matches!(arguments.command, Command::Train(_) | Command::Resume(_) | Command::Bench(_));
         launcher::run(is_joint && !arguments.not_joined, |place| commands::run(&arguments, &self.registry, place))
     }

@@ -17,6 +17,13 @@ pub trait Env: Stateful + Send {
     /// Takes one action, and writes the observation that follows. Once [`Step::needs_reset`], call `reset`.
     fn step(&mut self, action: Values<'_>, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<Step>;
 
+    /// Is told the action of the next `step` early, so that all environments of other processes can work at once. Says
+    /// whether it is such a one.
+    #[doc(hidden)]
+    fn begin_step(&mut self, _action: Values<'_>) -> bool {
+        false
+    }
+
     /// Writes the further parts of the observation, the action mask and the metrics that its spec declares. If it
     /// declares any, this is called after every `reset` and `step`. A wrapper must pass the call on.
     fn write_columns(&self, _columns: &mut ColumnWriter) -> Result<()> {
@@ -42,6 +49,10 @@ impl<E: Env + ?Sized> Env for Box<E> {
 
     fn step(&mut self, action: Values<'_>, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<Step> {
         (**self).step(action, rng, observation)
+    }
+
+    fn begin_step(&mut self, action: Values<'_>) -> bool {
+        (**self).begin_step(action)
     }
 
     fn write_columns(&self, columns: &mut ColumnWriter) -> Result<()> {

@@ -34,6 +34,9 @@ pub struct EnvSpec {
     pub has_action_mask: bool,
     /// The names of the metrics that it logs.
     pub metrics: Vec<&'static str>,
+    /// How a Python environment's own spaces correspond to these. Saved with weights. Empty for any other.
+    #[doc(hidden)]
+    pub layout: Table,
 }
 
 impl EnvSpec {
@@ -48,6 +51,7 @@ impl EnvSpec {
             parts: Vec::new(),
             has_action_mask: false,
             metrics: Vec::new(),
+            layout: Table::new(),
         }
     }
 

@@ -35,7 +35,7 @@ pub trait Stateful {
     /// Reads the state back.
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section(DECLINED, 1)?;
-        state.declined.push(std::any::type_name::<Self>());
+        state.decline(std::any::type_name::<Self>());
         Ok(())
     }
 }
@@ -173,7 +173,7 @@ impl<'a> StateReader<'a> {
         if is_there {
             part.restore(self)?
         } else {
-            self.declined.push(name)
+            self.decline(name)
         }
         Ok(is_there)
     }
@@ -193,6 +193,12 @@ impl<'a> StateReader<'a> {
             length if length == bytes.len() as u64 => self.source.read_exact(bytes).map_err(failure),
             length => Err(failure(format!("expected {} bytes, but found {length}", bytes.len()))),
         }
+    }
+
+    /// Notes that `what` could not be restored.
+    #[doc(hidden)]
+    pub fn decline(&mut self, what: &'static str) {
+        self.declined.push(what);
     }
 
     /// The types of the parts so far that had declined to save. Unless it is empty, the restore is not exact.

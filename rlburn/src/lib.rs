@@ -51,6 +51,7 @@ pub use rlburn_atari as atari;
 pub use rlburn_core as core;
 pub use rlburn_core::{Error, Result};
 pub use rlburn_envs as envs;
+pub use rlburn_gym as gym;
 pub use rlburn_models as models;
 pub use rlburn_models::burn;
 pub use rlburn_replay as replay;
@@ -63,6 +64,8 @@ pub use trained_agent::{Action, TrainedAgent};
 /// What `rlburn-cli` of the same version stands on. It is no part of the public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::environment::is_built_in;
+    pub use crate::environment::python::is_python;
     pub use crate::experiment::{Destination, EvaluationPlan, Trained};
     pub use crate::inferred_settings::{read_weights, weights_path};
     pub use crate::machine::Machine;

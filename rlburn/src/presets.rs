@@ -21,12 +21,12 @@ const PRESETS: &[(&str, &str)] = built_in!("presets":
     "cartpole-sac-v", "cartpole-oc", "cartpole-ioc", "cartpole-a3c", "cartpole-a2c", "cartpole-ppo", "cartpole-pqn",
     "pendulum-sac-v", "pendulum-oc", "pendulum-ioc", "pendulum-ppo",
     "fourrooms-oc", "fourrooms-ioc", "acrobot-dqn", "mountaincar-dqn",
-    "doorkey-ceer", "doorkey-dqn", "minatar-ceer", "minatar-dqn"
+    "doorkey-ceer", "doorkey-dqn", "minatar-ceer", "minatar-dqn", "dqn", "ppo", "lunarlander-ppo"
 );
 
 /// `rlburn check` times the first four.
 pub(crate) const WORKLOADS: &[(&str, &str)] = built_in!("workloads":
-    "update", "emulate", "pong", "cartpole", "replay", "ppo-pong", "ppo-cartpole", "a3c", "ceer", "fqe"
+    "update", "emulate", "pong", "cartpole", "replay", "ppo-pong", "ppo-cartpole", "ppo-gym", "a3c", "ceer", "fqe"
 );
 
 /// The built-in presets, and any others. Each is the text of a TOML file.

@@ -47,7 +47,7 @@ impl Stage<'_> {
         agent: A,
         algorithm: impl Algorithm<A> + 'static,
     ) -> Result<Box<dyn Run>> {
-        let mut sampler = sampler.init(|_| self.environment.make(), self.seed())?;
+        let mut sampler = self.environment.sampler(sampler, self.seed())?;
         if let Some(environment) = self.preview {
             sampler = sampler.with_preview(environment.make()?, self.run.steps.min(PREVIEW_STEPS) as usize)?;
         }
@@ -66,9 +66,12 @@ impl Stage<'_> {
                 "A3C's workers are threads of one process: for several ranks, use `a2c`".into(),
             ));
         }
+        if self.environment.is_vector() {
+            return Err(Error::Invalid("A3C's workers cannot share one vector environment: use `a2c`".into()));
+        }
         let sampler = sampler.clone().workers(1);
         let seed = self.seed().derive("worker");
-        let samplers = (0..algorithms.len()).map(|worker| sampler.init(|_| self.environment.make(), seed.nth(worker)));
+        let samplers = (0..algorithms.len()).map(|worker| self.environment.sampler(&sampler, seed.nth(worker)));
         let workers = samplers.collect::<Result<Vec<_>>>()?.into_iter().zip(algorithms);
         self.evaluated(self.run.init_workers(agent, workers)?)
     }

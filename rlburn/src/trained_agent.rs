@@ -4,8 +4,8 @@ use std::fmt;
 
 use rlburn_agents::{Agent, Mode, Weights};
 use rlburn_core::{
-    Array, Column, ColumnWriter, Element, EnvSpec, Error, Inputs, Policy, PolicyInput, PolicyOutput, Result, Space,
-    Values,
+    Array, Column, ColumnWriter, Element, EnvSpec, Error, Inputs, Policy, PolicyInput, PolicyOutput, Result, Seed,
+    Space, Values,
 };
 
 /// What an agent picked, as its environment takes it.
@@ -35,6 +35,7 @@ impl Action {
 trait AnyAgent: Policy {
     fn env_spec(&self) -> &EnvSpec;
     fn export(&self) -> Weights;
+    fn copy(&self, seed: Seed, mode: Mode) -> TrainedAgent;
 }
 
 impl<A: Agent> AnyAgent for A {
@@ -44,6 +45,10 @@ impl<A: Agent> AnyAgent for A {
 
     fn export(&self) -> Weights {
         self.weights()
+    }
+
+    fn copy(&self, seed: Seed, mode: Mode) -> TrainedAgent {
+        TrainedAgent::in_mode(self.acting_copy(seed), mode)
     }
 }
 
@@ -60,8 +65,12 @@ pub struct TrainedAgent {
 }
 
 impl TrainedAgent {
-    pub(crate) fn new(mut agent: impl Agent) -> Self {
-        agent.set_mode(Mode::Eval);
+    pub(crate) fn new(agent: impl Agent) -> Self {
+        Self::in_mode(agent, Mode::Eval)
+    }
+
+    fn in_mode(mut agent: impl Agent, mode: Mode) -> Self {
+        agent.set_mode(mode);
         Self {
             inputs: Inputs::new(agent.spec(), 1),
             columns: ColumnWriter::new(agent.spec()).ignoring_metrics(),
@@ -116,6 +125,12 @@ impl TrainedAgent {
     /// Tells it that the next observation starts an episode, so that it forgets the last.
     pub fn reset(&mut self) {
         self.inputs = Inputs::new(self.spec(), 1);
+    }
+
+    /// A copy that remembers nothing, and explores as in training unless its input is that of an evaluation.
+    #[doc(hidden)]
+    pub fn exploring_copy(&self, seed: Seed) -> Self {
+        self.agent.copy(seed, Mode::Sample)
     }
 
     /// The spaces that it was built for.

@@ -95,9 +95,19 @@ impl SeparateEnvs {
         Self { members: envs.into_iter().map(member).collect(), workers }
     }
 
-    /// Shares the environments that are not idle among the workers. `work` is given each one's index.
+    /// Sets those environments going that are in other processes. Says whether there are any.
+    fn begin_steps(&mut self, slots: &[Slot], actions: &Array) -> bool {
+        let mut has_begun = false;
+        for (index, member) in self.members.iter_mut().enumerate().filter(|(index, _)| !slots[*index].idle) {
+            has_begun |= member.env.begin_step(actions.item(index));
+        }
+        has_begun
+    }
+
+    /// Shares the environments that are not idle among so many `workers`. `work` is given each one's index.
     fn for_each(
         &mut self,
+        workers: usize,
         slots: &mut [Slot],
         inputs: &mut Inputs,
         work: impl Fn(usize, &mut Member, &mut Slot, ValuesMut<'_>) -> Result<()> + Sync,
@@ -110,11 +120,11 @@ impl SeparateEnvs {
         let run = |Job { index, member, slot, observation }: &mut Job<'_>| {
             slot.guarded(|slot| work(*index, member, slot, observation.reborrow()))
         };
-        if self.workers == 1 || count == 1 {
+        if workers == 1 || count == 1 {
             jobs.try_for_each(|mut job| run(&mut job))?;
             drop(jobs);
         } else {
-            let per_task = if self.workers == 0 { 1 } else { count.div_ceil(self.workers) };
+            let per_task = if workers == 0 { 1 } else { count.div_ceil(workers) };
             let mut jobs: Vec<_> = jobs.collect();
             jobs.par_chunks_mut(per_task).with_max_len(1).try_for_each(|jobs| jobs.iter_mut().try_for_each(run))?;
         }
@@ -134,11 +144,13 @@ impl Stepper for SeparateEnvs {
     }
 
     fn reset(&mut self, slots: &mut [Slot], inputs: &mut Inputs) -> Result<()> {
-        self.for_each(slots, inputs, |_, member, slot, observation| member.reset(slot, observation))
+        self.for_each(self.workers, slots, inputs, |_, member, slot, observation| member.reset(slot, observation))
     }
 
     fn step(&mut self, slots: &mut [Slot], actions: &Array, inputs: &mut Inputs) -> Result<()> {
-        self.for_each(slots, inputs, |index, member, slot, observation| {
+        // More threads would only wait for those processes, and take their cores.
+        let workers = if self.begin_steps(slots, actions) { 1 } else { self.workers };
+        self.for_each(workers, slots, inputs, |index, member, slot, observation| {
             member.step(slot, actions.item(index), observation)
         })
     }

@@ -11,7 +11,7 @@ use crate::say;
 
 pub(super) fn run(Check { presets, seconds, common }: &Check, context: &Context<'_>) -> Result<Answer> {
     within("--seconds", *seconds, 0.0..=86_400.0)?;
-    let Context { registry, machine } = context;
+    let Context { registry, machine, .. } = context;
     let mut networks = Vec::new();
     for (name, changes) in networks_to_compare(registry, presets)? {
         let Agreement { outputs, updates, moved, agrees } =

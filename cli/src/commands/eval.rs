@@ -1,6 +1,7 @@
 //! `rlburn eval`
 
 use std::io::BufWriter;
+use std::sync::{Mutex, PoisonError};
 
 use rlburn::core::{Env, Episode, Summary};
 use rlburn::internal::{EvaluationPlan, Settings};
@@ -32,7 +33,11 @@ pub(super) fn run(arguments: &Eval, context: &Context<'_>) -> Result<Answer> {
     let seed = changes.peek::<u64>("run.seed")?.unwrap_or(0);
     let experiment =
         Experiment::from_arguments(context.registry, None, arguments.env.as_deref(), changes, &context.machine);
-    let mut plan = experiment.with_logger(Console::new()).plan_evaluation(&arguments.weights.file()?)?;
+    let experiment = experiment.with_logger(Console::new());
+    let mut plan = match &arguments.weights.path {
+        folder if folder.is_dir() => experiment.plan_evaluation_of_run(folder, &arguments.weights.file()?),
+        _ => experiment.plan_evaluation(&arguments.weights.file()?),
+    }?;
 
     let episodes = plan.config.episodes;
     let epsilon = plan.epsilon;
@@ -71,11 +76,11 @@ fn play(
     recorder: Option<&VideoRecorder>,
     mut watcher: impl FnMut(Move<'_>) -> Result<()>,
 ) -> Result<Evaluation> {
-    let point_camera = |index: usize, env: Box<dyn Env>| match recorder.filter(|_| index == 0) {
-        Some(recorder) => recorder.wrap(env),
-        None => env,
+    let filmed = Mutex::new(recorder.map(|recorder| plan.make_env().map(|env| recorder.wrap(env))).transpose()?);
+    let film_first = |index: usize, env: Box<dyn Env>| {
+        filmed.lock().unwrap_or_else(PoisonError::into_inner).take_if(|_| index == 0).unwrap_or(env)
     };
-    let mut evaluator = plan.evaluator(&point_camera)?;
+    let mut evaluator = plan.evaluator(&film_first)?;
     let count = plan.config.episodes;
     let mut progress = Progress::new(count as u64);
     let mut steps = 0;

@@ -11,7 +11,7 @@ mod sweep;
 mod train;
 
 use std::io::{ErrorKind, Write, stdout};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rlburn::internal::Machine;
 use rlburn::models::WeightsFile;
@@ -26,6 +26,8 @@ use crate::say;
 struct Context<'a> {
     registry: &'a Registry,
     machine: Machine,
+    /// What a user types to run this program.
+    program: PathBuf,
 }
 
 /// A command's result, for people and for programs.
@@ -45,7 +47,8 @@ impl Answer {
 pub(crate) fn run(arguments: &Arguments, registry: &Registry, place: &Place) -> Result<u8> {
     let ranks = &place.ranks;
     let context = |common: &Common| {
-        Machine::new(&place.device(&common.device), ranks.clone()).map(|machine| Context { registry, machine })
+        let machine = Machine::new(&place.device(&common.device), ranks.clone());
+        machine.map(|machine| Context { registry, machine, program: arguments.typed_name() })
     };
     // Runs `work` with the device and within the threads that were asked for.
     let compute = |common: &Common, work: &(dyn Fn(&Context<'_>) -> Result<Answer> + Sync)| {
@@ -72,7 +75,7 @@ pub(crate) fn run(arguments: &Arguments, registry: &Registry, place: &Place) -> 
         }
         Command::Check(check) => compute(&check.common, &|context| check::run(check, context)),
         Command::Report(report) => report::run(report, registry),
-        Command::Sweep(sweep) => sweep::run(sweep, registry),
+        Command::Sweep(sweep) => sweep::run(sweep, registry, &arguments.program()?),
         Command::Presets { name: Some(name) } => print_preset(registry, name),
         Command::Presets { name: None } => Ok(list_presets(registry)),
     }?;

@@ -21,5 +21,5 @@ pub(super) fn run(arguments: &Resume, context: &Context<'_>) -> Result<Answer> {
 
     let stop = Stop::on_signals()?;
     let outcome = experiment.with_stop(&stop).with_logger(Console::new()).resume(&arguments.folder)?;
-    train::answer(outcome, &arguments.folder, &stop, &context.machine.ranks)
+    train::answer(outcome, &arguments.folder, &stop, context)
 }

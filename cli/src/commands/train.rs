@@ -31,16 +31,17 @@ pub(super) fn run(arguments: &Train, context: &Context<'_>) -> Result<Answer> {
     let destination = arguments.out.as_deref().map_or(Destination::Numbered(&default), Destination::Exactly);
     let stop = Stop::on_signals()?;
     let Trained { folder, outcome } = experiment.with_stop(&stop).with_logger(Console::new()).train_in(destination)?;
-    answer(outcome, &folder, &stop, &context.machine.ranks)
+    answer(outcome, &folder, &stop, context)
 }
 
 /// Says what the run in `folder` did.
-pub(super) fn answer(outcome: Outcome, folder: &Path, stop: &Stop, ranks: &Ranks) -> Result<Answer> {
+pub(super) fn answer(outcome: Outcome, folder: &Path, stop: &Stop, context: &Context<'_>) -> Result<Answer> {
+    let ranks = &context.machine.ranks;
     let Outcome { steps, updates, seconds, evaluation, resumed_at, was_stopped, .. } = outcome;
     let path = folder.display().to_string();
     let done = format!("{steps} steps and {updates} updates in {seconds:.1} s");
     let text = match was_stopped {
-        true => format!("stopped after {done}; to go on: {}", resume_command(&path, ranks)),
+        true => format!("stopped after {done}; to go on: {}", resume_command(&context.program, &path, ranks)),
         false => format!("trained for {done}; the run is in {path}"),
     };
     let score = Summary::of(evaluation.iter().map(|episode| episode.score)).mean;
@@ -54,9 +55,8 @@ pub(super) fn answer(outcome: Outcome, folder: &Path, stop: &Stop, ranks: &Ranks
 }
 
 /// A line that a shell takes as it stands.
-fn resume_command(folder: &str, ranks: &Ranks) -> String {
+fn resume_command(program: &Path, folder: &str, ranks: &Ranks) -> String {
     let launcher = if ranks.count() > 1 { format!("mpirun -n {} ", ranks.count()) } else { String::new() };
-    let program = std::env::args_os().next().unwrap_or_default();
     let folder = if folder.starts_with('-') { format!("./{folder}") } else { folder.into() };
     // Only a zero byte cannot be quoted, and no argument has one.
     launcher + &shlex::try_join([&*program.to_string_lossy(), "resume", &folder]).unwrap_or_default()

@@ -78,11 +78,12 @@ impl Shell {
         (files.into(), cells.map(|(cell, _)| cell.into()).collect())
     }
 
-    /// Those that this build can run.
+    /// Those that name an environment of this build.
     pub(crate) fn presets(&self) -> Vec<String> {
         let name = |preset: &Value| preset["name"].as_str().unwrap().to_string();
         let runs = |name: &String| {
-            cfg!(feature = "atari") || !self.json(&format!("presets {name}"))["toml"].to_string().contains("atari:")
+            let toml = self.json(&format!("presets {name}"))["toml"].to_string();
+            toml.contains("[env]") && !toml.contains("gym:") && (cfg!(feature = "atari") || !toml.contains("atari:"))
         };
         self.json("presets")["presets"].as_array().unwrap().iter().map(name).filter(runs).collect()
     }

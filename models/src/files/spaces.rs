@@ -1,5 +1,7 @@
-//! What format 2 of a file of weights adds: further parts, an action mask, and vectors of choices.
+//! What format 2 of a file of weights adds: further parts, an action mask, vectors of choices, and a Python
+//! environment's layout.
 
+use rlburn_core::settings::Table;
 use rlburn_core::{EnvSpec, Space};
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +11,8 @@ pub(super) struct SpacesV2 {
     parts: Vec<(String, SpaceV2)>,
     action: SpaceV2,
     has_action_mask: bool,
+    #[serde(default, skip_serializing_if = "Table::is_empty")]
+    layout: Table,
 }
 
 /// A space, as far as a network depends on it.
@@ -54,7 +58,8 @@ impl SpacesV2 {
     pub(super) fn of(spec: &EnvSpec) -> Option<Self> {
         let spaces = Self::all_of(spec);
         let has_plain_spaces = spaces.observation.is_in_format_1() && spaces.action.is_in_format_1();
-        (!has_plain_spaces || !spaces.parts.is_empty() || spaces.has_action_mask).then_some(spaces)
+        let has_more = !spaces.parts.is_empty() || spaces.has_action_mask || !spaces.layout.is_empty();
+        (!has_plain_spaces || has_more).then_some(spaces)
     }
 
     fn all_of(spec: &EnvSpec) -> Self {
@@ -63,6 +68,7 @@ impl SpacesV2 {
             parts: spec.parts.iter().map(|(name, space)| (name.to_string(), SpaceV2::of(space))).collect(),
             action: SpaceV2::of(&spec.action),
             has_action_mask: spec.has_action_mask,
+            layout: spec.layout.clone(),
         }
     }
 
@@ -83,9 +89,10 @@ impl SpacesV2 {
         (!self.action.is_in_format_1()).then(|| self.action.space())
     }
 
-    /// Adds the parts and the mask to `spec`.
+    /// Adds the parts, the mask and the layout to `spec`.
     pub(super) fn declare_columns(&self, mut spec: EnvSpec) -> EnvSpec {
         spec.has_action_mask = self.has_action_mask;
+        spec.layout.clone_from(&self.layout);
         self.parts.iter().fold(spec, |spec, (name, space)| spec.with_part(name, space.space()))
     }
 }

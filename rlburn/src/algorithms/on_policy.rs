@@ -3,7 +3,7 @@
 use rlburn_agents::{Agent, EpsilonGreedyConfig};
 use rlburn_algos::{AdamConfig, OnPolicyConfig, PolicyGradientConfig, Pqn, RolloutLoss};
 use rlburn_core::settings::within;
-use rlburn_core::{Result, Schedule};
+use rlburn_core::{Error, Result, Schedule};
 use rlburn_models::ModelConfig;
 use rlburn_runners::RunConfig;
 use rlburn_samplers::SamplerConfig;
@@ -38,9 +38,13 @@ impl Shared {
         groups: &[(&str, f64)],
     ) -> Result<Self> {
         let sampler = settings.take("sampler", sampler)?;
-        let pace = settings.take("algo", pace)?;
+        let steps = sampler.envs.saturating_mul(sampler.horizon);
+        let mut pace = settings.take("algo", pace)?;
+        if let Some(size) = take_minibatch_size(settings)? {
+            pace.minibatches = steps.div_ceil(size);
+        }
         // An empty batch is the sampler's to refuse.
-        if let steps @ 1.. = sampler.envs.saturating_mul(sampler.horizon) {
+        if steps > 0 {
             within("algo.minibatches", pace.minibatches, 1..=steps)?;
         }
         Ok(Self { sampler, pace, optimizers: OptimizerSettings::take(settings, optimizer, groups)? })
@@ -74,6 +78,22 @@ impl Shared {
         let loss = settings.take("algo", defaults)?;
         Ok(self.compose(build, move || loss.init()))
     }
+}
+
+/// Takes `algo.minibatch_size`, which stands in for `algo.minibatches`. Of the two, the user's wins over a preset's.
+fn take_minibatch_size(settings: &mut Settings) -> Result<Option<usize>> {
+    const COUNT: &str = "algo.minibatches";
+    const SIZE: &str = "algo.minibatch_size";
+    let has_given_count = settings.without_preset().has(COUNT);
+    if has_given_count && settings.is_from_preset(SIZE) {
+        settings.remove(|name| name == SIZE);
+    }
+    let Some(size) = settings.take_one::<Option<usize>>("algo", "minibatch_size", None)? else { return Ok(None) };
+    if has_given_count {
+        return Err(Error::setting(SIZE, format!("and `{COUNT}` exclude each other")));
+    }
+    settings.unresolve("algo", "minibatches");
+    within(SIZE, size, 1..).map(|()| Some(size))
 }
 
 /// A registered loss, with A2C's defaults for everything else.

@@ -1,18 +1,23 @@
 //! From an environment's id and the `[env]` table to environments.
 
 mod blank;
+pub(crate) mod python;
 mod registered;
+mod stepping;
 mod switching;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use blank::Blank;
+use python::PythonEnvs;
 #[cfg(feature = "atari")]
 use rlburn_atari::{AtariConfig, Preprocessing};
-use rlburn_core::{Env, EnvSpec, Error, Result, Seed};
+use rlburn_core::{Env, EnvSpec, Error, Result};
 use rlburn_envs::{FourRoomsConfig, HiddenVelocities, MinAtarConfig, TimeLimit};
-use rlburn_samplers::{EvalConfig, Evaluator};
+use rlburn_gym::Gym;
+use rlburn_samplers::EvalConfig;
+pub(crate) use stepping::Wrap;
 
 use crate::named::Named;
 use crate::settings::Settings;
@@ -21,19 +26,18 @@ use crate::settings::Settings;
 type Make = Arc<dyn Fn() -> Result<Box<dyn Env>> + Send + Sync>;
 type Take = Arc<dyn Fn(&mut Settings) -> Result<Make> + Send + Sync>;
 
-/// Is given each environment of an evaluation and its number, and gives what is to stand in its place.
-pub(crate) type Wrap<'a> = &'a (dyn Fn(usize, Box<dyn Env>) -> Box<dyn Env> + Sync);
-
 /// The built-in environments, and any others.
 #[derive(Clone, Default)]
 pub(crate) struct Environments {
     registered: Named<Take>,
+    pub(crate) python: PythonEnvs,
 }
 
 /// What an id names.
 #[derive(Debug, PartialEq)]
 enum Name<'a> {
     Small(&'a str),
+    Python,
     /// A game, and the sticky probability that this way of naming it implies.
     Game(&'a str, Option<f64>),
 }
@@ -41,6 +45,9 @@ enum Name<'a> {
 impl<'a> Name<'a> {
     /// `id` is in lower case.
     fn of(id: &'a str) -> Self {
+        if python::is_python(id) {
+            return Self::Python;
+        }
         let gymnasium = [
             ("ale/", "-v5", 0.25),
             ("", "noframeskip-v4", 0.0),
@@ -60,6 +67,15 @@ pub(crate) fn is_game(settings: &Settings) -> Result<bool> {
     Ok(matches!(Name::of(&id.trim().to_lowercase()), Name::Game(..)))
 }
 
+/// Whether `id` names a small environment or an Atari game.
+pub fn is_built_in(id: &str) -> bool {
+    match Name::of(&id.trim().to_lowercase()) {
+        Name::Small(id) => rlburn_envs::make(id).is_ok(),
+        Name::Game(..) => true,
+        Name::Python => false,
+    }
+}
+
 /// An environment's settings.
 pub(crate) struct Environment {
     kind: Kind,
@@ -69,6 +85,7 @@ pub(crate) struct Environment {
 #[derive(Clone)]
 enum Kind {
     Own(Make),
+    Python(Box<Gym>),
     Small {
         id: String,
         step_limit: u64,
@@ -109,6 +126,14 @@ impl Environment {
         self.kind.make()
     }
 
+    /// One more environment, which renders pictures if it can.
+    pub(crate) fn make_rendering(&self) -> Result<Box<dyn Env>> {
+        match &self.kind {
+            Kind::Python(gym) => Ok(Box::new(gym.clone().rendering().workers(1).env(0))),
+            kind => kind.make(),
+        }
+    }
+
     /// One with the same spec that costs nothing, to check other parts with.
     pub(crate) fn blank(&self) -> Self {
         let spec = self.spec.clone();
@@ -120,15 +145,6 @@ impl Environment {
         let episodes = if self.spec.id.starts_with("atari:") { 20 } else { 100 };
         settings.take("eval", EvalConfig::default().episodes(episodes))
     }
-
-    /// A goal that moves in training is scored where it ends up.
-    pub(crate) fn evaluator(&self, config: &EvalConfig, seed: Seed, wrap: Wrap<'_>) -> Result<Evaluator> {
-        let mut kind = self.kind.clone();
-        if let Kind::FourRooms { config, .. } = &mut kind {
-            config.goal_moves_after = config.goal_moves_after.and(Some(0));
-        }
-        config.init(|index| kind.make().map(|env| wrap(index, env)), seed)
-    }
 }
 
 impl Kind {
@@ -139,6 +155,7 @@ impl Kind {
             (None, Name::Small(id)) => {
                 Self::take_small(settings, rlburn_envs::make(id).map_err(|_| unknown(envs, typed))?.spec())
             }
+            (None, Name::Python) => Ok(Self::Python(Box::new(envs.python.take(settings, typed)?))),
             (None, Name::Game(game, sticky)) => Self::take_game(settings, game, sticky),
         }
     }
@@ -176,6 +193,7 @@ impl Kind {
     fn make(&self) -> Result<Box<dyn Env>> {
         Ok(match self {
             Self::Own(make) => make()?,
+            Self::Python(gym) => Box::new(gym.workers(1).env(0)),
             Self::Small { id, step_limit, hide_velocities } => {
                 let env = rlburn_envs::make(id)?.with_limit(*step_limit)?;
                 if *hide_velocities { Box::new(HiddenVelocities::new(env)?) } else { Box::new(env) }
@@ -202,9 +220,11 @@ fn unknown(envs: &Environments, typed: &str) -> Error {
     let bare = bare.rsplit_once("-v").map_or(bare, |(name, _)| name);
     let hint = match Error::suggestion(bare, ids.keys().copied()) {
         Some(name) => format!("; the nearest is `{}`", ids[name]),
-        None => format!(" (choose from {}, or atari:GAME)", small.join(", ")),
+        None => format!(" (choose from {}, atari:GAME or gym:ID)", small.join(", ")),
     };
-    Error::Invalid(format!("unknown environment `{typed}`{hint}"))
+    let has_version = typed.rsplit_once("-v").is_some_and(|(_, version)| version.parse::<u32>().is_ok());
+    let of_gymnasium = if has_version { format!(". For Gymnasium's own, write `gym:{typed}`") } else { String::new() };
+    Error::Invalid(format!("unknown environment `{typed}`{hint}{of_gymnasium}"))
 }
 
 #[cfg(test)]

@@ -2,8 +2,9 @@
 
 use rlburn_core::{Env, Result};
 
+use super::python::{PythonEnvs, is_handed_over, is_python};
 use super::{Environments, Kind, Name};
-use crate::settings::Settings;
+use crate::settings::{Settings, keyword};
 
 impl Environments {
     /// Has `settings` name another environment, which keeps those of the old one's settings that it has too. A preset's
@@ -17,6 +18,7 @@ impl Environments {
         let mut notes = Vec::new();
         match (Name::of(&old), Name::of(&new)) {
             (Name::Game(..), Name::Game(..)) => {}
+            _ if is_handed_over(&old) && is_handed_over(&new) => return Ok(Vec::new()),
             _ if old.is_empty() || old == new || own_id(&old).is_some_and(|old| own_id(&new) == Some(old)) => {
                 return Ok(Vec::new());
             }
@@ -38,11 +40,20 @@ fn imply_sticky_actions(settings: &mut Settings, id: &str) -> Result<Option<Stri
 
 fn keep_shared_settings(envs: &Environments, settings: &mut Settings, id: &str) -> Result<Vec<String>> {
     let mut of_new = Settings::default();
-    Kind::take(envs, &mut of_new, id)?;
+    if is_python(id) && envs.registered.get(id).is_none() {
+        PythonEnvs::take_config(&mut of_new)?;
+    } else {
+        Kind::take(envs, &mut of_new, id)?;
+    }
+    // A function that was handed over has chosen its own arguments.
+    let has = |name: &str| match keyword(name) {
+        Some(_) => is_python(id) && !is_handed_over(id),
+        None => of_new.known().any(|own| own == name),
+    };
     let mut kept = Vec::new();
     let mut dropped = Vec::new();
     for (name, is_the_users) in settings.given().filter(|(name, _)| name.starts_with("env.") && *name != "env.id") {
-        let is_kept = is_the_users && of_new.known().any(|own| own == name);
+        let is_kept = is_the_users && has(name);
         if is_kept { &mut kept } else { &mut dropped }.push(name.to_string());
     }
     settings.remove(|name| dropped.iter().any(|own| own == name));

@@ -7,7 +7,7 @@ use rlburn_samplers::{EvalConfig, Evaluation, Evaluator};
 
 use super::Experiment;
 use crate::TrainedAgent;
-use crate::environment::{Environment, Wrap};
+use crate::environment::{Environment, Wrap, python};
 use crate::inferred_settings::InferredSettings;
 use crate::settings::Settings;
 
@@ -32,9 +32,9 @@ impl EvaluationPlan {
         &self.environment.spec
     }
 
-    /// One more environment.
+    /// One more environment, which renders pictures if it can.
     pub fn make_env(&self) -> Result<Box<dyn Env>> {
-        self.environment.make()
+        self.environment.make_rendering()
     }
 
     /// The evaluator, in which `wrap` may replace each environment.
@@ -47,6 +47,8 @@ impl Experiment {
     /// Scores the latest weights of a run's folder, or those of a file, on fresh episodes of the environment that they
     /// were trained in.
     ///
+    /// A bare file that names a Python module is refused, unless [`env`](Self::env) names the environment.
+    ///
     /// It goes by any settings of `[env]`, `[eval]`, `[agent]` and `[model]` that were given, and by `run.seed`.
     pub fn evaluate(&self, path: impl AsRef<Path>) -> Result<Evaluation> {
         let mut plan = self.plan_evaluation(path.as_ref())?;
@@ -58,6 +60,16 @@ impl Experiment {
     /// All of `evaluate` that can be refused.
     #[doc(hidden)]
     pub fn plan_evaluation(&self, path: &Path) -> Result<EvaluationPlan> {
+        if path.is_dir() { self.plan_evaluation_of_run(path, path) } else { self.plan(path, None) }
+    }
+
+    /// As `plan_evaluation`, for some `weights` of the run in `folder`.
+    #[doc(hidden)]
+    pub fn plan_evaluation_of_run(&self, folder: &Path, weights: &Path) -> Result<EvaluationPlan> {
+        self.with_function_of(folder)?.plan(weights, Some(folder))
+    }
+
+    fn plan(&self, path: &Path, folder: Option<&Path>) -> Result<EvaluationPlan> {
         let file = self.read_weights(path)?;
         let own = file.own().cloned();
         let origin = file.path().display().to_string();
@@ -89,6 +101,13 @@ impl Experiment {
         inferred.check_plays(&file)?;
         notes.extend(inferred.suggest(&file, &mut settings, |name, _| own.is_none() || !name.starts_with("env."))?);
 
+        if self.env.is_none() && !given.has("env.id") {
+            python::check_may_import(
+                &settings.peek::<String>("env.id")?.unwrap_or_default(),
+                Path::new(&origin),
+                folder,
+            )?;
+        }
         let environment = self.registry.envs.take(&mut settings)?;
         let build = self.registry.agents.for_file(file, &mut settings, &self.registry.torsos)?;
         let config = environment.take_evaluation(&mut settings)?;

@@ -12,10 +12,12 @@ use std::sync::{Arc, Mutex};
 pub use evaluating::EvaluationPlan;
 pub use loading::load;
 use rlburn_core::{Error, Ranks, Result};
+use rlburn_gym::internal::Source;
 use rlburn_runners::{Flow, Logger, Row, Stop};
 use serde::Serialize;
 pub use training::{Destination, Trained};
 
+use crate::environment::python::{HANDED_OVER, PythonEnvs};
 use crate::machine::Machine;
 use crate::recipe::Recipe;
 use crate::run::{Hooks, SharedLogger};
@@ -157,6 +159,20 @@ impl Experiment {
     ) -> Self {
         let env = env.map(String::from);
         Self { registry: registry.clone(), base, env, changes, machine: Some(machine.clone()), hooks: Hooks::default() }
+    }
+
+    /// Names an environment that a Python program has handed over.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn python_env(mut self, source: Source) -> Self {
+        self.registry.envs.python = PythonEnvs::handing_over(source);
+        self.env(HANDED_OVER)
+    }
+
+    /// The same, with any function that the run in `folder` made its environments with.
+    fn with_function_of(&self, folder: &Path) -> Result<Self> {
+        let mut experiment = self.clone();
+        experiment.registry.envs.python.adopt_function(folder).map(|()| experiment)
     }
 
     /// All that was given, and what to tell the user about it.

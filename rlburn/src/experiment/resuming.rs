@@ -8,16 +8,19 @@ use toml::{Table, Value};
 
 use super::Experiment;
 use crate::Registry;
-use crate::recipe::{HOUSEKEEPING, Recipe};
+use crate::recipe::{HOUSEKEEPING, Recipe, TIMEOUT};
 use crate::settings::{Settings, by_name};
 
 impl Experiment {
     /// Goes on with the run in `folder` from its newest whole checkpoint, with the settings that it had.
     ///
-    /// A larger `run.steps` extends it. Its workers, its loggers and how often it saves may be set anew too.
-    /// Any other setting that was given must be as it was.
+    /// A larger `run.steps` extends it. Its workers and their time limit, its loggers and how often it saves may be set
+    /// anew too. Any other setting that was given must be as it was.
     pub fn resume(&self, folder: impl AsRef<Path>) -> Result<Outcome> {
-        let path = folder.as_ref();
+        self.with_function_of(folder.as_ref())?.resume_in(folder.as_ref())
+    }
+
+    fn resume_in(&self, path: &Path) -> Result<Outcome> {
         let machine = self.machine()?;
         let mut folder = RunFolder::shared(&machine.ranks, || RunFolder::open(path))?;
         let mut settings = settings_of(&self.registry, &folder)?;
@@ -92,7 +95,7 @@ fn settings_of(registry: &Registry, folder: &RunFolder) -> Result<Settings> {
     for name in before.keys().chain(now.keys().filter(|name| !before.contains_key(*name))) {
         let now = now.get(name);
         let before = before.get(name);
-        if now != before && !(name == "run.steps" && is_extension) {
+        if now != before && name != TIMEOUT && !(name == "run.steps" && is_extension) {
             edits.push(format!("`{name}` was {} and is {}", show(before), show(now)));
         }
     }

@@ -53,7 +53,10 @@ impl Experiment {
         })?;
         folder.save_config(&recipe.resolved.to_string())?;
         match self.prepare(&recipe, &machine, folder.path()) {
-            Ok(ready) => ready.train(folder, &[&notes, &recipe.notes, recipe.notes_of_start()].concat()),
+            Ok(ready) => {
+                self.registry.envs.python.save_function(folder.path())?;
+                ready.train(folder, &[&notes, &recipe.notes, recipe.notes_of_start()].concat())
+            }
             Err(refusal) => folder.discard().and(Err(refusal)),
         }
     }

@@ -63,6 +63,8 @@ impl Recipe {
     fn take(registry: &Registry, settings: &mut Settings) -> Result<Self> {
         let run = settings.take("run", RunConfig::default())?;
         let environment = registry.envs.take(settings)?;
+        settings.choose_sections(&environment.spec);
+        environment.fit_to_vector(settings, &run)?;
         let compose = registry.algorithms.take(settings, &environment.spec, &registry.torsos)?;
         let eval = environment.take_evaluation(settings)?;
         settings.take("load", LoadConfig::default())?;
@@ -88,7 +90,7 @@ impl Recipe {
 
     fn compose(&self, run: &RunConfig, environment: &Environment, machine: &Machine) -> Result<Box<dyn Run>> {
         let is_compressed = self.resolved.get("replay").and_then(|replay| replay.get("compress")) == Some(&true.into());
-        let preview = is_compressed.then_some(&self.environment);
+        let preview = (is_compressed && !self.environment.is_vector()).then_some(&self.environment);
         (self.compose)(&Stage { run, eval: &self.eval, environment, preview, start: self.start.as_ref(), machine })
     }
 
@@ -104,9 +106,12 @@ impl Recipe {
     }
 }
 
+/// How long a Python worker may be silent.
+pub(crate) const TIMEOUT: &str = "env.timeout_seconds";
+
 /// The settings that change no result, but for A3C's number of workers.
-pub(crate) const HOUSEKEEPING: [&str; 5] =
-    ["algo.cuda_graph", "sampler.workers", "eval.workers", "run.checkpoint_every", "run.checkpoint_minutes"];
+pub(crate) const HOUSEKEEPING: [&str; 6] =
+    [TIMEOUT, "algo.cuda_graph", "sampler.workers", "eval.workers", "run.checkpoint_every", "run.checkpoint_minutes"];
 
 /// The `resolved` settings that decide a run's results, each by its `table.key`.
 pub fn deciding(resolved: &Table) -> Table {
@@ -134,8 +139,13 @@ mod tests {
         let resolve = |text: &str| {
             Recipe::resolve(&registry, Settings::parse(text, "file")?).map(|recipe| recipe.resolved.to_string())
         };
-        let small: Vec<&str> =
-            registry.presets.all().iter().map(|(_, toml)| *toml).filter(|toml| !toml.contains("atari:")).collect();
+        let small: Vec<&str> = registry
+            .presets
+            .all()
+            .iter()
+            .map(|(_, toml)| *toml)
+            .filter(|toml| !toml.contains("atari:") && !toml.contains("gym:"))
+            .collect();
         for _ in 0..2000 {
             let mut text: Vec<char> = small.choose(&mut rng).unwrap().chars().collect();
             let place = rng.random_range(0..text.len() - 3);

@@ -1,13 +1,17 @@
 //! Settings as a user gives them, in TOML and on the command line, on their way into each part's struct.
 
+mod kwargs;
+mod sections;
 mod text;
 mod values;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub(crate) use kwargs::keyword;
 use rlburn_core::settings::to_table;
 use rlburn_core::{Error, Result};
+use rlburn_runners::RunConfig;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use text::{read_settings_text, read_text};
@@ -139,9 +143,11 @@ impl Settings {
 
     /// Gives a value, in place of any earlier one.
     pub fn set(&mut self, name: &str, value: impl Into<Value>, origin: &str) {
-        self.remove(|given| given == name);
-        let value = values::whole_numbers(value.into());
-        self.given.push(Given { name: name.into(), value, origin: origin.into(), source: Source::User });
+        for (name, value) in spread(name, value.into()) {
+            self.remove(|given| given == name);
+            let value = if keyword(&name).is_some() { value } else { values::whole_numbers(value) };
+            self.given.push(Given { name, value, origin: origin.into(), source: Source::User });
+        }
     }
 
     /// Gives the value of a flag, if it was used.
@@ -159,11 +165,18 @@ impl Settings {
 
     /// Gives the value of each `table.key=value`.
     pub fn assign(&mut self, assignments: &[String]) -> Result<()> {
+        self.assign_from(assignments, "--set")
+    }
+
+    /// As `assign`, where errors call the assignments `origin`.
+    pub fn assign_from(&mut self, assignments: &[String], origin: &str) -> Result<()> {
         for assignment in assignments {
             let malformed =
                 || Error::Invalid(format!("--set needs the form table.key=value, but was given `{assignment}`"));
             let (name, value) = assignment.split_once('=').ok_or_else(malformed)?;
-            self.set(name.trim(), values::parse(value), "--set");
+            let name = name.trim();
+            let value = if keyword(name).is_some() { kwargs::parse(name, value)? } else { values::parse(value) };
+            self.set(name, value, origin);
         }
         Ok(())
     }
@@ -205,7 +218,7 @@ impl Settings {
         for key in keys.keys() {
             let name = format!("{table}.{key}");
             // One at a time, so that it is known which is at fault.
-            if let Some(given) = self.given.iter().find(|given| given.name == name) {
+            if let Some(given) = self.take_given(&name)? {
                 settings = given.read(|value| {
                     values.insert(key.clone(), value);
                     values.clone().try_into()
@@ -220,6 +233,27 @@ impl Settings {
         Ok(settings)
     }
 
+    /// What was given for a setting, as its part reads it: a schedule's percentages are steps, and keywords one table.
+    fn take_given(&mut self, name: &str) -> Result<Option<Given>> {
+        let mut found = self.given.iter().find(|given| given.name == name).cloned();
+        if let Some(given) = found.as_mut().filter(|given| given.value.is_array()) {
+            values::resolve_percentages(
+                &mut given.value,
+                self.peek("run.steps")?.unwrap_or(RunConfig::default().steps),
+            );
+        }
+        if name != kwargs::NAME || found.is_some() {
+            return Ok(found);
+        }
+        let mut table = Table::new();
+        for given in self.given.iter().filter(|given| keyword(&given.name).is_some()) {
+            kwargs::insert(&mut table, &given.name, given.value.clone())?;
+            self.known.push(given.name.clone());
+            found = Some(Given { name: name.into(), value: table.clone().into(), ..given.clone() });
+        }
+        Ok(found)
+    }
+
     /// As `take`, for a single setting.
     pub fn take_one<T: Serialize + DeserializeOwned>(&mut self, table: &str, key: &str, default: T) -> Result<T> {
         let taken = self.take(table, BTreeMap::from([(key.to_string(), default)]))?.into_values().next();
@@ -231,6 +265,13 @@ impl Settings {
         self.known.push(format!("{table}.{key}"));
         if let Value::Table(table) = self.resolved.entry(table).or_insert(Table::new().into()) {
             table.insert(key.into(), value.into());
+        }
+    }
+
+    /// Leaves out of the resolved settings one that another stands in for.
+    pub(crate) fn unresolve(&mut self, table: &str, key: &str) {
+        if let Some(Value::Table(table)) = self.resolved.get_mut(table) {
+            table.retain(|own, _| own != key);
         }
     }
 
@@ -302,7 +343,17 @@ pub fn by_name(tables: &Table) -> Table {
         }
         value => vec![(table.clone(), value.clone())],
     };
-    tables.iter().flat_map(of_table).collect()
+    tables.iter().flat_map(of_table).flat_map(|(name, value): (String, Value)| spread(&name, value)).collect()
+}
+
+/// The one setting `name` or, if that is a table of further settings, each of those.
+fn spread(name: &str, value: Value) -> Vec<(String, Value)> {
+    match value {
+        Value::Table(table) if name == kwargs::NAME || sections::is_table_in_section(name) => {
+            table.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)).collect()
+        }
+        value => vec![(name.into(), value)],
+    }
 }
 
 #[cfg(test)]

@@ -22,6 +22,17 @@ pub(crate) fn whole_numbers(value: Value) -> Value {
     }
 }
 
+/// Turns each point of a schedule such as `["10%", 0.05]` into one at that share of a run's `steps`.
+pub(super) fn resolve_percentages(schedule: &mut Value, steps: u64) {
+    let points = schedule.as_array_mut().into_iter().flatten().filter_map(Value::as_array_mut);
+    for step in points.filter(|point| point.len() == 2).map(|point| &mut point[0]) {
+        let percent = step.as_str().and_then(|text| text.strip_suffix('%')?.trim().parse::<f64>().ok());
+        if let Some(percent @ 0.0..=1e6) = percent {
+            *step = Value::Integer((percent * steps.max(1) as f64 / 100.0).ceil() as i64);
+        }
+    }
+}
+
 /// What `value` may stand for, the most literal first: text may be in Python's spelling, and a lone value a list of
 /// one.
 pub(crate) fn readings(value: &Value) -> impl Iterator<Item = Value> {
@@ -31,7 +42,7 @@ pub(crate) fn readings(value: &Value) -> impl Iterator<Item = Value> {
 }
 
 /// Reads what Python allows and TOML does not, such as `True`, `.99`, `3.e-4` and `(64, 64)`.
-fn from_python(text: &str) -> Option<Value> {
+pub(super) fn from_python(text: &str) -> Option<Value> {
     const PUNCTUATION: [char; 3] = ['[', ']', ','];
     let text = text.replace('(', "[").replace(')', "]").to_lowercase();
     let mut toml = String::new();

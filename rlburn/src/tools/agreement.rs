@@ -3,6 +3,7 @@
 use rlburn_core::{Result, StateReader, StateWriter};
 
 use crate::Registry;
+use crate::environment::python::is_python;
 use crate::machine::Machine;
 use crate::presets::can_run;
 use crate::recipe::Recipe;
@@ -83,6 +84,10 @@ pub fn compare_with_cpu(
 ) -> Result<Agreement> {
     let mut settings = registry.presets.settings(preset)?;
     settings.offer(SHORT)?;
+    // A check needs no Python.
+    if settings.peek::<String>("env.id")?.is_none_or(|id| is_python(&id)) {
+        settings.set("env.id", "cartpole", "the check");
+    }
     settings.assign(&Vec::from_iter(variation.split_whitespace().map(Into::into)))?;
     settings.overlay(changes);
     let pace = one_update_per_batch(&Recipe::resolve(registry, settings.clone())?);

@@ -6,14 +6,14 @@ use rand::RngExt;
 use rlburn_algos::{Algorithm, DqnConfig, Minibatch, Sampled, TargetPolicy};
 use rlburn_core::{End, Error, Result, Seed, Space};
 use rlburn_replay::{Batch, Dataset, LoggedColumns};
-use rlburn_samplers::{BatchSampler, RandomPolicy, Sampler, SamplerConfig};
+use rlburn_samplers::{RandomPolicy, Sampler, SamplerConfig};
 
 use super::judgement::Fitting;
 use crate::Registry;
 use crate::agent_kinds::{self, Defaults};
 use crate::algorithms::off_policy::SharedDefaults;
 use crate::machine::Machine;
-use crate::presets::{self, WORKLOADS};
+use crate::presets::{self, Presets, WORKLOADS};
 use crate::recipe::Recipe;
 use crate::settings::Settings;
 
@@ -45,6 +45,10 @@ pub fn time_workload(
 ) -> Result<Timing> {
     let (name, toml) = presets::workload(name)?;
     let mut settings = Settings::preset(toml, &format!("workload {name}"))?;
+    if name == "ppo-gym" {
+        let workload = std::mem::replace(&mut settings, Presets::default().settings("ppo")?);
+        settings.overlay(&workload);
+    }
     settings.overlay(changes);
     let timer = Timer { seconds, machine };
     let mut notes = Vec::new();
@@ -67,11 +71,6 @@ pub fn time_workload(
         _ => (train(&recipe()?, timer)?, "steps/s"),
     };
     Ok(Timing { name, rate, unit, notes })
-}
-
-fn sampler(recipe: &Recipe, config: &SamplerConfig) -> Result<BatchSampler> {
-    let environment = &recipe.environment;
-    config.init(|_| environment.make(), recipe.seed())
 }
 
 #[derive(Clone, Copy)]
@@ -124,7 +123,8 @@ fn update(registry: &Registry, recipe: &Recipe, settings: &mut Settings, timer: 
 }
 
 fn emulate(recipe: &Recipe, settings: &mut Settings, timer: Timer<'_>) -> Result<f64> {
-    let mut sampler = sampler(recipe, &settings.take("sampler", SamplerConfig::default())?)?;
+    let mut sampler =
+        recipe.environment.sampler(&settings.take("sampler", SamplerConfig::default())?, recipe.seed())?;
     let mut policy = RandomPolicy::new(sampler.spec(), recipe.seed());
     let mut samples = sampler.samples(&policy);
     timer.rate(|| sampler.collect(&mut policy, 0, &mut samples).map(|()| samples.steps() as u64))
@@ -132,7 +132,7 @@ fn emulate(recipe: &Recipe, settings: &mut Settings, timer: Timer<'_>) -> Result
 
 fn replay(recipe: &Recipe, settings: &mut Settings, timer: Timer<'_>, notes: &mut Vec<String>) -> Result<f64> {
     let shared = SharedDefaults::default().take(settings, &[])?;
-    let mut sampler = sampler(recipe, &shared.sampler)?;
+    let mut sampler = recipe.environment.sampler(&shared.sampler, recipe.seed())?;
     let mut policy = RandomPolicy::new(sampler.spec(), recipe.seed());
     let mut replay = shared.replay(sampler.spec(), recipe.seed())?;
     let mut samples = sampler.samples(&policy);

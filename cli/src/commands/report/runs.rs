@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rlburn::Registry;
 use rlburn::core::{Error, Result, Summary};
-use rlburn::internal::{Recipe, Settings, deciding, read_settings_text};
+use rlburn::internal::{Recipe, Settings, deciding, is_python, read_settings_text};
 use rlburn::models::WeightsFile;
 use rlburn::runners::{RunFolder, RunState};
 use serde_json::Value;
@@ -93,10 +93,15 @@ fn fill_in_defaults(runs: &mut [Run], registry: &Registry) {
         let kind = (run.env.clone(), run.settings.get("algo.name").cloned());
         let defaults: &BTreeMap<_, _> = by_kind.entry(kind).or_insert_with_key(|(env, algorithm)| {
             let mut settings = Settings::default();
-            settings.set("env.id", env.as_str(), "a run");
+            // Reading a run starts no Python, and imports nothing.
+            let stand_in = is_python(env).then_some("cartpole");
+            settings.set("env.id", stand_in.unwrap_or(env), "a run");
             settings.set_flag("algo.name", algorithm.as_deref(), "a run");
             // A run of another program's may have parts that this one lacks.
-            Recipe::resolve(registry, settings).map(|recipe| as_texts(&recipe.resolved)).unwrap_or_default()
+            let mut defaults =
+                Recipe::resolve(registry, settings).map(|own| as_texts(&own.resolved)).unwrap_or_default();
+            defaults.retain(|name, _| stand_in.is_none() || !name.starts_with("env."));
+            defaults
         });
         for (name, value) in defaults.iter().filter(|(name, _)| !["env.id", "run.seed"].contains(&name.as_str())) {
             run.settings.entry(name.clone()).or_insert_with(|| value.clone());

@@ -7,6 +7,7 @@ mod runs;
 mod slurm;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use claim::Claim;
 use rlburn::Registry;
@@ -19,7 +20,7 @@ use super::{Answer, within_threads};
 use crate::arguments::Sweep;
 use crate::say;
 
-pub(super) fn run(arguments: &Sweep, registry: &Registry) -> Result<Answer> {
+pub(super) fn run(arguments: &Sweep, registry: &Registry, program: &Path) -> Result<Answer> {
     let out = &arguments.out;
     if out.is_file() || RunFolder::config_path(out).exists() {
         return Err(Error::Invalid(format!(
@@ -50,11 +51,10 @@ pub(super) fn run(arguments: &Sweep, registry: &Registry) -> Result<Answer> {
         return Ok(answer(&runs));
     }
     check_settings(&runs, arguments, registry)?;
-    let program = std::env::current_exe().map_err(Error::file("this program".as_ref()))?;
     if arguments.dry_run {
         let mut answer = answer(&runs);
         if arguments.slurm && !unfinished(&runs).is_empty() {
-            let scripts = slurm::scripts(&unfinished(&runs), &program, arguments)?;
+            let scripts = slurm::scripts(&unfinished(&runs), program, arguments)?;
             answer.text = scripts.join("\n");
             answer.json["script"] = scripts[0].as_str().into();
             answer.json["scripts"] = scripts.into();
@@ -70,7 +70,7 @@ pub(super) fn run(arguments: &Sweep, registry: &Registry) -> Result<Answer> {
         Ok(answer(&runs))
     } else if arguments.slurm {
         let mut answer = answer(&runs);
-        let jobs = slurm::submit(&slurm::scripts(&left, &program, arguments)?, arguments)?;
+        let jobs = slurm::submit(&slurm::scripts(&left, program, arguments)?, arguments)?;
         answer.text =
             format!("submitted {} of {} runs as job {}; --status shows them", left.len(), runs.len(), jobs.join(", "));
         answer.json["job"] = jobs[0].as_str().into();
@@ -78,7 +78,7 @@ pub(super) fn run(arguments: &Sweep, registry: &Registry) -> Result<Answer> {
         Ok(answer)
     } else {
         let stop = Stop::on_signals()?;
-        local::run(left, registry, &program, arguments, &claim, &stop)?;
+        local::run(left, registry, program, arguments, &claim, &stop)?;
         let is_whole = unfinished(&runs).is_empty();
         Ok(Answer { exit_status: if is_whole { 0 } else { stop.exit_status().max(1) }, ..answer(&runs) })
     }

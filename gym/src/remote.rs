@@ -1,0 +1,151 @@
+//! An environment that is in Python, and how its state is saved: as a pickle, and as the calls that led to it.
+
+use std::sync::Arc;
+
+use crc32c::crc32c_append;
+use rand::RngExt;
+use rlburn_core::{Error, Result, Rng, StateReader, StateWriter, Stateful};
+use serde::{Deserialize, Serialize};
+
+use crate::pool::{Address, Pool};
+use crate::protocol::Method;
+
+/// A history that grows past this is dropped.
+const MAX_HISTORY_BYTES: usize = 1 << 24;
+
+/// What a resumed run says that its checkpoint lacks.
+const LACKING: &str = "the state of a Python environment, which could be neither unpickled nor replayed";
+
+/// An environment, or a vector environment. It is made at its first reset.
+pub(crate) struct Remote {
+    pool: Arc<Pool>,
+    address: Address,
+    past: PastV1,
+    /// The action of a step that has begun.
+    pending: Option<Vec<u8>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct PastV1 {
+    /// The seed that it was made with, once it has been.
+    made_with: Option<u32>,
+    history: Option<HistoryV1>,
+}
+
+/// Every call since it was last seeded, and a checksum of the replies.
+#[derive(Default, Serialize, Deserialize)]
+struct HistoryV1 {
+    calls: Vec<(Method, Vec<u8>)>,
+    checksum: u32,
+    bytes: usize,
+}
+
+impl Remote {
+    pub(crate) fn new(pool: Arc<Pool>, index: usize) -> Self {
+        Self { address: pool.add(index), pool, past: PastV1::default(), pending: None }
+    }
+
+    pub(crate) fn is_made(&self) -> bool {
+        self.past.made_with.is_some()
+    }
+
+    /// How many calls a replay would take, if there can be one.
+    pub(crate) fn history_len(&self) -> Option<usize> {
+        self.past.history.as_ref().map(|history| history.calls.len())
+    }
+
+    /// Resets each environment with a seed from its own stream.
+    pub(crate) fn reset_with_seeds(&mut self, rngs: &mut [Rng]) -> Result<Vec<u8>> {
+        // Simulators in C take a seed as an `int`.
+        let seeds: Vec<u32> = rngs.iter_mut().map(|rng| rng.random_range(0..1 << 31)).collect();
+        if !self.is_made() {
+            self.call(Method::Make, &seeds[0].to_le_bytes())?;
+            self.past.made_with = Some(seeds[0]);
+        }
+        self.past.history = Some(HistoryV1::default());
+        self.call_and_note(Method::Reset, seeds.into_iter().flat_map(u32::to_le_bytes).collect())
+    }
+
+    /// Resets it, and its own random stream goes on.
+    pub(crate) fn reset(&mut self) -> Result<Vec<u8>> {
+        self.call_and_note(Method::Reset, Vec::new())
+    }
+
+    pub(crate) fn begin_step(&mut self, action: &[u8]) {
+        if self.is_made() && self.pending.is_none() {
+            self.pool.begin(self.address, Method::Step, action);
+            self.pending = Some(action.to_vec());
+        }
+    }
+
+    pub(crate) fn step(&mut self, action: &[u8]) -> Result<Vec<u8>> {
+        if !self.is_made() {
+            return Err(Error::Invalid("it must be reset before its first step".into()));
+        }
+        let Some(action) = self.pending.take_if(|begun| begun == action) else {
+            return self.call_and_note(Method::Step, action.to_vec());
+        };
+        let reply = self.pool.finish(self.address)?;
+        self.note(Method::Step, action, &reply);
+        Ok(reply)
+    }
+
+    pub(crate) fn call(&self, method: Method, argument: &[u8]) -> Result<Vec<u8>> {
+        if self.pending.is_some() {
+            return Err(Error::Failed("it is in the middle of another step".into()));
+        }
+        self.pool.call(self.address, method, argument)
+    }
+
+    fn call_and_note(&mut self, method: Method, argument: Vec<u8>) -> Result<Vec<u8>> {
+        let reply = self.call(method, &argument)?;
+        self.note(method, argument, &reply);
+        Ok(reply)
+    }
+
+    fn note(&mut self, method: Method, argument: Vec<u8>, reply: &[u8]) {
+        let Some(history) = &mut self.past.history else { return };
+        history.checksum = crc32c_append(history.checksum, reply);
+        history.bytes += size_of::<(Method, Vec<u8>)>() + argument.len();
+        history.calls.push((method, argument));
+        if history.bytes > MAX_HISTORY_BYTES {
+            self.past.history = None;
+        }
+    }
+
+    /// Makes it anew, and repeats its history. Says whether it gave all that it gave the first time.
+    fn replay(&self) -> bool {
+        let PastV1 { made_with: Some(seed), history: Some(history) } = &self.past else { return false };
+        let repeat = |checksum, (method, argument): &(Method, Vec<u8>)| {
+            self.call(*method, argument).map(|reply| crc32c_append(checksum, &reply))
+        };
+        let made = self.call(Method::Make, &seed.to_le_bytes());
+        made.and_then(|_| history.calls.iter().try_fold(0, repeat)).is_ok_and(|checksum| checksum == history.checksum)
+    }
+}
+
+impl Stateful for Remote {
+    fn save(&self, state: &mut StateWriter) -> Result<()> {
+        state.section("gym", 1)?;
+        state.value(&self.past)?;
+        state.bytes(&if self.is_made() { self.call(Method::Pickle, &[])? } else { Vec::new() })
+    }
+
+    fn restore(&mut self, state: &mut StateReader) -> Result<()> {
+        state.section("gym", 1)?;
+        self.past = state.value()?;
+        let unpickle = |pickle| self.call(Method::Unpickle, pickle).is_ok();
+        let is_restored = match &state.bytes()?[..] {
+            _ if !self.is_made() => true,
+            [] => self.replay(),
+            [0, whole @ ..] => unpickle(whole) || self.replay(),
+            // A replay is checked, whereas such a pickle can only be trusted.
+            [_, selective @ ..] => self.replay() || unpickle(selective),
+        };
+        if !is_restored {
+            self.past = PastV1::default();
+            state.decline(LACKING);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! The Python thread that called. It waits without the GIL, and runs all Python code that the work asks for.
+//!
+//! Only that thread is told of signals, and MLflow's runs and OpenGL's contexts belong to the thread that made them.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::Duration;
+
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use rlburn::gym::internal::Link;
+use rlburn::runners::Stop;
+use rlburn::{Error, Result};
+
+use crate::errors::exception;
+
+/// The time between two looks for a signal.
+const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
+
+enum Message {
+    Call(Box<dyn FnOnce(Python<'_>) -> PyResult<()> + Send>),
+    /// The work has returned.
+    Done,
+}
+
+/// How other threads reach the calling one.
+#[derive(Clone)]
+pub(crate) struct Host(Sender<Message>);
+
+impl Host {
+    /// Has the calling thread run `call`, and waits for that. An exception stops the work, and is raised when it ends.
+    pub(crate) fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(Python<'_>) -> PyResult<T> + Send + 'static,
+    ) -> Option<T> {
+        let (sender, receiver) = mpsc::channel();
+        self.0.send(Message::Call(Box::new(move |py| call(py).map(|result| drop(sender.send(result)))))).ok()?;
+        receiver.recv().ok()
+    }
+}
+
+/// Runs `work` on so many `threads`, or with 0 on all, and serves it meanwhile. An exception requests `stop`.
+pub(crate) fn run<T: Send + 'static>(
+    py: Python<'_>,
+    threads: usize,
+    stop: &Stop,
+    work: impl FnOnce(Host) -> Result<T> + Send + 'static,
+) -> PyResult<T> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    let pool = pool.map_err(|cause| PyRuntimeError::new_err(format!("cannot start the threads: {cause}")))?;
+    let (sender, receiver) = mpsc::channel();
+    let worker = thread::Builder::new().spawn(move || {
+        let result = pool.install(|| work(Host(sender.clone())));
+        // Nobody listens after a second Ctrl-C.
+        let _ = sender.send(Message::Done);
+        result
+    })?;
+    serve(py, receiver, stop)?;
+    py.detach(|| worker.join()).unwrap_or_else(|panic| Err(Error::panic(&*panic))).map_err(exception)
+}
+
+/// Gives the first exception once the work has ended. One that a signal raises after a stop was requested ends the wait.
+fn serve(py: Python<'_>, mut receiver: Receiver<Message>, stop: &Stop) -> PyResult<()> {
+    let mut outcome = Ok(());
+    loop {
+        let waiting = &mut receiver;
+        let called = match py.detach(move || waiting.recv_timeout(SIGNAL_PERIOD)) {
+            Ok(Message::Call(call)) => call(py),
+            Err(RecvTimeoutError::Timeout) => Ok(()),
+            Ok(Message::Done) | Err(RecvTimeoutError::Disconnected) => return outcome,
+        };
+        let signalled = match py.check_signals() {
+            Err(impatience) if stop.is_requested() => return Err(impatience),
+            signalled => signalled,
+        };
+        outcome = outcome.and(called).and(signalled);
+        if outcome.is_err() {
+            stop.request();
+        }
+    }
+}
+
+/// A link to a `Server` in this process, by its method `answer`.
+pub(crate) struct LocalLink {
+    host: Host,
+    answer: Arc<Py<PyAny>>,
+    message: Vec<u8>,
+}
+
+impl LocalLink {
+    pub(crate) fn new(host: Host, answer: Arc<Py<PyAny>>) -> Self {
+        Self { host, answer, message: Vec::new() }
+    }
+}
+
+impl Link for LocalLink {
+    fn send(&mut self, message: &[u8]) -> Result<()> {
+        self.message = message.to_vec();
+        Ok(())
+    }
+
+    fn receive(&mut self) -> Result<Vec<u8>> {
+        let answer = self.answer.clone();
+        let message = std::mem::take(&mut self.message);
+        let call = move |py: Python<'_>| Ok(answer.bind(py).call1((message,))?.cast::<PyBytes>()?.as_bytes().to_vec());
+        self.host.call(call).ok_or_else(|| Error::Failed("Python was interrupted".into()))
+    }
+}
