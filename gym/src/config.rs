@@ -12,7 +12,7 @@ use crate::pool::Pool;
 use crate::protocol::{Description, Method, Request};
 use crate::record::Record;
 use crate::remote::Remote;
-use crate::source::Source;
+use crate::source::{Maker, Source};
 use crate::vector::GymVector;
 
 settings! {
@@ -35,7 +35,7 @@ impl GymConfig {
     /// Checks the settings, and has Python make and reset one environment, to find its spaces. `id` is what
     /// `gymnasium.make` takes: `ID`, or `module:ID` if a module must be imported to register it.
     pub fn init(&self, id: &str) -> Result<Gym> {
-        self.init_from(&Source::Id(id.into()))
+        self.init_from(&Source { maker: Maker::Id(id.into()), python: None })
     }
 
     /// As `init`. Environments that have no id are called `python:NAME`.
@@ -43,7 +43,7 @@ impl GymConfig {
     pub fn init_from(&self, source: &Source) -> Result<Gym> {
         within("env.frame_stack", self.frame_stack, 1..=64)?;
         within("env.timeout_seconds", self.timeout_seconds, 0.001..=1e9)?;
-        let id = if let Source::Id(id) = source { Some(format!("gym:{id}")) } else { None };
+        let id = source.id().map(|id| format!("gym:{id}"));
         let named = |error: Error| {
             let message = format!("{}: {error}", id.as_deref().unwrap_or("the environment"));
             if error.is_mistake() { Error::Invalid(message) } else { Error::Failed(message) }
@@ -67,10 +67,9 @@ impl GymConfig {
 
     fn pool(&self, source: &Source, layout: Option<&Layout>, renders: bool, workers: usize) -> Pool {
         let Self { kwargs, metrics, action_mask, .. } = self;
-        let id = if let Source::Id(id) = source { Some(id.as_str()) } else { None };
-        let request = Request { id, kwargs, metrics, action_mask: *action_mask, renders, layout };
+        let request = Request { id: source.id(), kwargs, metrics, action_mask: *action_mask, renders, layout };
         let mut request = format!("{}\n", serde_json::json!(request)).into_bytes();
-        if let Source::Function(pickle) = source {
+        if let Maker::Function(pickle) = &source.maker {
             request.extend_from_slice(pickle);
         }
         Pool::new(source.clone(), request, Duration::from_secs_f64(self.timeout_seconds), workers)
@@ -111,7 +110,7 @@ impl Gym {
     /// The vector environment, if its source is one.
     #[doc(hidden)]
     pub fn vector(&self) -> Option<GymVector> {
-        let Source::Vector(_) = self.source else { return None };
+        let Maker::Vector(_) = self.source.maker else { return None };
         let GymEnv { spec, remote, record, .. } = self.workers(1).env(0);
         Some(GymVector { spec, remote, records: vec![record; self.envs], awaits_reset: vec![false; self.envs] })
     }

@@ -36,6 +36,6 @@ pub use env::GymEnv;
 pub mod internal {
     pub use crate::layout::layout_of;
     pub use crate::link::Link;
-    pub use crate::source::Source;
+    pub use crate::source::{Maker, Source};
     pub use crate::vector::GymVector;
 }

@@ -5,6 +5,7 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -49,11 +50,11 @@ pub(crate) struct Process {
 
 impl Process {
     /// Starts worker number `index`, which may be silent for up to `timeout`.
-    pub(crate) fn start(index: usize, timeout: Duration) -> Result<Self> {
+    pub(crate) fn start(program: &Path, index: usize, timeout: Duration) -> Result<Self> {
         let failed = |cause| Error::Failed(format!("cannot start a Python worker: {cause}"));
         let (socket, theirs) = UnixStream::pair().map_err(failed)?;
         let watchdog = Watchdog::start().map_err(failed)?;
-        let python = start_python(theirs, &watchdog)?;
+        let python = start_python(program, theirs, &watchdog)?;
         let name = format!("Python worker {index} (process {})", python.id());
         let socket = BufReader::with_capacity(1 << 16, socket);
         let mut process = Self { name, socket, timeout, python, is_busy: true, _watchdog: watchdog };
@@ -138,9 +139,8 @@ impl Drop for Process {
     }
 }
 
-fn start_python(socket: UnixStream, watchdog: &Watchdog) -> Result<Child> {
-    let program = env::var_os("RLBURN_PYTHON").filter(|name| !name.is_empty()).unwrap_or("python3".into());
-    let mut command = Command::new(&program);
+fn start_python(program: &Path, socket: UnixStream, watchdog: &Watchdog) -> Result<Child> {
+    let mut command = Command::new(program);
     // What an environment prints goes to standard error, so standard output stays the caller's.
     command.args(["-u", "-c", BOOT]).stdin(OwnedFd::from(socket)).stdout(stderr());
     // Unless the user chose otherwise, a set of strings has one order in every worker, and a worker has one thread.

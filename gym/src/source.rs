@@ -1,5 +1,6 @@
 //! Where environments come from.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,9 +8,18 @@ use rlburn_core::Result;
 
 use crate::link::Link;
 
+/// What makes environments, and in which Python.
+#[derive(Clone)]
+pub struct Source {
+    /// What makes them.
+    pub maker: Maker,
+    /// The workers' interpreter, if `RLBURN_PYTHON` names none. By default it is the `python3` on the path.
+    pub python: Option<PathBuf>,
+}
+
 /// What makes environments.
 #[derive(Clone)]
-pub enum Source {
+pub enum Maker {
     /// `gymnasium.make`, with `ID` or `module:ID`.
     Id(String),
     /// A Python function, pickled as `worker/making.py` describes.
@@ -19,13 +29,19 @@ pub enum Source {
 }
 
 impl Source {
+    pub(crate) fn id(&self) -> Option<&str> {
+        if let Maker::Id(id) = &self.maker { Some(id) } else { None }
+    }
+
     /// Starts worker number `index`, which may be silent for up to `timeout`.
     #[cfg_attr(not(unix), allow(unused_variables))]
     pub(crate) fn connect(&self, index: usize, timeout: Duration) -> Result<Box<dyn Link>> {
-        match self {
-            Self::Vector(connect) => Ok(connect()),
+        let named = std::env::var_os("RLBURN_PYTHON").filter(|name| !name.is_empty()).map(PathBuf::from);
+        let python = named.or(self.python.clone()).unwrap_or("python3".into());
+        match &self.maker {
+            Maker::Vector(connect) => Ok(connect()),
             #[cfg(unix)]
-            _ => Ok(Box::new(crate::process::Process::start(index, timeout)?)),
+            _ => Ok(Box::new(crate::process::Process::start(&python, index, timeout)?)),
             #[cfg(not(unix))]
             _ => Err(rlburn_core::Error::Invalid("Python workers need Linux or another Unix".into())),
         }

@@ -6,7 +6,7 @@ use crate::protocol::Bytes;
 use crate::record::Record;
 use crate::remote::Remote;
 
-/// The vector environment of a [`Source::Vector`](crate::internal::Source::Vector).
+/// The vector environment of a [`Maker::Vector`](crate::internal::Maker::Vector).
 ///
 /// A step's reply has, for each environment, its record, whether it has restarted (`u8`) and, if so, what it shows now.
 pub struct GymVector {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rlburn_core::{End, Policy, PolicyInput, PolicyOutput, Result, Seed};
 use rlburn_gym::GymConfig;
-use rlburn_gym::internal::{Link, Source};
+use rlburn_gym::internal::{Link, Maker, Source};
 use rlburn_samplers::{Sampler, SamplerConfig};
 
 const ENVS: usize = 3;
@@ -93,8 +93,8 @@ mod gymnasium {
         }
 
         for mode in ["NextStep", "SameStep", "Disabled"] {
-            let source = Source::Vector(Arc::new(|| Box::new(Pipes::to_vector(mode))));
-            let vector = config.init_from(&source).unwrap().vector().unwrap();
+            let maker = Maker::Vector(Arc::new(|| Box::new(Pipes::to_vector(mode))));
+            let vector = config.init_from(&Source { maker, python: None }).unwrap().vector().unwrap();
             assert!(transitions(sampler.init_vector(vector, Seed::new(5)).unwrap()) == single, "{mode}");
         }
     }

@@ -30,8 +30,8 @@ class Env:
     id: str | None = None
     # A pickled function, for worker processes.
     function: bytes | None = None
-    # Answers rlburn's messages, for a vector environment of this process.
-    answer: Callable[[bytes], bytes] | None = None
+    # Gives a new server of a vector environment in this process.
+    serve: Callable[[], Server] | None = None
 
 
 @contextmanager
@@ -44,7 +44,7 @@ def handed_over(env: "EnvLike | None") -> Iterator[Env]:
     elif hasattr(env, "single_observation_space") or isinstance(env, gymnasium.Env):
         vector = as_vector(env)
         with shielded_from_ctrl_c(vector):
-            yield Env(answer=Server(partial(Vector, vector)).answer)
+            yield Env(serve=partial(Server, partial(Vector, vector)))
     elif callable(env):
         yield from_function(env)
     else:

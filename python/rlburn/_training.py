@@ -1,6 +1,7 @@
 """Training, resuming and evaluating."""
 
 import statistics
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -126,6 +127,7 @@ class Options:
     verbose: bool
     on_row: Callable[[Row], bool] | None
     warn: Callable[[str], None]
+    python: str = sys.executable
 
 
 @contextmanager

@@ -7,20 +7,21 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rlburn::core::Ranks;
-use rlburn::gym::internal::Source;
+use rlburn::gym::internal::Maker;
 use rlburn::internal::{Destination, Machine, Settings};
 use rlburn::runners::{Console, Flow, Logger, Row, Stop};
 use rlburn::{Error, Registry, Result};
 
 use crate::errors::exception;
-use crate::host::{self, Host, LocalLink};
+use crate::host::{self, Host};
+use crate::local_link::LocalLink;
 
 /// What `rlburn._environments.Env` has, of which at most one is set.
 #[derive(FromPyObject)]
 struct Env {
     id: Option<String>,
     function: Option<Vec<u8>>,
-    answer: Option<Py<PyAny>>,
+    serve: Option<Py<PyAny>>,
 }
 
 /// What `rlburn._training.Options` has.
@@ -29,6 +30,7 @@ struct Options {
     env: Env,
     /// Each is `table.key=value`, as after `--set`.
     assignments: Vec<String>,
+    python: PathBuf,
     device: String,
     threads: usize,
     verbose: bool,
@@ -115,9 +117,7 @@ impl Options {
         changes.assign_from(&self.assignments, "`settings`")?;
         let mut experiment =
             rlburn::Experiment::from_arguments(&Registry::new(), base, self.env.id.as_deref(), changes, &machine);
-        if let Some(source) = self.env.source(&host) {
-            experiment = experiment.python_env(source);
-        }
+        experiment = experiment.in_python(self.python, self.env.maker(&host));
         if let Some(on_row) = self.on_row.map(Arc::new) {
             let host = host.clone();
             experiment = experiment.on_row(move |_, row| Ok(report(&host, on_row.clone(), row.clone())));
@@ -130,12 +130,12 @@ impl Options {
 }
 
 impl Env {
-    fn source(self, host: &Host) -> Option<Source> {
-        let Some(answer) = self.answer.map(Arc::new) else {
-            return self.function.map(|pickle| Source::Function(pickle.into()));
+    fn maker(self, host: &Host) -> Option<Maker> {
+        let Some(serve) = self.serve.map(Arc::new) else {
+            return self.function.map(|pickle| Maker::Function(pickle.into()));
         };
         let host = host.clone();
-        Some(Source::Vector(Arc::new(move || Box::new(LocalLink::new(host.clone(), answer.clone())))))
+        Some(Maker::Vector(Arc::new(move || Box::new(LocalLink::new(host.clone(), serve.clone())))))
     }
 }
 

@@ -2,15 +2,12 @@
 //!
 //! Only that thread is told of signals, and MLflow's runs and OpenGL's contexts belong to the thread that made them.
 
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
-use rlburn::gym::internal::Link;
 use rlburn::runners::Stop;
 use rlburn::{Error, Result};
 
@@ -79,32 +76,5 @@ fn serve(py: Python<'_>, mut receiver: Receiver<Message>, stop: &Stop) -> PyResu
         if outcome.is_err() {
             stop.request();
         }
-    }
-}
-
-/// A link to a `Server` in this process, by its method `answer`.
-pub(crate) struct LocalLink {
-    host: Host,
-    answer: Arc<Py<PyAny>>,
-    message: Vec<u8>,
-}
-
-impl LocalLink {
-    pub(crate) fn new(host: Host, answer: Arc<Py<PyAny>>) -> Self {
-        Self { host, answer, message: Vec::new() }
-    }
-}
-
-impl Link for LocalLink {
-    fn send(&mut self, message: &[u8]) -> Result<()> {
-        self.message = message.to_vec();
-        Ok(())
-    }
-
-    fn receive(&mut self) -> Result<Vec<u8>> {
-        let answer = self.answer.clone();
-        let message = std::mem::take(&mut self.message);
-        let call = move |py: Python<'_>| Ok(answer.bind(py).call1((message,))?.cast::<PyBytes>()?.as_bytes().to_vec());
-        self.host.call(call).ok_or_else(|| Error::Failed("Python was interrupted".into()))
     }
 }

@@ -4,6 +4,7 @@ mod actor;
 mod errors;
 mod experiment;
 mod host;
+mod local_link;
 
 use pyo3::prelude::*;
 

@@ -75,7 +75,7 @@ def test_masks_are_obeyed_and_metrics_logged(source, as_vector):
     rows = []
     settings = LEARNS | {"env.metrics": ["is_best"], "run.log_every": 1000}
     agent = rlburn.train("ppo", env, steps=8000, settings=settings, callback=rows.append, verbose=False)
-    assert rows[0]["env/is_bestAverage"] < rows[-1]["env/is_bestAverage"]
+    assert rows[0]["Env/is_bestAverage"] < rows[-1]["Env/is_bestAverage"]
     assert rlburn.evaluate(agent, env, episodes=40).metrics == {"is_best": 1}
 
     masks = np.int8([[1, 1, 0, 0], [1, 0, 1, 0]])

@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rlburn_core::{Error, Result};
-use rlburn_gym::internal::Source;
+use rlburn_gym::internal::{Maker, Source};
 use rlburn_gym::{Gym, GymConfig};
 use rlburn_runners::{RunFolder, write_whole};
 
@@ -53,14 +53,16 @@ pub(crate) fn check_may_import(id: &str, file: &Path, folder: Option<&Path>) -> 
 #[derive(Clone, Default)]
 pub(crate) struct PythonEnvs {
     /// What `python:NAME` stands for.
-    handed_over: Option<Source>,
+    handed_over: Option<Maker>,
+    /// The interpreter of the Python program that this is part of, if any.
+    interpreter: Option<PathBuf>,
     /// Settings are resolved many times, and it takes Python a while to find an environment's spaces.
     known: Arc<Mutex<Vec<(String, GymConfig, Gym)>>>,
 }
 
 impl PythonEnvs {
-    pub(crate) fn handing_over(source: Source) -> Self {
-        Self { handed_over: Some(source), ..Self::default() }
+    pub(crate) fn new(interpreter: Option<PathBuf>, handed_over: Option<Maker>) -> Self {
+        Self { handed_over, interpreter, known: Arc::default() }
     }
 
     /// Takes the rest of `[env]`, without starting Python.
@@ -70,10 +72,10 @@ impl PythonEnvs {
 
     pub(super) fn take(&self, settings: &mut Settings, id: &str) -> Result<Gym> {
         let config = Self::take_config(settings)?;
-        let (key, source) = match (after(GYM, id), &self.handed_over) {
+        let (key, maker) = match (after(GYM, id), &self.handed_over) {
             (Some(""), _) => return Err(Error::Invalid("`gym:` needs an id, as in gym:LunarLander-v3".into())),
-            (Some(name), _) => (name, Source::Id(name.into())),
-            (None, Some(source)) => ("", source.clone()),
+            (Some(name), _) => (name, Maker::Id(name.into())),
+            (None, Some(maker)) => ("", maker.clone()),
             (None, None) => {
                 let cure = "in Python, give it again as `env`; or name one like it with --env";
                 return Err(Error::Invalid(format!("the environment {id} was an object of a Python program: {cure}")));
@@ -83,14 +85,14 @@ impl PythonEnvs {
         if let Some((.., gym)) = known.iter().find(|(own_key, own_config, _)| own_key == key && *own_config == config) {
             return Ok(gym.clone());
         }
-        let gym = config.init_from(&source)?;
+        let gym = config.init_from(&Source { maker, python: self.interpreter.clone() })?;
         known.push((key.into(), config, gym.clone()));
         Ok(gym)
     }
 
     /// Keeps a function that was handed over in the run's `folder`, so that the run can be resumed and evaluated.
     pub(crate) fn save_function(&self, folder: &Path) -> Result<()> {
-        let Some(Source::Function(pickle)) = &self.handed_over else { return Ok(()) };
+        let Some(Maker::Function(pickle)) = &self.handed_over else { return Ok(()) };
         let path = folder.join(FUNCTION_FILE);
         write_whole(&path, |file| file.write_all(pickle).map_err(Error::file(&path)))
     }
@@ -99,7 +101,8 @@ impl PythonEnvs {
     pub(crate) fn adopt_function(&mut self, folder: &Path) -> Result<()> {
         let path = folder.join(FUNCTION_FILE);
         if self.handed_over.is_none() && path.is_file() && RunFolder::config_path(folder).is_file() {
-            *self = Self::handing_over(Source::Function(fs::read(&path).map_err(Error::file(&path))?.into()));
+            let pickle = fs::read(&path).map_err(Error::file(&path))?;
+            *self = Self::new(self.interpreter.take(), Some(Maker::Function(pickle.into())));
         }
         Ok(())
     }

@@ -6,13 +6,13 @@ mod resuming;
 mod training;
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub use evaluating::EvaluationPlan;
 pub use loading::load;
 use rlburn_core::{Error, Ranks, Result};
-use rlburn_gym::internal::Source;
+use rlburn_gym::internal::Maker;
 use rlburn_runners::{Flow, Logger, Row, Stop};
 use serde::Serialize;
 pub use training::{Destination, Trained};
@@ -161,12 +161,13 @@ impl Experiment {
         Self { registry: registry.clone(), base, env, changes, machine: Some(machine.clone()), hooks: Hooks::default() }
     }
 
-    /// Names an environment that a Python program has handed over.
+    /// Has workers use a Python program's `interpreter`, and names any environment that it has `handed_over`.
     #[doc(hidden)]
     #[must_use]
-    pub fn python_env(mut self, source: Source) -> Self {
-        self.registry.envs.python = PythonEnvs::handing_over(source);
-        self.env(HANDED_OVER)
+    pub fn in_python(mut self, interpreter: PathBuf, handed_over: Option<Maker>) -> Self {
+        self.env = handed_over.is_some().then(|| HANDED_OVER.into()).or(self.env);
+        self.registry.envs.python = PythonEnvs::new(Some(interpreter), handed_over);
+        self
     }
 
     /// The same, with any function that the run in `folder` made its environments with.

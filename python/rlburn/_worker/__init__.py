@@ -1,0 +1,1 @@
+../../../gym/worker/__init__.py
