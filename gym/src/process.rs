@@ -1,6 +1,6 @@
 //! A Python worker process, which never outlives this one.
 
-use std::io::{self, BufReader, ErrorKind, Read, Write, stderr};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write, stderr};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -35,6 +35,9 @@ const START_TIME: Duration = Duration::from_secs(120);
 
 /// The time that a worker is given to close its environments.
 const CLOSING_TIME: Duration = Duration::from_secs(5);
+
+/// How long a reply is polled for. To wake a core that sleeps takes longer than many an environment's step.
+const POLLING_TIME: Duration = Duration::from_micros(200);
 
 /// A worker. It has a process group of its own, with whatever it starts, so a terminal's Ctrl-C does not reach it.
 pub(crate) struct Process {
@@ -80,7 +83,18 @@ impl Process {
         self.socket.get_ref().write_all(bytes).map_err(|cause| self.failure(&cause))
     }
 
+    /// Returns once a reply has begun, or after a short while.
+    fn poll(&mut self) -> io::Result<()> {
+        let start = Instant::now();
+        self.socket.get_ref().set_nonblocking(true)?;
+        while self.socket.fill_buf().is_err() && start.elapsed() < POLLING_TIME {
+            thread::yield_now();
+        }
+        self.socket.get_ref().set_nonblocking(false)
+    }
+
     fn read(&mut self) -> io::Result<Vec<u8>> {
+        self.poll()?;
         let mut length = [0; 8];
         self.socket.read_exact(&mut length)?;
         let length = u64::from_le_bytes(length);

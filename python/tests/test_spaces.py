@@ -10,13 +10,15 @@ import rlburn
 LEARNS = {
     "sampler.envs": 4,
     "sampler.horizon": 64,
-    "optimizer.learning_rate": 3e-3,
+    "optimizer.learning_rate": 1e-3,
+    "algo.entropy_coefficient": 0.05,
+    "algo.epochs": 5,
     "algo.discount": 0.9,
     "eval.episodes": 0,
 }
 
 
-def train(env, steps=2500, **settings):
+def train(env, steps=4000, **settings):
     return rlburn.train("ppo", env, steps=steps, settings=LEARNS | settings, verbose=False)
 
 
