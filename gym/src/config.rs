@@ -7,6 +7,7 @@ use rlburn_core::settings::{Table, to_table, within};
 use rlburn_core::{EnvSpec, Error, Result, settings};
 
 use crate::env::GymEnv;
+use crate::interpreter::Interpreter;
 use crate::layout::Layout;
 use crate::pool::Pool;
 use crate::protocol::{Description, Method, Request};
@@ -35,7 +36,7 @@ impl GymConfig {
     /// Checks the settings, and has Python make and reset one environment, to find its spaces. `id` is what
     /// `gymnasium.make` takes: `ID`, or `module:ID` if a module must be imported to register it.
     pub fn init(&self, id: &str) -> Result<Gym> {
-        self.init_from(&Source { maker: Maker::Id(id.into()), python: None })
+        self.init_from(&Source { maker: Maker::Id(id.into()), python: Interpreter::default() })
     }
 
     /// As `init`. Environments that have no id are called `python:NAME`.

@@ -17,6 +17,7 @@
 
 mod config;
 mod env;
+mod interpreter;
 mod layout;
 mod link;
 mod pool;
@@ -34,6 +35,7 @@ pub use env::GymEnv;
 /// What `rlburn` and its Python package of the same version stand on. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::interpreter::Interpreter;
     pub use crate::layout::layout_of;
     pub use crate::link::Link;
     pub use crate::source::{Maker, Source};

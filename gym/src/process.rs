@@ -6,12 +6,14 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use rlburn_core::{Error, Result};
 
+use crate::interpreter::{Interpreter, cut};
 use crate::link::Link;
 
 macro_rules! sources {
@@ -24,7 +26,7 @@ const BOOT: &str = include_str!("../worker/boot.py");
 
 /// Each imports only those before it.
 const SOURCES: [(&str, &str); 10] =
-    sources!("errors", "layout", "spaces", "records", "making", "pickling", "streams", "server", "single", "process");
+    sources!("errors", "layout", "spaces", "records", "streams", "making", "pickling", "server", "single", "process");
 
 /// Kills its process group once its input has a line or is closed, as it is however this process ends. A thread of the
 /// worker could not do that while an environment holds the GIL.
@@ -53,11 +55,12 @@ pub(crate) struct Process {
 
 impl Process {
     /// Starts worker number `index`, which may be silent for up to `timeout`.
-    pub(crate) fn start(program: &Path, index: usize, timeout: Duration) -> Result<Self> {
+    pub(crate) fn start(interpreter: &Interpreter, index: usize, timeout: Duration) -> Result<Self> {
         let failed = |cause| Error::Failed(format!("cannot start a Python worker: {cause}"));
         let (socket, theirs) = UnixStream::pair().map_err(failed)?;
         let watchdog = Watchdog::start().map_err(failed)?;
-        let python = start_python(program, theirs, &watchdog)?;
+        interpreter.hold(&watchdog.lifeline);
+        let python = start_python(&interpreter.program(), theirs, &watchdog)?;
         let name = format!("Python worker {index} (process {})", python.id());
         let socket = BufReader::with_capacity(1 << 16, socket);
         let mut process = Self { name, socket, timeout, python, is_busy: true, _watchdog: watchdog };
@@ -161,27 +164,31 @@ fn start_python(program: &Path, socket: UnixStream, watchdog: &Watchdog) -> Resu
     for (name, value) in [("PYTHONHASHSEED", "0"), ("OMP_NUM_THREADS", "1")] {
         command.env(name, env::var_os(name).unwrap_or(value.into()));
     }
-    command.process_group(watchdog.0.id() as i32).spawn().map_err(|cause| {
+    command.process_group(watchdog.shell.id() as i32).spawn().map_err(|cause| {
         let cure = "install Python 3.10 or later and `pip install gymnasium`, or name such a Python in RLBURN_PYTHON";
         Error::Invalid(format!("cannot run `{}` ({cause}): {cure}", program.display()))
     })
 }
 
 /// The leader of a worker's process group.
-struct Watchdog(Child);
+struct Watchdog {
+    shell: Child,
+    lifeline: Arc<ChildStdin>,
+}
 
 impl Watchdog {
     fn start() -> io::Result<Self> {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", WATCHDOG]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        command.process_group(0).spawn().map(Self)
+        let mut shell = command.process_group(0).spawn()?;
+        let lifeline = shell.stdin.take().ok_or(ErrorKind::BrokenPipe)?.into();
+        Ok(Self { shell, lifeline })
     }
 }
 
 impl Drop for Watchdog {
     fn drop(&mut self) {
-        // Closing would not do, if a fork of this process has the pipe too.
-        let _ = self.0.stdin.take().map(|mut input| input.write_all(b"\n"));
-        let _ = self.0.wait();
+        cut(&self.lifeline);
+        let _ = self.shell.wait();
     }
 }

@@ -26,8 +26,10 @@ pub(crate) enum Method {
     Render,
     /// Gives nothing, or else whether the environment chose what to pickle (`u8`) and the pickle.
     Pickle,
-    /// Takes a pickle.
+    /// Takes a pickle, and puts its state into the environment.
     Unpickle,
+    /// Takes a pickle, and fails if the environment cannot be used with that state. It must be made again afterwards.
+    TryPickle,
 }
 
 /// What a worker is told first.

@@ -13,6 +13,9 @@ use crate::protocol::Method;
 /// A history that grows past this is dropped.
 const MAX_HISTORY_BYTES: usize = 1 << 24;
 
+/// The longest history that is replayed though there is a whole pickle.
+const MAX_NEEDLESS_CALLS: usize = 20_000;
+
 /// What a resumed run says that its checkpoint lacks.
 const LACKING: &str = "the state of a Python environment, which could be neither unpickled nor replayed";
 
@@ -113,14 +116,28 @@ impl Remote {
         }
     }
 
-    /// Makes it anew, and repeats its history. Says whether it gave all that it gave the first time.
+    /// Restores it from its past and from what [`Method::Pickle`] gave. Says whether that could be done.
+    ///
+    /// The two add to each other. Only a replay is checked, and restores what is outside the object, such as a
+    /// simulator. Only a pickle has what is from before the last seed, and what no seed decides.
+    fn recover(&self, seed: u32, pickled: &[u8]) -> bool {
+        let does = |method, argument: &[u8]| self.call(method, argument).is_ok();
+        let make = || does(Method::Make, &seed.to_le_bytes());
+        let usable = pickled.split_first().filter(|(_, pickle)| make() && does(Method::TryPickle, pickle));
+        let Some((&is_selective, pickle)) = usable else { return make() && self.replay() };
+
+        let is_worth_replaying = is_selective != 0 || self.history_len().is_some_and(|len| len <= MAX_NEEDLESS_CALLS);
+        let is_replayed = make() && is_worth_replaying && self.replay();
+        is_replayed && is_selective != 0 || does(Method::Unpickle, pickle)
+    }
+
+    /// Repeats its history. Says whether it gave all that it gave the first time.
     fn replay(&self) -> bool {
-        let PastV1 { made_with: Some(seed), history: Some(history) } = &self.past else { return false };
+        let Some(history) = &self.past.history else { return false };
         let repeat = |checksum, (method, argument): &(Method, Vec<u8>)| {
             self.call(*method, argument).map(|reply| crc32c_append(checksum, &reply))
         };
-        let made = self.call(Method::Make, &seed.to_le_bytes());
-        made.and_then(|_| history.calls.iter().try_fold(0, repeat)).is_ok_and(|checksum| checksum == history.checksum)
+        history.calls.iter().try_fold(0, repeat).is_ok_and(|checksum| checksum == history.checksum)
     }
 }
 
@@ -134,15 +151,8 @@ impl Stateful for Remote {
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("gym", 1)?;
         self.past = state.value()?;
-        let unpickle = |pickle| self.call(Method::Unpickle, pickle).is_ok();
-        let is_restored = match &state.bytes()?[..] {
-            _ if !self.is_made() => true,
-            [] => self.replay(),
-            [0, whole @ ..] => unpickle(whole) || self.replay(),
-            // A replay is checked, whereas such a pickle can only be trusted.
-            [_, selective @ ..] => self.replay() || unpickle(selective),
-        };
-        if !is_restored {
+        let pickled = state.bytes()?;
+        if self.past.made_with.is_some_and(|seed| !self.recover(seed, &pickled)) {
             self.past = PastV1::default();
             state.decline(LACKING);
         }

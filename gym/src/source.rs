@@ -1,11 +1,11 @@
 //! Where environments come from.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rlburn_core::Result;
 
+use crate::interpreter::Interpreter;
 use crate::link::Link;
 
 /// What makes environments, and in which Python.
@@ -13,8 +13,8 @@ use crate::link::Link;
 pub struct Source {
     /// What makes them.
     pub maker: Maker,
-    /// The workers' interpreter, if `RLBURN_PYTHON` names none. By default it is the `python3` on the path.
-    pub python: Option<PathBuf>,
+    /// What workers run.
+    pub python: Interpreter,
 }
 
 /// What makes environments.
@@ -36,12 +36,10 @@ impl Source {
     /// Starts worker number `index`, which may be silent for up to `timeout`.
     #[cfg_attr(not(unix), allow(unused_variables))]
     pub(crate) fn connect(&self, index: usize, timeout: Duration) -> Result<Box<dyn Link>> {
-        let named = std::env::var_os("RLBURN_PYTHON").filter(|name| !name.is_empty()).map(PathBuf::from);
-        let python = named.or(self.python.clone()).unwrap_or("python3".into());
         match &self.maker {
             Maker::Vector(connect) => Ok(connect()),
             #[cfg(unix)]
-            _ => Ok(Box::new(crate::process::Process::start(&python, index, timeout)?)),
+            _ => Ok(Box::new(crate::process::Process::start(&self.python, index, timeout)?)),
             #[cfg(not(unix))]
             _ => Err(rlburn_core::Error::Invalid("Python workers need Linux or another Unix".into())),
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rlburn_core::{End, Policy, PolicyInput, PolicyOutput, Result, Seed};
 use rlburn_gym::GymConfig;
-use rlburn_gym::internal::{Link, Maker, Source};
+use rlburn_gym::internal::{Interpreter, Link, Maker, Source};
 use rlburn_samplers::{Sampler, SamplerConfig};
 
 const ENVS: usize = 3;
@@ -94,7 +94,7 @@ mod gymnasium {
 
         for mode in ["NextStep", "SameStep", "Disabled"] {
             let maker = Maker::Vector(Arc::new(|| Box::new(Pipes::to_vector(mode))));
-            let vector = config.init_from(&Source { maker, python: None }).unwrap().vector().unwrap();
+            let vector = config.init_from(&Source { maker, python: Interpreter::default() }).unwrap().vector().unwrap();
             assert!(transitions(sampler.init_vector(vector, Seed::new(5)).unwrap()) == single, "{mode}");
         }
     }

@@ -20,6 +20,8 @@ def boot() -> None:
 
     install = "`" + sys.executable + " -m pip install --upgrade gymnasium`"
     cure = ": run " + install + ", or name another Python in RLBURN_PYTHON"
+    if sys.version_info < (3, 10):  # noqa: UP036
+        return report(sys.executable + " is older than Python 3.10: name a newer one in RLBURN_PYTHON")
     try:
         import gymnasium
     except ImportError as error:
@@ -27,6 +29,7 @@ def boot() -> None:
     if gymnasium.__version__.startswith("0."):
         return report(sys.executable + " has Gymnasium " + gymnasium.__version__ + ", but 1.0 is needed" + cure)
 
+    sys.modules["rlburn_worker"] = types.ModuleType("rlburn_worker")
     for name, source in sources:
         module = sys.modules["rlburn_worker." + name] = types.ModuleType("rlburn_worker." + name)
         module.__package__ = "rlburn_worker"

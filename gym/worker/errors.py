@@ -3,7 +3,7 @@
 import traceback
 
 
-class Mistake(Exception):
+class Mistake(ValueError):
     """Something that the user can mend, and whose message says it all."""
 
 

@@ -1,8 +1,10 @@
 """How an environment's observations and actions correspond to rlburn's flat arrays. Weights record it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -98,6 +100,18 @@ class Layout:
         """The entries of an action mask."""
         return sum(sum(leaf.counts) for leaf in self.action)
 
+    def encode_masks(self, masks: Any, rows: int) -> Array:
+        """`[rows, choices]`, from such an array, or from tuples and dicts that have the mask of each element."""
+        try:
+            if isinstance(masks, Mapping):
+                masks = tuple(reduce(getitem, leaf.path, masks) for leaf in self.action)
+            legal = side_by_side(masks, rows)
+        except (LookupError, TypeError, ValueError) as error:
+            raise Mistake(f"the action mask does not fit the actions ({error!r})") from None
+        if legal.shape[1] != self.choices:
+            raise Mistake(f"the action mask has {legal.shape[1]} entries, but the actions have {self.choices} choices")
+        return legal
+
     def decode_actions(self, data: bytes, rows: int | None = None) -> Any:
         """One action or, with `rows`, a batch of them, as the environment takes it."""
         dtype = np.float32 if self.action[0].kind == "vector" else np.int64
@@ -108,6 +122,12 @@ class Layout:
             parts.append((leaf.path, part if rows else part[0]))
             values = values[:, leaf.size :]
         return nested(parts)
+
+
+def side_by_side(masks: Any, rows: int) -> Array:
+    if isinstance(masks, tuple):
+        return np.concatenate([side_by_side(part, rows) for part in masks], axis=1)
+    return np.asarray(masks, bool).reshape(rows, -1)
 
 
 def nested(parts: Sequence[tuple[list[str | int], Any]]) -> Any:

@@ -11,8 +11,10 @@ from typing import Any
 
 import gymnasium
 from gymnasium import error as gymnasium_error
+from gymnasium.envs.registration import load_env_creator
 
 from .errors import Mistake, describe
+from .streams import GlobalStreams
 
 Env = gymnasium.Env[Any, Any]
 
@@ -34,10 +36,14 @@ class Request:
     function: bytes
 
 
-def make(request: Request) -> Env:
-    """Makes one environment. Where the user can mend a failure, it says how."""
+def make(request: Request, streams: GlobalStreams) -> Env:
+    """Makes one environment with its own `streams`. Where the user can mend a failure, it says how."""
     try:
-        env = maker(request)(**request.kwargs)
+        # What a module samples as it is imported must be the same in every worker.
+        GlobalStreams(0).install()
+        function = maker(request)
+        streams.install()
+        env = function(**request.kwargs)
     except ModuleNotFoundError as error:
         places = "install it there, or put its folder on PYTHONPATH"
         raise Mistake(f"{sys.executable} has no module `{error.name}`: {places}\n{describe(error)}") from None
@@ -69,6 +75,9 @@ def maker(request: Request) -> Callable[..., Any]:
     if module:
         import_from([os.getcwd()])
         importlib.import_module(module)
+    entry_point = getattr(gymnasium.registry.get(name), "entry_point", None)
+    if isinstance(entry_point, str):
+        load_env_creator(entry_point)
     make_with_id = partial(gymnasium.make, name)
     return partial(make_with_id, render_mode="rgb_array") if request.renders else make_with_id
 

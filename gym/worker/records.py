@@ -61,11 +61,7 @@ class Recorder:
             if not has_ended:
                 raise Mistake(f"it gave an `{MASK}` at first, but has none now")
             return bytes([1]) * choices
-        if isinstance(flags, tuple):
-            flags = np.concatenate([np.ravel(part) for part in flags])
-        legal = np.asarray(flags, bool)
-        if legal.size != choices:
-            raise Mistake(f"its action mask has {legal.size} entries, but its actions have {choices} choices")
+        legal = self.layout.encode_masks(flags, rows=1)
         return bytes([1]) * choices if has_ended and not legal.any() else legal.tobytes()
 
 

@@ -14,7 +14,7 @@ from .making import Request
 
 CALL = struct.Struct("<IBQ")
 REPLY = struct.Struct("<BQ")
-CONFIGURE, DESCRIBE, MAKE, RESET, STEP, RENDER, PICKLE, UNPICKLE = range(8)
+CONFIGURE, DESCRIBE, MAKE, RESET, STEP, RENDER, PICKLE, UNPICKLE, TRY_PICKLE = range(9)
 DONE, MISTAKE, FAILURE = range(3)
 
 
@@ -35,6 +35,7 @@ class Served(Protocol):
     def render(self) -> bytes: ...
     def pickle(self) -> bytes: ...
     def unpickle(self, data: bytes) -> None: ...
+    def try_pickle(self, data: bytes) -> None: ...
     def close(self) -> None: ...
 
 
@@ -81,8 +82,10 @@ class Server:
             return env.pickle()
         if method == MAKE:
             env.make(int.from_bytes(argument, "little"))
-        else:
+        elif method == UNPICKLE:
             env.unpickle(argument)
+        else:
+            env.try_pickle(argument)
         return None
 
     def close(self) -> None:

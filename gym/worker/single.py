@@ -1,15 +1,18 @@
 """One environment of a worker."""
 
-import pickle
+import copy
+import random
 import struct
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 
 from .errors import Mistake
 from .layout import Layout
 from .making import Env, Request, make, name_of
-from .pickling import pickled
+from .pickling import pickled, unpickle_into
 from .records import METHOD, Recorder, find_mask
 from .server import Description
 from .spaces import layout_of
@@ -48,12 +51,12 @@ class Single:
     def make_anew(self, seed: int) -> None:
         self.close()
         self.streams = GlobalStreams(seed)
-        self.streams.install()
-        self.env = make(self.request)
+        self.env = make(self.request, self.streams)
 
     def reset(self, seeds: list[int]) -> bytes:
         if seeds:
             self.streams = GlobalStreams(seeds[0])
+            seed_spaces(self.env, seeds[0])
         self.streams.install()
         observation, info = self.env.reset(seed=seeds[0] if seeds else None)
         return self.recorder.shown(observation, info, self.masks)
@@ -82,16 +85,32 @@ class Single:
 
     def pickle(self) -> bytes:
         GlobalStreams.put_away()
-        return pickled((self.env, self.streams))
+        return pickled(self.env, self.streams)
 
     def unpickle(self, data: bytes) -> None:
-        self.close()
-        # What holds only a handle on a simulator can be pickled, but fails once it is used.
-        trial, streams = pickle.loads(data)
-        streams.install()
-        trial.reset()
-        self.env, self.streams = pickle.loads(data)
+        self.streams = unpickle_into(self.env, data)
+
+    def try_pickle(self, data: bytes) -> None:
+        """What holds only a handle on a simulator can be pickled, but fails once it is used."""
+        self.unpickle(data)
+        self.streams.install()
+        try:
+            self.env.reset()
+        finally:
+            with suppress(Exception):
+                self.close()
 
     def close(self) -> None:
         if hasattr(self, "env"):
             vars(self).pop("env").close()
+
+
+def seed_spaces(env: Env, seed: int) -> None:
+    """An environment may sample from its own spaces, as for an opponent's moves."""
+    for number, layer in enumerate([env, env.unwrapped]):
+        for name in ["action_space", "observation_space"]:
+            if isinstance(getattr(type(layer), name, None), Space):
+                # That of its class would be shared with the others of this worker.
+                vars(layer).setdefault(name, copy.deepcopy(getattr(layer, name)))
+            with suppress(AttributeError):
+                getattr(layer, name).seed(random.Random(f"{name} {number} {seed}").getrandbits(31))

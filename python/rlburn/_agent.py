@@ -11,7 +11,6 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._worker.errors import Mistake
 from ._worker.layout import Array, Layout
 from ._worker.spaces import MASK
 
@@ -47,7 +46,7 @@ class Agent:
         state: Any = None,
         episode_start: npt.ArrayLike | None = None,
         deterministic: bool = False,
-        action_masks: npt.ArrayLike | None = None,
+        action_masks: Any = None,
     ) -> tuple[Any, Any]:
         """Gives the action for one observation, or the actions for a batch, and the state to pass to the next call.
 
@@ -58,10 +57,7 @@ class Agent:
             deterministic: Whether to take the best action, and not explore as at the end of training.
             action_masks: Which actions are legal, for an agent that was trained with masks. By default, all.
         """
-        try:
-            frames, is_batch = self._encode(observation)
-        except Mistake as mistake:
-            raise ValueError(str(mistake)) from None
+        frames, is_batch = self._encode(observation)
         rows = len(frames[0])
         first = np.broadcast_to(np.asarray(episode_start if state is not None else True, bool), rows)
         actor, arrays = self._actor, frames
@@ -92,15 +88,14 @@ class Agent:
             state.stacks[index] = np.where(first[:, None], np.tile(frame, self._frames), shifted)
         return state
 
-    def _masks(self, action_masks: npt.ArrayLike | None, rows: int) -> list[Array]:
+    def _masks(self, action_masks: Any, rows: int) -> list[Array]:
         if action_masks is None:
             return []
         if self._layout.mask is None:
             raise ValueError("this agent was trained without action masks, and takes none")
-        masks = np.asarray(action_masks, bool)
-        if masks.size != rows * self._layout.choices:
-            raise ValueError(f"`action_masks` must have {rows} × {self._layout.choices} entries, but has {masks.size}")
-        return [masks]
+        # A vector environment's `call` gives a tuple with the mask of each.
+        is_of_each = isinstance(action_masks, tuple) and np.shape(action_masks[0]) == (self._layout.choices,)
+        return [self._layout.encode_masks(list(action_masks) if is_of_each else action_masks, rows)]
 
 
 def load(path: PathLike, *, device: str = "cpu", seed: int = 0) -> Agent:

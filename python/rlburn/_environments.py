@@ -3,11 +3,12 @@
 import os
 import pickle
 import site
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import cloudpickle
@@ -59,16 +60,24 @@ def as_vector(env: Any) -> Any:
 
 
 def from_id(name: str) -> Env:
-    """rlburn's own ids come first, as on the command line. Gymnasium's need no `gym:` before them."""
-    if _native.is_built_in(name):
-        return Env(id=name)
+    """An id that Gymnasium knows is Gymnasium's, with `gym:` or without, unless it is also one of rlburn's games."""
     bare = name.removeprefix("gym:")
     spec = gymnasium.registry.get(bare)
-    if spec is not None and not str(spec.entry_point).startswith("gymnasium."):
+    if _native.is_built_in(name) and (spec is None or str(spec.entry_point).startswith("ale_py.")):
+        return Env(id=name)
+    if spec is not None and repr(spec) != stock_spec(bare):
         # It was registered in this process, of which a worker knows nothing.
         return from_function(partial(gymnasium.make, spec))
     is_gymnasiums = spec is not None or ":" in bare or "-v" in bare
     return Env(id=f"gym:{bare}" if is_gymnasiums else name)
+
+
+@cache
+def stock_spec(name: str) -> str:
+    """What is registered under `name` in a Python that has imported nothing but Gymnasium."""
+    program = "import sys; del sys.path[0]; import gymnasium; print(repr(gymnasium.registry.get(sys.argv[1])))"
+    output = subprocess.run([sys.executable, "-c", program, name], capture_output=True, text=True, check=False).stdout
+    return output.strip().rpartition("\n")[2]
 
 
 def from_function(function: Callable[..., Any]) -> Env:

@@ -1,6 +1,6 @@
 """A Gymnasium or EnvPool vector environment, in any autoreset mode."""
 
-import pickle
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from typing import Any
@@ -11,10 +11,10 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from ._worker.errors import Mistake
 from ._worker.layout import Layout
 from ._worker.making import Request, name_of
-from ._worker.pickling import pickled
+from ._worker.pickling import pickled, unpickle_into
 from ._worker.records import METHOD, Recorder, find_mask
 from ._worker.server import Description
-from ._worker.spaces import layout_of
+from ._worker.spaces import MASK, layout_of
 
 
 class Vector:
@@ -48,10 +48,10 @@ class Vector:
         if self.request.action_mask and layout.choices:
             observations, infos = env.reset()
             has_method = all(core.call("has_wrapper_attr", METHOD)) if self.holds_single_envs else hasattr(core, METHOD)
-            layout.mask = find_mask(observations, infos, has_method)
+            layout.mask = find_mask(observations, infos[0] if isinstance(infos, list) else infos, has_method)
         if self.holds_single_envs:
-            name = next(iter(core.get_attr("spec")))
-            return Description(getattr(name, "id", None) or type(core).__name__, layout, env.num_envs)
+            spec = core.get_attr("spec")[0]
+            return Description(spec.id if spec else "vector", layout, env.num_envs)
         return Description(name_of(env), layout, env.num_envs)
 
     def make(self, seed: int) -> None:
@@ -91,7 +91,10 @@ class Vector:
         return pickled(self.env)
 
     def unpickle(self, data: bytes) -> None:
-        self.env = pickle.loads(data)
+        unpickle_into(self.env, data)
+
+    def try_pickle(self, data: bytes) -> None:
+        """It cannot be made again after a trial."""
 
     def close(self) -> None:
         """It is its user's to close."""
@@ -100,20 +103,24 @@ class Vector:
 class Batch:
     """What a vector environment gave at once."""
 
-    def __init__(self, vector: Vector, observations: Any, infos: Mapping[str, Any]) -> None:
+    def __init__(self, vector: Vector, observations: Any, infos: Any) -> None:
         self.observations = observations
         self.infos = infos
         self.all_masks = cache(vector.all_masks) if vector.layout.mask == "method" else list
 
     def row(self, row: int) -> tuple[Any, Mapping[str, Any], Any]:
         """One environment's observation and info, and its method for masks."""
-        return row_of(self.observations, row), InfoRow(self.infos, row), partial(self.masks, row)
+        return row_of(self.observations, row), self.info(row), partial(self.masks, row)
 
     def final_row(self, row: int) -> tuple[Any, Mapping[str, Any], Any]:
         """The same of the episode that a reset has replaced. Its method cannot be called any more."""
-        finals = self.infos["final_obs"]
-        observation = finals[row] if isinstance(finals, np.ndarray) else row_of(finals, row)
-        return observation, InfoRow(self.infos.get("final_info", self.infos), row), lambda: None
+        info = self.info(row)
+        # A wrapper of the whole vector puts an episode's statistics beside the next one's mask.
+        outer = {key: value for key, value in info.items() if key != MASK}
+        return info["final_obs"], ChainMap(dict(info.get("final_info", {})), outer), lambda: None
+
+    def info(self, row: int) -> Mapping[str, Any]:
+        return self.infos[row] if isinstance(self.infos, list) else InfoRow(self.infos, row)
 
     def masks(self, row: int) -> Any:
         return self.all_masks()[row]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rlburn::core::Ranks;
-use rlburn::gym::internal::Maker;
+use rlburn::gym::internal::{Interpreter, Maker};
 use rlburn::internal::{Destination, Machine, Settings};
 use rlburn::runners::{Console, Flow, Logger, Row, Stop};
 use rlburn::{Error, Registry, Result};
@@ -106,18 +106,21 @@ impl Experiment {
         work: impl FnOnce(rlburn::Experiment) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
         let stop = self.stop.clone();
-        host::run(py, options.threads, &self.stop, move |host| work(options.experiment(base, host)?.with_stop(&stop)))
+        let python = Interpreter::new(options.python.clone());
+        host::run(py, options.threads, &self.stop, &python.clone(), move |host| {
+            work(options.experiment(base, python, host)?.with_stop(&stop))
+        })
     }
 }
 
 impl Options {
-    fn experiment(self, base: Option<Settings>, host: Host) -> Result<rlburn::Experiment> {
+    fn experiment(self, base: Option<Settings>, python: Interpreter, host: Host) -> Result<rlburn::Experiment> {
         let machine = Machine::new(&self.device, Ranks::default())?;
         let mut changes = Settings::default();
         changes.assign_from(&self.assignments, "`settings`")?;
         let mut experiment =
             rlburn::Experiment::from_arguments(&Registry::new(), base, self.env.id.as_deref(), changes, &machine);
-        experiment = experiment.in_python(self.python, self.env.maker(&host));
+        experiment = experiment.in_python(python, self.env.maker(&host));
         if let Some(on_row) = self.on_row.map(Arc::new) {
             let host = host.clone();
             experiment = experiment.on_row(move |_, row| Ok(report(&host, on_row.clone(), row.clone())));

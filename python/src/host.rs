@@ -4,10 +4,11 @@
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
+use rlburn::gym::internal::Interpreter;
 use rlburn::runners::Stop;
 use rlburn::{Error, Result};
 
@@ -15,6 +16,9 @@ use crate::errors::exception;
 
 /// The time between two looks for a signal.
 const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
+
+/// The time that work which is given up has to let go of its folder.
+const LAST_WAIT: Duration = Duration::from_secs(1);
 
 enum Message {
     Call(Box<dyn FnOnce(Python<'_>) -> PyResult<()> + Send>),
@@ -38,11 +42,13 @@ impl Host {
     }
 }
 
-/// Runs `work` on so many `threads`, or with 0 on all, and serves it meanwhile. An exception requests `stop`.
+/// Runs `work` on so many `threads`, or with 0 on all, and serves it meanwhile. An exception requests `stop`. If the
+/// wait is then given up, so are the workers of `python`.
 pub(crate) fn run<T: Send + 'static>(
     py: Python<'_>,
     threads: usize,
     stop: &Stop,
+    python: &Interpreter,
     work: impl FnOnce(Host) -> Result<T> + Send + 'static,
 ) -> PyResult<T> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
@@ -54,7 +60,17 @@ pub(crate) fn run<T: Send + 'static>(
         let _ = sender.send(Message::Done);
         result
     })?;
-    serve(py, receiver, stop)?;
+    let served = serve(py, receiver, stop);
+    if served.is_err() {
+        python.kill_workers();
+        let start = Instant::now();
+        py.detach(|| {
+            while !worker.is_finished() && start.elapsed() < LAST_WAIT {
+                thread::sleep(SIGNAL_PERIOD / 10);
+            }
+        });
+    }
+    served?;
     py.detach(|| worker.join()).unwrap_or_else(|panic| Err(Error::panic(&*panic))).map_err(exception)
 }
 

@@ -92,6 +92,55 @@ class HandleWalk(Walk):
 
 
 @register
+class SaltedWalk(Walk):
+    """Only a pickle restores it."""
+
+    def __init__(self):
+        self.salt = random.SystemRandom().random()
+        self.steps = 0
+
+    def noise(self):
+        return super().noise() + self.salt / 1000
+
+    def step(self, action):
+        self.steps += 1
+        observation, *outcome, info = super().step(action)
+        return observation, *outcome, info | {"salt": self.salt, "steps": self.steps}
+
+
+@register
+class AgeingWalk(Walk):
+    """What it remembers shows only after 15,000 samples."""
+
+    age = 0
+
+    def noise(self):
+        self.age += 1
+        return super().noise() + (self.age > 15_000)
+
+
+TABLE = np.random.normal(size=3)
+
+
+@register
+class BorrowingWalk(Walk):
+    """It samples from its class's space, from a method of the global generator, and as it is imported."""
+
+    def __init__(self):
+        self.normal = np.random.normal
+
+    def noise(self):
+        return TABLE[self.action_space.sample()] / 9 + self.normal()
+
+
+@register
+class OutsideWalk(Walk):
+    """Its state is in a module's global, so there can be only one in a process."""
+
+    place = property(lambda self: SIMULATOR["place"], lambda self, place: SIMULATOR.update(place=place))
+
+
+@register
 class WildWalk(LockedWalk):
     """It can be neither pickled nor replayed."""
 
@@ -126,7 +175,7 @@ def picture(cue, shape, axis):
 
 
 def dictionary(cue):
-    return {"noise": np.float16([0.5]), "inner": (7, {"cue": cue + 4}), "view": picture(0, (6, 6, 3), -1)}
+    return {"noise": np.float16([0.5]), "inner": (7, {"cue": cue + 4}), "view": np.ones((6, 6, 3), np.uint8)}
 
 
 # Each space, and how it shows a cue of 0 or 1.

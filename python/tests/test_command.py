@@ -69,7 +69,7 @@ def test_a_video_is_of_what_it_renders(shell):
     )
     assert Path("pole.gif").read_bytes()[:10] == b"GIF89a" + (600).to_bytes(2, "little") + (400).to_bytes(2, "little")
 
-    rlburn.train("ppo", "CartPole-v1", steps=128, out="own", settings=QUICK, verbose=False)
+    rlburn.train("ppo", "cartpole", steps=128, out="own", settings=QUICK, verbose=False)
     shell.run("eval own --episodes 1 --env gym:CartPole-v1 --video own.gif")
     shell.run(f"train ppo --env gym:problems:Walk-v0 --steps 128 --out walk {QUICK_FLAGS}")
     assert "rgb_array" in shell.run("eval walk --video walk.gif", status=2)

@@ -1,6 +1,7 @@
 """`train`, `resume`, `evaluate`, `load` and `predict`."""
 
 import csv
+import dataclasses
 import inspect
 import json
 import os
@@ -51,6 +52,34 @@ rlburn.train("ppo", "Coin-v0", steps=2048, out="registered")
     subprocess.run([sys.executable, "-c", program], check=True)
     assert shell.json("resume lambda --steps 4096")["score_mean"] == 7
     assert rlburn.evaluate("registered").score_mean == 7
+
+
+def test_an_id_means_what_this_program_registered(monkeypatch):
+    for name in ["FrozenLake-v1", "FourRooms-v0"]:
+        spec = dataclasses.replace(gym.spec("CartPole-v1"), id=name, max_episode_steps=3)
+        monkeypatch.setitem(gym.registry, name, spec)
+        assert rlburn.evaluate(train(name, name), episodes=2).lengths == [3, 3]
+
+
+def test_a_function_that_is_given_again_takes_the_place_of_the_old():
+    def paying(prize):
+        return lambda: gym.wrappers.TransformReward(gym.make("CartPole-v1", max_episode_steps=1), lambda _: prize)
+
+    train(paying(1))
+    assert rlburn.evaluate(rlburn.resume("run", paying(5), steps=1024, verbose=False)).score_mean == 5
+
+
+def test_a_second_ctrl_c_ends_a_worker_that_is_stuck():
+    def press_twice():
+        wait_until(lambda: list(Path().glob("*.pids")))
+        for _ in range(2):
+            os.kill(os.getpid(), signal.SIGINT)
+            wait_until(lambda: signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+
+    threading.Thread(target=press_twice).start()
+    with pytest.raises(KeyboardInterrupt):
+        train(lambda: Faulty("spins", "."))
+    wait_until(lambda: status()["state"] == "failed")
 
 
 def test_the_callback_is_given_each_row_on_the_calling_thread():

@@ -88,6 +88,17 @@ def test_masks_are_obeyed_and_metrics_logged(source, as_vector):
     assert actions.tolist() == [1, 2]
 
 
+def test_a_mask_may_have_the_form_of_the_actions():
+    class Pair(Cue):
+        def action_masks(self):
+            return np.array([0, 1]), np.array([1, 0])
+
+    agent = train(lambda: Pair(actions="multi_discrete"), 256)
+    assert agent.predict(-5, action_masks=Pair().action_masks())[0].tolist() == [6, -1]
+    for masks in [([[0, 1], [1, 0]], [[1, 0], [0, 1]]), ([0, 1, 1, 0], [1, 0, 0, 1])]:
+        assert agent.predict([-5, -4], action_masks=masks)[0].tolist() == [[6, -1], [5, 0]]
+
+
 @pytest.mark.parametrize(
     ("name", "words"), [("Wordy", r"observation_space\['mission'\] is a Text"), ("Mixed", "mixes Box with choices")]
 )

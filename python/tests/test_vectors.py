@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from conftest import QUICK, tensors
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
-from problems import LockedWalk, Loop, Walk
+from problems import LockedWalk, Loop, SaltedWalk, Walk
 
 import rlburn
 
@@ -53,6 +53,30 @@ def test_it_resumes_exactly_from_a_pickle_or_a_replay(make_env):
         rlburn.resume("halves", steps=512)
     rlburn.resume("halves", vector(), steps=512, verbose=False)
     assert tensors("halves") == tensors("whole")
+
+
+@pytest.mark.filterwarnings("error:this is not exact")
+def test_resuming_restores_the_object_that_is_given_and_trains_in_it():
+    def vector():
+        return gym.wrappers.vector.NormalizeObservation(SyncVectorEnv([SaltedWalk] * 4))
+
+    first, second = vector(), vector()
+    train(first, "run", **{"eval.episodes": 0})
+    rlburn.resume("run", second, steps=1024, verbose=False)
+    assert second.unwrapped.get_attr("salt") == first.unwrapped.get_attr("salt")
+    assert second.obs_rms.count == pytest.approx(first.obs_rms.count + 512)
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_metrics_of_its_environments_and_of_its_wrappers_are_logged(mode, as_list):
+    envs = gym.wrappers.vector.RecordEpisodeStatistics(SyncVectorEnv([Walk] * 4, autoreset_mode=mode))
+    rows = []
+    settings = QUICK | {"env.metrics": ["episode.l", "clock.time"]}
+    envs = gym.wrappers.vector.DictInfoToList(envs) if as_list else envs
+    rlburn.train("ppo", envs, steps=128, settings=settings, callback=rows.append, verbose=False)
+    assert rows[0]["Env/clock.timeMax"] == 7
+    assert 1 < rows[0]["Env/episode.lAverage"] < 7
 
 
 def test_one_that_can_be_neither_pickled_nor_replayed_warns():

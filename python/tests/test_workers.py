@@ -1,6 +1,7 @@
 """Worker processes, through the command line."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -32,7 +33,7 @@ def assert_none_is_left():
     wait_until(lambda: not any(map(is_running, noted_processes())))
 
 
-@pytest.mark.parametrize("name", ["Walk", "GlobalWalk"])
+@pytest.mark.parametrize("name", ["Walk", "GlobalWalk", "BorrowingWalk"])
 def test_the_seed_decides_all_whatever_the_workers(shell, name):
     runs = {
         "one": "--workers 1",
@@ -45,7 +46,7 @@ def test_the_seed_decides_all_whatever_the_workers(shell, name):
     assert scores["one"] == scores["three"] != scores["other"]
 
 
-@pytest.mark.parametrize("name", ["Walk", "GlobalWalk", "LockedWalk", "EzWalk", "ForgetfulWalk", "HandleWalk"])
+@pytest.mark.parametrize("name", ["Walk", "BorrowingWalk", "LockedWalk", "EzWalk", "ForgetfulWalk", "HandleWalk"])
 def test_resuming_is_exact(shell, name):
     flags = "--set env.frame_stack=2 --set run.evaluate_at_logs=true"
     shell.run(train(name, f"{flags} --out whole"))
@@ -55,11 +56,21 @@ def test_resuming_is_exact(shell, name):
     assert Path("halves/evaluations.csv").read_text() == Path("whole/evaluations.csv").read_text()
 
 
-def test_resuming_is_exact_after_the_environment_was_seeded_anew(shell):
-    line = "train ppo --env gym:problems:LockedWalk-v0 --set algo.epochs=1 --set eval.episodes=0"
+@pytest.mark.parametrize("name", ["LockedWalk", "AgeingWalk", "OutsideWalk"])
+def test_resuming_is_exact_after_the_environment_was_seeded_anew(shell, name):
+    line = f"train ppo --env gym:problems:{name}-v0 --set algo.epochs=1 --set eval.episodes=0"
     shell.run(f"{line} --steps 14336 --out whole")
-    shell.run(f"{line} --steps 12288 --out halves")
+    shell.run(f"{line} --steps 10240 --out halves")
     assert "not exact" not in shell.run("resume halves --steps 14336")
+    assert weights("halves") == weights("whole")
+
+
+def test_a_pickle_restores_what_no_seed_decides(shell):
+    shell.run(train("SaltedWalk", "--out whole --checkpoint-every 256"))
+    shutil.copytree("whole", "halves")
+    max(Path("halves/checkpoints").iterdir()).unlink()
+    errors = shell.run("resume halves")
+    assert "resuming at step 256" in errors and "not exact" not in errors
     assert weights("halves") == weights("whole")
 
 

@@ -21,7 +21,8 @@ const PRESETS: &[(&str, &str)] = built_in!("presets":
     "cartpole-sac-v", "cartpole-oc", "cartpole-ioc", "cartpole-a3c", "cartpole-a2c", "cartpole-ppo", "cartpole-pqn",
     "pendulum-sac-v", "pendulum-oc", "pendulum-ioc", "pendulum-ppo",
     "fourrooms-oc", "fourrooms-ioc", "acrobot-dqn", "mountaincar-dqn",
-    "doorkey-ceer", "doorkey-dqn", "minatar-ceer", "minatar-dqn", "dqn", "ppo", "lunarlander-ppo"
+    "doorkey-ceer", "doorkey-dqn", "minatar-ceer", "minatar-dqn",
+    "dqn", "ppo", "lunarlander-ppo", "taxi-ppo"
 );
 
 /// `rlburn check` times the first four.

@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rlburn_core::settings::to_table;
 use rlburn_core::{Error, Result};
-use rlburn_gym::internal::{Maker, Source};
+use rlburn_gym::internal::{Interpreter, Maker, Source};
 use rlburn_gym::{Gym, GymConfig};
 use rlburn_runners::{RunFolder, write_whole};
 
@@ -54,20 +55,25 @@ pub(crate) fn check_may_import(id: &str, file: &Path, folder: Option<&Path>) -> 
 pub(crate) struct PythonEnvs {
     /// What `python:NAME` stands for.
     handed_over: Option<Maker>,
-    /// The interpreter of the Python program that this is part of, if any.
-    interpreter: Option<PathBuf>,
+    interpreter: Interpreter,
     /// Settings are resolved many times, and it takes Python a while to find an environment's spaces.
     known: Arc<Mutex<Vec<(String, GymConfig, Gym)>>>,
 }
 
 impl PythonEnvs {
-    pub(crate) fn new(interpreter: Option<PathBuf>, handed_over: Option<Maker>) -> Self {
+    pub(crate) fn new(interpreter: Interpreter, handed_over: Option<Maker>) -> Self {
         Self { handed_over, interpreter, known: Arc::default() }
     }
 
     /// Takes the rest of `[env]`, without starting Python.
     pub(super) fn take_config(settings: &mut Settings) -> Result<GymConfig> {
         settings.take("env", GymConfig::default())
+    }
+
+    /// Whether `name` is a setting of theirs.
+    pub(crate) fn has_setting(name: &str) -> bool {
+        let key = name.strip_prefix("env.").and_then(|key| key.split('.').next());
+        key.is_some_and(|key| to_table(&GymConfig::default()).contains_key(key))
     }
 
     pub(super) fn take(&self, settings: &mut Settings, id: &str) -> Result<Gym> {
@@ -77,7 +83,8 @@ impl PythonEnvs {
             (Some(name), _) => (name, Maker::Id(name.into())),
             (None, Some(maker)) => ("", maker.clone()),
             (None, None) => {
-                let cure = "in Python, give it again as `env`; or name one like it with --env";
+                let cure = "in Python, give it again as `env`, or name one like it with --env. If it was a function, \
+                            the run's folder serves too";
                 return Err(Error::Invalid(format!("the environment {id} was an object of a Python program: {cure}")));
             }
         };
@@ -102,7 +109,7 @@ impl PythonEnvs {
         let path = folder.join(FUNCTION_FILE);
         if self.handed_over.is_none() && path.is_file() && RunFolder::config_path(folder).is_file() {
             let pickle = fs::read(&path).map_err(Error::file(&path))?;
-            *self = Self::new(self.interpreter.take(), Some(Maker::Function(pickle.into())));
+            *self = Self::new(self.interpreter.clone(), Some(Maker::Function(pickle.into())));
         }
         Ok(())
     }

@@ -52,7 +52,8 @@ impl Environment {
             return Err(Error::setting("run.evaluate_at_logs", problem));
         }
         if let Some(given) = settings.without_preset().peek::<usize>(ENVS)?.filter(|given| *given != envs) {
-            return Err(Error::setting(ENVS, format!("is {given}, but the vector environment has {envs}")));
+            let cure = "for another number, give a function that makes one";
+            return Err(Error::setting(ENVS, format!("is {given}, but what was given as `env` has {envs}: {cure}")));
         }
         settings.set(ENVS, envs as i64, "the vector environment");
         Ok(())

@@ -6,13 +6,13 @@ mod resuming;
 mod training;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 pub use evaluating::EvaluationPlan;
 pub use loading::load;
 use rlburn_core::{Error, Ranks, Result};
-use rlburn_gym::internal::Maker;
+use rlburn_gym::internal::{Interpreter, Maker};
 use rlburn_runners::{Flow, Logger, Row, Stop};
 use serde::Serialize;
 pub use training::{Destination, Trained};
@@ -164,9 +164,9 @@ impl Experiment {
     /// Has workers use a Python program's `interpreter`, and names any environment that it has `handed_over`.
     #[doc(hidden)]
     #[must_use]
-    pub fn in_python(mut self, interpreter: PathBuf, handed_over: Option<Maker>) -> Self {
+    pub fn in_python(mut self, interpreter: Interpreter, handed_over: Option<Maker>) -> Self {
         self.env = handed_over.is_some().then(|| HANDED_OVER.into()).or(self.env);
-        self.registry.envs.python = PythonEnvs::new(Some(interpreter), handed_over);
+        self.registry.envs.python = PythonEnvs::new(interpreter, handed_over);
         self
     }
 

@@ -55,6 +55,7 @@ impl Experiment {
         // Every part checks its settings as it is built, so nothing is written before that.
         let ready = self.prepare(&recipe, &machine, path)?;
         folder.save_config(&kept.to_string())?;
+        self.registry.envs.python.save_function(path)?;
         Ok(ready.train(folder, &[&notes, recipe.notes_of_start()].concat())?.outcome)
     }
 

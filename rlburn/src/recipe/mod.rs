@@ -12,6 +12,7 @@ use toml::{Table, Value};
 use crate::Registry;
 use crate::algorithms::Compose;
 use crate::environment::Environment;
+use crate::environment::python::PythonEnvs;
 use crate::loggers::MakeLogger;
 use crate::machine::Machine;
 use crate::run::Run;
@@ -51,6 +52,9 @@ impl Recipe {
         let explain = |name: &str| {
             if name.starts_with("torso.") && !has_own_torso {
                 return Some("`model.torso` names no registered torso".into());
+            }
+            if PythonEnvs::has_setting(name) {
+                return Some("this environment is not Python's, as `gym:ID` is".into());
             }
             let others =
                 Some(registry.algorithms.having(name, &registry.torsos)).filter(|others| !others.is_empty())?;

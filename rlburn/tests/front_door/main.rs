@@ -1,5 +1,6 @@
 //! The crate as a user's program sees it.
 
+mod any_environment;
 mod columns;
 mod experiments;
 mod logs;

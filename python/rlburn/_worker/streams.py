@@ -1,0 +1,1 @@
+../../../gym/worker/streams.py
