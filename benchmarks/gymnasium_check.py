@@ -35,7 +35,7 @@ def play_rlburn(game: str, steps: list[int]) -> tuple[list[str], np.ndarray]:
 def compare(spec: Any, steps: list[int]) -> Counter[str]:
     """Count the steps and ends of one game, and each kind of difference under a name that ends in `differ`."""
     action_names, records = play_rlburn(spec.kwargs["game"], steps)
-    env = AtariPreprocessing(gymnasium.make(spec, frameskip=1, repeat_action_probability=0.0), noop_max=0)
+    env: Any = AtariPreprocessing(gymnasium.make(spec, frameskip=1, repeat_action_probability=0.0), noop_max=0)
     counts = Counter({"action sets differ": int(action_names != env.unwrapped.get_action_meanings())})
     lives = 0
     for record in records:

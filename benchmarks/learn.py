@@ -31,8 +31,7 @@ CASES: dict[str, tuple[str, float, float]] = {
     "pendulum-ppo": ("pendulum-ppo", -250, inf),
     # These need a Python with `gymnasium[box2d]`, in RLBURN_PYTHON or on the path.
     "lunarlander-ppo": ("lunarlander-ppo", 200, inf),
-    "taxi-ppo": ("taxi-ppo", 7, inf),
-    "taxi-dqn": ("dqn --env gym:Taxi-v4 --steps 500_000", 7, inf),
+    **{f"taxi-{name}": (f"taxi-{name}", 7, inf) for name in ("dqn", "ppo")},
     **{f"gym-cartpole-{name}": (f"cartpole-{name} --env gym:CartPole-v1", 475, inf) for name in ("dqn", "ppo")},
     "doorkey-ceer": ("doorkey-ceer", 0.8, inf),
     "minatar-dqn": ("minatar-dqn", 8, inf),

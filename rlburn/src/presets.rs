@@ -22,7 +22,7 @@ const PRESETS: &[(&str, &str)] = built_in!("presets":
     "pendulum-sac-v", "pendulum-oc", "pendulum-ioc", "pendulum-ppo",
     "fourrooms-oc", "fourrooms-ioc", "acrobot-dqn", "mountaincar-dqn",
     "doorkey-ceer", "doorkey-dqn", "minatar-ceer", "minatar-dqn",
-    "dqn", "ppo", "lunarlander-ppo", "taxi-ppo"
+    "dqn", "ppo", "lunarlander-ppo", "taxi-dqn", "taxi-ppo"
 );
 
 /// `rlburn check` times the first four.
