@@ -65,9 +65,7 @@ class Single:
         self.streams.install()
         result = self.env.step(self.layout.decode_actions(action))
         if len(result) != 5:
-            raise Mistake(
-                f"its step gave {len(result)} values, and not observation, reward, terminated, truncated, info"
-            )
+            raise Mistake(f"its step gave {len(result)} values, but Gymnasium's gives 5, with `truncated` the fourth")
         observation, reward, terminated, truncated, info = result
         return self.recorder.step((reward, terminated, truncated), observation, info, self.masks)
 

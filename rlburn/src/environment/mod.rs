@@ -126,14 +126,6 @@ impl Environment {
         self.kind.make()
     }
 
-    /// One more environment, which renders pictures if it can.
-    pub(crate) fn make_rendering(&self) -> Result<Box<dyn Env>> {
-        match &self.kind {
-            Kind::Python(gym) => Ok(Box::new(gym.clone().rendering().workers(1).env(0))),
-            kind => kind.make(),
-        }
-    }
-
     /// One with the same spec that costs nothing, to check other parts with.
     pub(crate) fn blank(&self) -> Self {
         let spec = self.spec.clone();

@@ -45,8 +45,8 @@ pub(crate) fn check_may_import(id: &str, file: &Path, folder: Option<&Path>) -> 
         return Ok(());
     }
     Err(Error::Invalid(format!(
-        "{} names the Python module {module:?}, and a file of weights is never let run code: if you trust that module, \
-         name the environment yourself, with --env {id:?}",
+        "{} was trained in {id:?}, and a file of weights alone never causes an import: if you trust the module \
+         {module:?}, name that environment yourself, with --env",
         file.display()
     )))
 }

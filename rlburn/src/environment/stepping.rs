@@ -1,12 +1,15 @@
 //! From an environment's settings to samplers and evaluators.
 
-use rlburn_core::{Env, Error, Result, Seed};
+use rlburn_core::{Env, Error, Result, Seed, VecEnv};
 use rlburn_gym::internal::GymVector;
 use rlburn_runners::RunConfig;
 use rlburn_samplers::{BatchSampler, EvalConfig, Evaluator, SamplerConfig};
 
 use super::{Environment, Kind};
 use crate::settings::Settings;
+
+/// A sampler refuses more, but only after its workers have been counted out.
+const MAX_WORKERS: usize = 4096;
 
 /// Is given each environment of an evaluation and its number, and gives what is to stand in its place.
 pub(crate) type Wrap<'a> = &'a (dyn Fn(usize, Box<dyn Env>) -> Box<dyn Env> + Sync);
@@ -17,21 +20,25 @@ impl Environment {
     pub(crate) fn sampler(&self, config: &SamplerConfig, seed: Seed) -> Result<BatchSampler> {
         match self.vector() {
             Some(vector) => config.init_vector(vector, seed),
-            None => config.init(self.kind.make_each(config.workers.min(config.envs)), seed),
+            None => config.init(self.kind.make_each(config.workers), seed),
         }
     }
 
-    /// A goal that moves in training is scored where it ends up.
     pub(crate) fn evaluator(&self, config: &EvalConfig, seed: Seed, wrap: Wrap<'_>) -> Result<Evaluator> {
         if let Some(vector) = self.vector() {
             return config.init_vector(vector, seed);
         }
-        let mut kind = self.kind.clone();
-        if let Kind::FourRooms { config, .. } = &mut kind {
-            config.goal_moves_after = config.goal_moves_after.and(Some(0));
-        }
-        let make = kind.make_each(config.workers.min(config.envs));
+        let kind = self.kind.as_evaluated();
+        let make = kind.make_each(config.workers);
         config.init(|index| make(index).map(|env| wrap(index, env)), seed)
+    }
+
+    /// One more environment like an evaluator's, which renders pictures if it can.
+    pub(crate) fn make_rendering(&self) -> Result<Box<dyn Env>> {
+        match self.kind.as_evaluated() {
+            Kind::Python(gym) => Ok(Box::new(gym.rendering().workers(1).env(0))),
+            kind => kind.make(),
+        }
     }
 
     /// Whether it is one object that steps all environments, so that there can be no further ones.
@@ -46,7 +53,7 @@ impl Environment {
     /// Gives `sampler.envs` the size of a vector environment, and refuses a `run` that needs further environments.
     pub(crate) fn fit_to_vector(&self, settings: &mut Settings, run: &RunConfig) -> Result<()> {
         const ENVS: &str = "sampler.envs";
-        let Some(envs) = self.vector().map(|vector| rlburn_core::VecEnv::envs(&vector)) else { return Ok(()) };
+        let Some(envs) = self.vector().map(|vector| vector.envs()) else { return Ok(()) };
         if run.evaluate_at_logs {
             let problem = "needs environments of its own, so give a function or an id, and not a vector environment";
             return Err(Error::setting("run.evaluate_at_logs", problem));
@@ -61,6 +68,15 @@ impl Environment {
 }
 
 impl Kind {
+    /// A goal that moves in training is scored where it ends up.
+    fn as_evaluated(&self) -> Self {
+        let mut kind = self.clone();
+        if let Self::FourRooms { config, .. } = &mut kind {
+            config.goal_moves_after = config.goal_moves_after.and(Some(0));
+        }
+        kind
+    }
+
     /// What makes the environments of one sampler or evaluator. Python's share so many `workers` or, with 0, one for
     /// each thread.
     fn make_each(&self, workers: usize) -> MakeEach<'_> {
@@ -69,6 +85,3 @@ impl Kind {
         Box::new(move |index| Ok(Box::new(workers.env(index))))
     }
 }
-
-/// A sampler refuses more, but only after its workers have been counted out.
-const MAX_WORKERS: usize = 4096;

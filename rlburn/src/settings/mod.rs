@@ -1,6 +1,7 @@
 //! Settings as a user gives them, in TOML and on the command line, on their way into each part's struct.
 
 mod kwargs;
+mod names;
 mod sections;
 mod text;
 mod values;
@@ -9,6 +10,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub(crate) use kwargs::keyword;
+pub use names::by_name;
+use names::spread;
 use rlburn_core::settings::to_table;
 use rlburn_core::{Error, Result};
 use rlburn_runners::RunConfig;
@@ -332,27 +335,6 @@ impl Given {
     fn refusal(&self, cause: &toml::de::Error) -> Error {
         let cause = cause.message().replace("usize", "a count").replace("u64", "a count").replace("f64", "a number");
         Error::Invalid(format!("{}: setting `{}` cannot be {}: {cause}", self.origin, self.name, self.value))
-    }
-}
-
-/// Each value of some tables by its `table.key`, whether or not that was written in quotes.
-pub fn by_name(tables: &Table) -> Table {
-    let of_table = |(table, keys): (&String, &Value)| match keys {
-        Value::Table(keys) if !table.contains('.') => {
-            keys.iter().map(|(key, value)| (format!("{table}.{key}"), value.clone())).collect()
-        }
-        value => vec![(table.clone(), value.clone())],
-    };
-    tables.iter().flat_map(of_table).flat_map(|(name, value): (String, Value)| spread(&name, value)).collect()
-}
-
-/// The one setting `name` or, if that is a table of further settings, each of those.
-fn spread(name: &str, value: Value) -> Vec<(String, Value)> {
-    match value {
-        Value::Table(table) if name == kwargs::NAME || sections::is_table_in_section(name) => {
-            table.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)).collect()
-        }
-        value => vec![(name.into(), value)],
     }
 }
 
