@@ -22,7 +22,9 @@ fn they_need_an_environment_and_then_train_in_any() {
     for (preset, env) in [("dqn", "acrobot"), ("dqn", "minatar:breakout"), ("ppo", "pendulum"), ("ppo", "doorkey")] {
         let short = on(preset, env).set("run.steps", 256).unwrap().set("sampler.horizon", 128).unwrap();
         let outcome = short.set("eval.episodes", 0).unwrap().train(runs.path(&format!("{preset}-{env}"))).unwrap();
-        assert_eq!(outcome.updates, if preset == "dqn" { 64 } else { 40 }, "{preset} on {env}");
+        // One for every 4 steps after the warm-up, or 10 epochs of minibatches of 64.
+        let updates = if preset == "dqn" { (256 - 100) / 4 } else { 10 * 256 / 64 };
+        assert_eq!(outcome.updates, updates, "{preset} on {env}");
     }
 }
 
