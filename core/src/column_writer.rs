@@ -38,11 +38,17 @@ impl ColumnWriter {
 
     /// Writes a further part of the observation: `f32`s for a vector, `i64`s for choices, and `u8`s for an image.
     pub fn part<T: Element>(&mut self, name: &str, values: &[T]) -> Result<()> {
+        self.part_values(name, Values::new(values))
+    }
+
+    /// As `part`, for a type that is known only at run time.
+    #[doc(hidden)]
+    pub fn part_values(&mut self, name: &str, values: Values<'_>) -> Result<()> {
         let space = self.parts.iter().find(|(own, _)| *own == name).map(|(_, space)| space);
         let (Some(space), Some(column)) = (space, self.columns.get_mut(name)) else {
             return Err(undeclared(&format!("the part `{name}`"), "with_part"));
         };
-        let written = column.values_mut().write(values).and_then(|()| space.check_members(Values::new(values)));
+        let written = column.values_mut().copy_from(values).and_then(|()| space.check_members(values));
         written.map_err(|error| Error::Invalid(format!("in the part `{name}`, {error}")))?;
         self.unwritten.retain(|own| *own != name);
         Ok(())

@@ -108,12 +108,18 @@ impl Gym {
         Workers { gym: self.clone(), pool: Arc::new(pool) }
     }
 
+    /// How many environments the vector environment has, if its source is one.
+    #[doc(hidden)]
+    pub fn vector_size(&self) -> Option<usize> {
+        matches!(self.source.maker, Maker::Vector(_)).then_some(self.envs)
+    }
+
     /// The vector environment, if its source is one.
     #[doc(hidden)]
     pub fn vector(&self) -> Option<GymVector> {
-        let Maker::Vector(_) = self.source.maker else { return None };
+        let envs = self.vector_size()?;
         let GymEnv { spec, remote, record, .. } = self.workers(1).env(0);
-        Some(GymVector { spec, remote, records: vec![record; self.envs], awaits_reset: vec![false; self.envs] })
+        Some(GymVector { spec, remote, records: vec![record; envs], awaits_reset: vec![false; envs] })
     }
 }
 

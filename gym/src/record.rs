@@ -1,8 +1,6 @@
 //! Reading what `worker/records.py` wrote of one environment, and stacking its frames.
 
-use rlburn_core::{
-    Array, ColumnWriter, Dtype, EnvSpec, Result, StateReader, StateWriter, Stateful, Step, Values, ValuesMut,
-};
+use rlburn_core::{Array, ColumnWriter, EnvSpec, Result, StateReader, StateWriter, Stateful, Step, ValuesMut};
 
 use crate::protocol::Bytes;
 
@@ -76,21 +74,13 @@ impl Record {
 
     pub(crate) fn write_columns(&self, columns: &mut ColumnWriter) -> Result<()> {
         for (name, stack) in &self.parts {
-            write_part(columns, name, stack.values())?;
+            columns.part_values(name, stack.values())?;
         }
         if !self.action_mask.is_empty() {
             columns.action_mask(self.action_mask.iter().map(|&flag| flag != 0))?;
         }
         let mut given = self.metrics.iter().filter(|(_, value)| value.is_finite());
         given.try_for_each(|&(name, value)| columns.metric(name, value))
-    }
-}
-
-fn write_part(columns: &mut ColumnWriter, name: &str, values: Values<'_>) -> Result<()> {
-    match values.dtype() {
-        Dtype::U8 => columns.part(name, values.as_slice::<u8>()?),
-        Dtype::I64 => columns.part(name, values.as_slice::<i64>()?),
-        _ => columns.part(name, values.as_slice::<f32>()?),
     }
 }
 

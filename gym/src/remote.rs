@@ -124,11 +124,13 @@ impl Remote {
         let does = |method, argument: &[u8]| self.call(method, argument).is_ok();
         let make = || does(Method::Make, &seed.to_le_bytes());
         let usable = pickled.split_first().filter(|(_, pickle)| make() && does(Method::TryPickle, pickle));
-        let Some((&is_selective, pickle)) = usable else { return make() && self.replay() };
+        let Some((&flag, pickle)) = usable else { return make() && self.replay() };
 
-        let is_worth_replaying = is_selective != 0 || self.history_len().is_some_and(|len| len <= MAX_NEEDLESS_CALLS);
+        let is_selective = flag != 0;
+        let is_worth_replaying = is_selective || self.history_len().is_some_and(|len| len <= MAX_NEEDLESS_CALLS);
         let is_replayed = make() && is_worth_replaying && self.replay();
-        is_replayed && is_selective != 0 || does(Method::Unpickle, pickle)
+        // A selective pickle could spoil what the replay has restored.
+        (is_selective && is_replayed) || does(Method::Unpickle, pickle)
     }
 
     /// Repeats its history. Says whether it gave all that it gave the first time.

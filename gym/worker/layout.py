@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from operator import getitem
 from typing import Any
 
@@ -95,7 +95,7 @@ class Layout:
         observation = [Leaf(**leaf) for leaf in fields["observation"]]
         return Layout(observation, [Leaf(**leaf) for leaf in fields["action"]], fields["mask"])
 
-    @property
+    @cached_property
     def choices(self) -> int:
         """The entries of an action mask."""
         return sum(sum(leaf.counts) for leaf in self.action)

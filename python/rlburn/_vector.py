@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
-from functools import cache, partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -106,7 +106,11 @@ class Batch:
     def __init__(self, vector: Vector, observations: Any, infos: Any) -> None:
         self.observations = observations
         self.infos = infos
-        self.all_masks = cache(vector.all_masks) if vector.layout.mask == "method" else list
+        self.vector = vector
+
+    @cached_property
+    def all_masks(self) -> Any:
+        return self.vector.all_masks()
 
     def row(self, row: int) -> tuple[Any, Mapping[str, Any], Any]:
         """One environment's observation and info, and its method for masks."""
@@ -123,7 +127,7 @@ class Batch:
         return self.infos[row] if isinstance(self.infos, list) else InfoRow(self.infos, row)
 
     def masks(self, row: int) -> Any:
-        return self.all_masks()[row]
+        return self.all_masks[row]
 
 
 def row_of(batch: Any, row: int) -> Any:

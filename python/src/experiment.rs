@@ -1,14 +1,14 @@
 //! Training, resuming and evaluating.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rlburn::core::Ranks;
 use rlburn::gym::internal::{Interpreter, Maker};
-use rlburn::internal::{Destination, Machine, Settings};
+use rlburn::internal::{Destination, Machine, Settings, usual_folder};
 use rlburn::runners::{Console, Flow, Logger, Row, Stop};
 use rlburn::{Error, Registry, Result};
 
@@ -61,7 +61,7 @@ impl Experiment {
     fn train(&self, py: Python<'_>, recipe: PathBuf, out: Option<PathBuf>, options: Options) -> PyResult<PathBuf> {
         let base = Registry::new().read_settings(&recipe, None).map_err(exception)?;
         self.run(py, Some(base), options, move |experiment| {
-            let default = Path::new("runs").join(recipe.file_stem().unwrap_or_default());
+            let default = usual_folder(&recipe);
             let destination = out.as_deref().map_or(Destination::Numbered(&default), Destination::Exactly);
             Ok(experiment.train_in(destination)?.folder)
         })

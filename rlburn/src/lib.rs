@@ -66,7 +66,7 @@ pub use trained_agent::{Action, TrainedAgent};
 pub mod internal {
     pub use crate::environment::is_built_in;
     pub use crate::environment::python::is_python;
-    pub use crate::experiment::{Destination, EvaluationPlan, Trained};
+    pub use crate::experiment::{Destination, EvaluationPlan, Trained, usual_folder};
     pub use crate::inferred_settings::{read_weights, weights_path};
     pub use crate::machine::Machine;
     pub use crate::recipe::{Recipe, deciding};

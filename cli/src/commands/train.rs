@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rlburn::core::{Ranks, Summary};
-use rlburn::internal::{Destination, Settings, Trained};
+use rlburn::internal::{Destination, Settings, Trained, usual_folder};
 use rlburn::runners::{Console, Outcome, Stop};
 use rlburn::{Experiment, Result};
 use serde_json::json;
@@ -27,7 +27,7 @@ pub(super) fn run(arguments: &Train, context: &Context<'_>) -> Result<Answer> {
     let experiment =
         Experiment::from_arguments(context.registry, Some(base), arguments.env.as_deref(), changes, &context.machine);
 
-    let default = Path::new("runs").join(arguments.recipe.file_stem().unwrap_or_default());
+    let default = usual_folder(&arguments.recipe);
     let destination = arguments.out.as_deref().map_or(Destination::Numbered(&default), Destination::Exactly);
     let stop = Stop::on_signals()?;
     let Trained { folder, outcome } = experiment.with_stop(&stop).with_logger(Console::new()).train_in(destination)?;

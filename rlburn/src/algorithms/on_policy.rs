@@ -5,7 +5,6 @@ use rlburn_algos::{AdamConfig, OnPolicyConfig, PolicyGradientConfig, Pqn, Rollou
 use rlburn_core::settings::within;
 use rlburn_core::{Error, Result, Schedule};
 use rlburn_models::ModelConfig;
-use rlburn_runners::RunConfig;
 use rlburn_samplers::SamplerConfig;
 
 use super::Compose;
@@ -111,7 +110,7 @@ pub(super) fn a2c(settings: &mut Settings, torsos: &Torsos) -> Result<Compose> {
 
 /// The learning rate and the clip fall to 0 over the run's first length.
 pub(super) fn ppo(settings: &mut Settings, torsos: &Torsos) -> Result<Compose> {
-    let steps = settings.peek("run.steps")?.unwrap_or(RunConfig::default().steps);
+    let steps = settings.run_steps()?;
     let falling = |first| Schedule::linear((0, first), (steps.max(1), 0.0));
     let sampler = SamplerConfig::default().envs(8).horizon(128);
     let pace = OnPolicyConfig::default().epochs(4).minibatches(4);

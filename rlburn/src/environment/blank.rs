@@ -1,6 +1,6 @@
 //! An environment that costs nothing, to check other parts with.
 
-use rlburn_core::{ColumnWriter, Dtype, Env, EnvSpec, Result, Rng, Stateful, Step, Values, ValuesMut};
+use rlburn_core::{ColumnWriter, Env, EnvSpec, Result, Rng, Stateful, Step, Values, ValuesMut};
 
 /// An environment in which nothing happens.
 pub(super) struct Blank(pub(super) EnvSpec);
@@ -20,11 +20,7 @@ impl Env for Blank {
 
     fn write_columns(&self, columns: &mut ColumnWriter) -> Result<()> {
         for (name, space) in &self.0.parts {
-            match space.dtype() {
-                Dtype::U8 => columns.part(name, &vec![0u8; space.elements()]),
-                Dtype::I64 => columns.part(name, &vec![0i64; space.elements()]),
-                _ => columns.part(name, &vec![0f32; space.elements()]),
-            }?;
+            columns.part_values(name, space.zeros(1).values())?;
         }
         if self.0.has_action_mask { columns.action_mask(vec![true; self.0.action.choices().sum()]) } else { Ok(()) }
     }

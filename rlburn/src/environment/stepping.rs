@@ -1,6 +1,6 @@
 //! From an environment's settings to samplers and evaluators.
 
-use rlburn_core::{Env, Error, Result, Seed, VecEnv};
+use rlburn_core::{Env, Error, Result, Seed};
 use rlburn_gym::internal::GymVector;
 use rlburn_runners::RunConfig;
 use rlburn_samplers::{BatchSampler, EvalConfig, Evaluator, SamplerConfig};
@@ -43,7 +43,11 @@ impl Environment {
 
     /// Whether it is one object that steps all environments, so that there can be no further ones.
     pub(crate) fn is_vector(&self) -> bool {
-        self.vector().is_some()
+        self.vector_size().is_some()
+    }
+
+    fn vector_size(&self) -> Option<usize> {
+        if let Kind::Python(gym) = &self.kind { gym.vector_size() } else { None }
     }
 
     fn vector(&self) -> Option<GymVector> {
@@ -53,7 +57,7 @@ impl Environment {
     /// Gives `sampler.envs` the size of a vector environment, and refuses a `run` that needs further environments.
     pub(crate) fn fit_to_vector(&self, settings: &mut Settings, run: &RunConfig) -> Result<()> {
         const ENVS: &str = "sampler.envs";
-        let Some(envs) = self.vector().map(|vector| vector.envs()) else { return Ok(()) };
+        let Some(envs) = self.vector_size() else { return Ok(()) };
         if run.evaluate_at_logs {
             let problem = "needs environments of its own, so give a function or an id, and not a vector environment";
             return Err(Error::setting("run.evaluate_at_logs", problem));

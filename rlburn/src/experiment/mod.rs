@@ -15,7 +15,7 @@ use rlburn_core::{Error, Ranks, Result};
 use rlburn_gym::internal::{Interpreter, Maker};
 use rlburn_runners::{Flow, Logger, Row, Stop};
 use serde::Serialize;
-pub use training::{Destination, Trained};
+pub use training::{Destination, Trained, usual_folder};
 
 use crate::environment::python::{HANDED_OVER, PythonEnvs};
 use crate::machine::Machine;

@@ -21,6 +21,11 @@ pub enum Destination<'a> {
     Numbered(&'a Path),
 }
 
+/// Where runs of a preset or a file of settings are numbered from, if the user names no folder.
+pub fn usual_folder(recipe: &Path) -> PathBuf {
+    Path::new("runs").join(recipe.file_stem().unwrap_or_default())
+}
+
 /// A run that has finished or was stopped.
 #[derive(Debug)]
 pub struct Trained {

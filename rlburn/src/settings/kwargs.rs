@@ -21,8 +21,7 @@ pub(super) fn parse(name: &str, text: &str) -> Result<Value> {
             "cannot be None, which TOML lacks: leave it out, or write '\"None\"' for the word",
         ));
     }
-    let as_toml = text.parse().or_else(|_| format!("[{text}]").parse()).ok();
-    Ok(as_toml.or_else(|| values::from_python(text)).unwrap_or(text.into()))
+    Ok(values::from_toml(text).or_else(|| values::from_python(text)).unwrap_or(text.into()))
 }
 
 /// Puts the `value` of the setting `name` into `kwargs`. Further dots in the name lead into further tables.

@@ -209,6 +209,11 @@ impl Settings {
         given.map(|given| given.read(Value::try_into)).transpose()
     }
 
+    /// The length of the run, given or default, for schedules that follow it.
+    pub(crate) fn run_steps(&self) -> Result<u64> {
+        Ok(self.peek("run.steps")?.unwrap_or(RunConfig::default().steps))
+    }
+
     /// A part's settings: the given values of `table`, over `defaults`. Several parts may share one table.
     pub fn take<T: Serialize + DeserializeOwned>(&mut self, table: &str, defaults: T) -> Result<T> {
         let failed = |cause| Error::Failed(format!("the settings of [{table}] cannot be written as TOML: {cause}"));
@@ -240,10 +245,7 @@ impl Settings {
     fn take_given(&mut self, name: &str) -> Result<Option<Given>> {
         let mut found = self.given.iter().find(|given| given.name == name).cloned();
         if let Some(given) = found.as_mut().filter(|given| given.value.is_array()) {
-            values::resolve_percentages(
-                &mut given.value,
-                self.peek("run.steps")?.unwrap_or(RunConfig::default().steps),
-            );
+            values::resolve_percentages(&mut given.value, self.run_steps()?);
         }
         if name != kwargs::NAME || found.is_some() {
             return Ok(found);

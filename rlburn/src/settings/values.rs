@@ -5,7 +5,12 @@ use toml::Value;
 /// Reads a value as TOML. A list needs no brackets, and a word no quotes, since a shell would eat them.
 pub(crate) fn parse(text: &str) -> Value {
     let text = text.trim();
-    whole_numbers(text.parse().or_else(|_| format!("[{text}]").parse()).unwrap_or_else(|_| Value::from(text)))
+    whole_numbers(from_toml(text).unwrap_or_else(|| Value::from(text)))
+}
+
+/// Reads one value of TOML, or a list of them without its brackets.
+pub(super) fn from_toml(text: &str) -> Option<Value> {
+    text.parse().or_else(|_| format!("[{text}]").parse()).ok()
 }
 
 /// Reads a count as a settings file would, so that `1e6` and `1_000_000` work.
