@@ -99,6 +99,25 @@ def test_a_mask_may_have_the_form_of_the_actions():
         assert agent.predict([-5, -4], action_masks=masks)[0].tolist() == [[6, -1], [5, 0]]
 
 
+@pytest.mark.parametrize("as_vector", [False, True])
+def test_the_masks_of_a_dict_are_found_by_their_keys(as_vector):
+    masks = {"turn": np.int8([0, 0, 1]), "push": np.int8([1, 0])}
+
+    class Levers(gym.Env):
+        observation_space = gym.spaces.Discrete(1)
+        action_space = gym.spaces.Dict(push=gym.spaces.Discrete(2), turn=gym.spaces.Discrete(3))
+
+        def reset(self, seed=None, options=None):
+            return 0, {"action_mask": masks}
+
+        def step(self, action):
+            assert action == {"push": 0, "turn": 2}
+            return 0, 0.0, True, False, {}
+
+    agent = train(gym.vector.SyncVectorEnv([Levers] * 4) if as_vector else Levers, 512)
+    assert agent.predict(0, action_masks=masks)[0] == {"push": 0, "turn": 2}
+
+
 @pytest.mark.parametrize(
     ("name", "words"), [("Wordy", r"observation_space\['mission'\] is a Text"), ("Mixed", "mixes Box with choices")]
 )
