@@ -69,6 +69,24 @@ def test_a_function_that_is_given_again_takes_the_place_of_the_old():
     assert rlburn.evaluate(rlburn.resume("run", paying(5), steps=1024, verbose=False)).score_mean == 5
 
 
+def test_a_function_that_is_refused_leaves_the_old_in_place():
+    train(lambda: gym.make("CartPole-v1"))
+    kept = Path("run/env.pkl").read_bytes()
+
+    def timed():
+        return gym.wrappers.TimeAwareObservation(gym.make("CartPole-v1"))
+
+    with pytest.raises(ValueError, match=r"observations of shape \[4\]; .* has \[5\]"):
+        rlburn.resume("run", timed, steps=1024)
+    assert status()["state"] == "finished"
+
+    # Without the weights, it is the checkpoint that refuses it.
+    Path("run/model.safetensors").unlink()
+    with pytest.raises(RuntimeError, match="saved state"):
+        rlburn.resume("run", timed, steps=1024)
+    assert Path("run/env.pkl").read_bytes() == kept
+
+
 def test_a_second_ctrl_c_ends_a_worker_that_is_stuck():
     def press_twice():
         wait_until(lambda: list(Path().glob("*.pids")))

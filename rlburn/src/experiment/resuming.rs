@@ -1,13 +1,15 @@
 //! Going on with a run from its folder.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rlburn_core::{Error, Result};
-use rlburn_runners::{Outcome, RunFolder};
+use rlburn_core::{EnvSpec, Error, Result};
+use rlburn_models::WeightsFile;
+use rlburn_runners::{Logger, Outcome, RunFolder};
 use toml::{Table, Value};
 
 use super::Experiment;
 use crate::Registry;
+use crate::environment::python::{PythonEnvs, is_python};
 use crate::recipe::{HOUSEKEEPING, Recipe, TIMEOUT};
 use crate::settings::{Settings, by_name};
 
@@ -51,11 +53,17 @@ impl Experiment {
         let read = if folder.has_checkpoint() { Recipe::resolve } else { Recipe::for_new_run };
         let recipe = read(&self.registry, settings)?;
         recipe.check_alike(&machine, Some(path))?;
+        if folder.has_checkpoint() && is_python(&recipe.environment.spec.id) {
+            check_spaces_are_kept(path, &recipe.environment.spec)?;
+        }
 
         // Every part checks its settings as it is built, so nothing is written before that.
-        let ready = self.prepare(&recipe, &machine, path)?;
+        let keeper = FunctionKeeper { python: self.registry.envs.python.clone(), folder: path.into() };
+        let ready = self.clone().with_logger(keeper).prepare(&recipe, &machine, path)?;
         folder.save_config(&kept.to_string())?;
-        self.registry.envs.python.save_function(path)?;
+        if !folder.has_checkpoint() {
+            self.registry.envs.python.save_function(path)?;
+        }
         Ok(ready.train(folder, &[&notes, recipe.notes_of_start()].concat())?.outcome)
     }
 
@@ -72,6 +80,26 @@ impl Experiment {
         let problem = format!("was {}, and a run is resumed with the settings that it had", show(before.get(name)));
         Err(Error::setting(name, format!("{problem}: to go on with others, start a new run with `load.all`")))
     }
+}
+
+/// Saves the function that makes a run's environments once the checkpoint has been restored. Until then it may yet be
+/// refused, and must not take the place of the run's own.
+struct FunctionKeeper {
+    python: PythonEnvs,
+    folder: PathBuf,
+}
+
+impl Logger for FunctionKeeper {
+    fn resumed(&mut self, _: u64) -> Result<()> {
+        self.python.save_function(&self.folder)
+    }
+}
+
+/// An environment in Python may have been edited since the run in `folder` stopped. A checkpoint does not record its
+/// spaces, but the weights do. A run can go on without those.
+fn check_spaces_are_kept(folder: &Path, spec: &EnvSpec) -> Result<()> {
+    let Ok(file) = WeightsFile::read(RunFolder::weights_path(folder)) else { return Ok(()) };
+    file.own().map_or(Ok(()), |weights| weights.check_fits(spec)).map_err(|misfit| file.refusal(misfit))
 }
 
 fn show(value: Option<&Value>) -> String {
