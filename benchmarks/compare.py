@@ -41,6 +41,7 @@ LINES = [
     Line("ppo-pong", "f32", (), "sb3", 2.0),
     Line("ppo-cartpole", "f32", (), "sb3", 10.0),
     Line("ppo-gym", "f32", (), "sb3", 5.0),
+    Line("sac", "f32", (), "sb3", 2.5),
     Line("fqe", "f32", (), "pytorch", 5.0),
 ]
 

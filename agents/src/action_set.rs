@@ -64,6 +64,14 @@ impl ActionSet {
         }
     }
 
+    /// The length of an action, which must be continuous for `agent`.
+    pub(crate) fn length(spec: &EnvSpec, agent: &str) -> Result<usize> {
+        match Self::of(spec)? {
+            Self::Continuous(len) => Ok(len),
+            _ => Err(Error::Invalid(format!("{agent} needs continuous actions, but {} takes {}", spec.id, spec.action))),
+        }
+    }
+
     /// What a network gives for one policy: a logit for each action, choice or bit, or a mean for each element.
     pub fn size(self) -> usize {
         match self {

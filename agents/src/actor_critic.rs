@@ -36,7 +36,7 @@ impl ActorCriticConfig {
         let actions = ActionSet::of(spec)?;
         let mut networks =
             vec![build(Role::new(actions.size() + usize::from(self.shared_network)), seed.derive("actor"))?];
-        networks.extend((!self.shared_network).then(|| build(Role::new(1), seed.derive("critic"))).transpose()?);
+        networks.extend((!self.shared_network).then(|| build(Role::critic(1), seed.derive("critic"))).transpose()?);
         let device = NetworkList::default().learning(&mut networks).device()?;
         let log_std = match actions {
             ActionSet::Continuous(len) => {

@@ -36,7 +36,7 @@ impl SoftActorCriticConfig {
         seed: Seed,
     ) -> Result<NetworkAgent<SoftActorCritic<N>>> {
         let actions = ActionSet::discrete_or_continuous(spec, "SAC-V")?;
-        let of_one_action = Role::new(1).with_extra_inputs(actions.size());
+        let of_one_action = Role::critic(1).with_extra_inputs(actions.size());
         let (actor, q) = match (actions, self.gumbel) {
             (ActionSet::Discrete(count), false) => (Role::new(count), Role::valuing(count)),
             (ActionSet::Discrete(count), true) => (Role::new(count), of_one_action),
@@ -44,7 +44,7 @@ impl SoftActorCriticConfig {
             (_, true) => return Err(Error::setting("agent.gumbel", "needs discrete actions")),
         };
         let critics =
-            [(q, "q1"), (q, "q2"), (Role::new(1), "value")].map(|(role, name)| build(role, seed.derive(name)));
+            [(q, "q1"), (q, "q2"), (Role::critic(1), "value")].map(|(role, name)| build(role, seed.derive(name)));
         let critics = Learnable::seeded(critics.into_iter().collect::<Result<Vec<N>>>()?, seed);
         let networks = SoftActorCritic {
             actor: Learnable::seeded(build(actor, seed.derive("actor"))?, seed.derive("actor")),

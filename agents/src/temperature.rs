@@ -56,6 +56,11 @@ impl LogTemperature {
         Self { log_alpha: Param::from_tensor(tensor(&[alpha.ln() as f32], [1], device)) }
     }
 
+    /// `ln α`: `[1, 1]`.
+    pub fn log_alpha(&self) -> Tensor<2> {
+        self.log_alpha.val().unsqueeze()
+    }
+
     /// α: `[1, 1]`.
     pub fn alpha(&self) -> Tensor<2> {
         self.log_alpha.val().exp().unsqueeze()

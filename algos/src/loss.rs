@@ -20,6 +20,11 @@ pub trait Loss<A, B = Minibatch>: Send {
         Ok(())
     }
 
+    /// Updates for each [actor update](Self::improve). The targets' period counts only those that have one.
+    fn policy_delay(&self) -> u64 {
+        1
+    }
+
     /// The names of the parameter groups that it gives to [`Optimizers::step`]. Each needs
     /// [an optimizer](crate::OffPolicy::with_optimizer).
     #[doc(alias = "parameter_groups")]

@@ -1,6 +1,6 @@
 //! Moving a temperature, as its rule says.
 
-use rlburn_agents::Temperature;
+use rlburn_agents::{LogTemperature, Temperature};
 use rlburn_core::Result;
 use rlburn_models::{Observation, Tensor};
 
@@ -30,13 +30,33 @@ pub(crate) fn tune(
     target: f32,
     optimizers: &mut Optimizers,
 ) -> Result<()> {
+    tune_by(LogTemperature::alpha, temperature, entropy, target, optimizers)
+}
+
+/// As [`tune`], down `ln α · (mean entropy − target)`, whose gradient does not vanish with α.
+pub(crate) fn tune_logarithm(
+    temperature: &mut Temperature,
+    entropy: Tensor<2>,
+    target: f32,
+    optimizers: &mut Optimizers,
+) -> Result<()> {
+    tune_by(LogTemperature::log_alpha, temperature, entropy, target, optimizers)
+}
+
+fn tune_by(
+    factor: fn(&LogTemperature) -> Tensor<2>,
+    temperature: &mut Temperature,
+    entropy: Tensor<2>,
+    target: f32,
+    optimizers: &mut Optimizers,
+) -> Result<()> {
     optimizers.log("alpha", temperature.alpha());
     optimizers.log("log_alpha", temperature.alpha().log());
     if !temperature.is_learned() {
         temperature.follow_schedule(optimizers.steps());
         return Ok(());
     }
-    let loss = temperature_loss(temperature.value.tracked().alpha(), entropy, target);
+    let loss = temperature_loss(factor(temperature.value.tracked()), entropy, target);
     optimizers.log("alpha_loss", loss.clone());
     optimizers.step(PART, &mut temperature.value, loss)
 }

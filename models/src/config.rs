@@ -9,7 +9,8 @@ const MAX_LAYERS: usize = 64;
 
 /// The settings that a file of weights has only where they are not the default. A reader that lacks one of them can
 /// then open every file that it would play rightly.
-const OPTIONAL_IN_FILES: [&str; 2] = ["activation", "pixel_divisor"];
+const OPTIONAL_IN_FILES: [&str; 5] =
+    ["activation", "pixel_divisor", "conv_features", "critic_hidden_sizes", "critic_output_scale"];
 
 settings! {
     /// The shape of a network. The defaults are the Nature DQN's (Mnih et al. 2015).
@@ -22,8 +23,13 @@ settings! {
         strides: Vec<usize> = vec![4, 2, 1],
         /// The zeros on each side of each convolution's input.
         paddings: Vec<usize> = vec![0, 0, 0],
+        /// If set, the convolutions of each image end in a dense layer of this width, and they and it have a ReLU
+        /// whatever `activation` is, as in Stable-Baselines3's `NatureCNN`.
+        conv_features: Option<usize> = None,
         /// The widths of the dense layers before the output.
         hidden_sizes: Vec<usize> = vec![512],
+        /// Those of an actor's critic, if they are other ones.
+        critic_hidden_sizes: Option<Vec<usize>> = None,
         /// The function that follows each convolution and hidden layer.
         activation: Activation = Activation::Relu,
         /// Whether each convolution and hidden layer is normalised before its activation, over its channels or units.
@@ -62,6 +68,8 @@ settings! {
         init: Init = Init::Pytorch,
         /// A factor on the first weights of the output layer.
         output_scale: f64 = 1.0,
+        /// That of an actor's critic, if it is another.
+        critic_output_scale: Option<f64> = None,
         /// What convolutions and hidden layers multiply in. Weights and sums are f32 either way, and so is the network
         /// that saved weights describe.
         precision: Precision = Precision::F32,
@@ -94,10 +102,13 @@ impl ModelConfig {
 
     pub(crate) fn check(&self) -> Result<()> {
         check_list("model.hidden_sizes", &self.hidden_sizes, 1, 1 << 16)?;
+        check_list("model.critic_hidden_sizes", self.critic_hidden_sizes.as_deref().unwrap_or_default(), 1, 1 << 16)?;
+        within("model.conv_features", self.conv_features.unwrap_or(1), 1..=1 << 16)?;
         within("model.fc_size", self.fc_size, 1..=1 << 16)?;
         within("model.lstm_size", self.lstm_size, 1..=1 << 13)?;
         within("model.pixel_divisor", self.pixel_divisor, 1e-3..=1e6)?;
         positive("model.noise_scale", self.noise_scale, 1000.0)?;
+        positive("model.critic_output_scale", self.critic_output_scale.unwrap_or(1.0), 1000.0)?;
         positive("model.output_scale", self.output_scale, 1000.0)
     }
 

@@ -109,6 +109,19 @@ impl Gaussian {
         }
     }
 
+    /// Clamps each `ln σ`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_log_std_within(self, min: f32, max: f32) -> Self {
+        Self { log_std: self.log_std.clamp(min, max), ..self }
+    }
+
+    /// `[N, 2D]`, as [`new`](Self::new) takes them.
+    #[doc(hidden)]
+    pub fn parameters(self) -> Tensor<2> {
+        Tensor::cat(vec![self.mean, self.log_std], 1)
+    }
+
     /// The logarithm of the density at `action` `[N, D]`: `[N, 1]`.
     pub fn log_probability(&self, action: Tensor<2>) -> Tensor<2> {
         self.log_density((action - self.mean.clone()) / self.log_std.clone().exp()).sum_dim(1)
@@ -122,8 +135,14 @@ impl Gaussian {
     /// The sample `tanh(μ + σ · noise)` `[N, D]`, through which gradients flow, and the logarithm of its density
     /// `[N, 1]` (Haarnoja et al. 2018). The noise is [`Noise::Normal`].
     pub fn squashed_sample(&self, noise: Tensor<2>) -> (Tensor<2>, Tensor<2>) {
+        self.squashed_sample_with(noise, f32::EPSILON)
+    }
+
+    /// As [`squashed_sample`](Self::squashed_sample), with `min_slope` added to the slope of the `tanh`.
+    #[doc(hidden)]
+    pub fn squashed_sample_with(&self, noise: Tensor<2>, min_slope: f32) -> (Tensor<2>, Tensor<2>) {
         let action = (self.mean.clone() + self.log_std.clone().exp() * noise.clone()).tanh();
-        let slope = -action.clone().square() + 1.0 + f32::EPSILON;
+        let slope = -action.clone().square() + 1.0 + min_slope;
         (action, (self.log_density(noise) - slope.log()).sum_dim(1))
     }
 

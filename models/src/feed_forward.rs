@@ -27,12 +27,19 @@ pub struct Role {
     pub extra_inputs: usize,
     /// Whether each output is the value of one action or option, so that a dueling head suits it.
     pub values_choices: bool,
+    /// Whether it is the critic beside an actor, which may have settings of its own.
+    pub is_critic: bool,
 }
 
 impl Role {
     /// A network with this many outputs.
     pub fn new(outputs: usize) -> Self {
-        Self { outputs, extra_inputs: 0, values_choices: false }
+        Self { outputs, extra_inputs: 0, values_choices: false, is_critic: false }
+    }
+
+    /// The role of an actor's critic with this many outputs.
+    pub fn critic(outputs: usize) -> Self {
+        Self { is_critic: true, ..Self::new(outputs) }
     }
 
     /// The role of a network that values each of some actions or options.
@@ -77,8 +84,7 @@ impl ModelBuilder {
                 return Err(Error::setting(name, format!("must be false for this algorithm: it is for {users}")));
             }
             let (stage, mut initializer) = self.start(spec, seed, device)?;
-            let shape = config.clone().dueling(config.dueling && role.values_choices);
-            let head = Head::new(&shape, stage.width() + role.extra_inputs, [role.outputs, 1], &mut initializer)?;
+            let head = Head::for_role(config, role, stage.width(), &mut initializer)?;
             Ok(PlainModel { stage, head, config: config.clone().into() })
         }
     }

@@ -5,7 +5,7 @@ use std::f32::consts::FRAC_1_SQRT_2;
 use rlburn_core::{Result, Rng};
 
 use crate::burn::module::{Module, Param};
-use crate::{Activation, Initializer, Linear, Mlp, ModelConfig, Tensor, burn};
+use crate::{Activation, Initializer, Linear, Mlp, ModelConfig, Role, Tensor, burn};
 
 #[derive(Module, Debug)]
 #[allow(clippy::large_enum_variant)] // A network has one.
@@ -31,6 +31,21 @@ impl Head {
             advantage_bias: initializer.filled([atoms], 0.0),
             value: Mlp::new(inputs, &config.hidden_sizes, initializer)?.with_output(atoms, scale, initializer)?,
         }))
+    }
+
+    /// The head of a network in this `role`, on `features` features.
+    pub(crate) fn for_role(
+        config: &ModelConfig,
+        role: Role,
+        features: usize,
+        initializer: &mut Initializer,
+    ) -> Result<Self> {
+        let mut shape = config.clone().dueling(config.dueling && role.values_choices);
+        if role.is_critic {
+            shape.hidden_sizes = shape.critic_hidden_sizes.take().unwrap_or(shape.hidden_sizes);
+            shape.output_scale = shape.critic_output_scale.unwrap_or(shape.output_scale);
+        }
+        Self::new(&shape, features + role.extra_inputs, [role.outputs, 1], initializer)
     }
 
     /// `[N, A × atoms]`

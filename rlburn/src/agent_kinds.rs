@@ -2,7 +2,7 @@
 
 use rlburn_agents::{
     ActorCritic, ActorCriticConfig, Agent, AveragedQ, AveragedQConfig, DqnAgent, EpsilonGreedyConfig, NetworkAgent,
-    Networks, Options, OptionsConfig, SoftActorCritic, SoftActorCriticConfig, SoftQ, SoftQConfig,
+    Networks, Options, OptionsConfig, SacNetworks, SacNetworksConfig, Td3Networks, Td3NetworksConfig, SoftActorCritic, SoftActorCriticConfig, SoftQ, SoftQConfig,
 };
 use rlburn_core::{EnvSpec, Result, Schedule, Seed, Space};
 use rlburn_models::{Device, ModelBuilder, ModelConfig, PlainModel, QModel, Role, WeightsFile};
@@ -141,6 +141,28 @@ pub(crate) fn soft_actor_critic(
     Ok(common.build(move |model, exploration, spec, seed| own.init(model, exploration, spec, seed)))
 }
 
+pub(crate) fn sac(
+    settings: &mut Settings,
+    torsos: &Torsos,
+    defaults: Defaults,
+    own: SacNetworksConfig,
+) -> Result<Build<NetworkAgent<SacNetworks>>> {
+    let common = defaults.take(settings, torsos)?;
+    let own = settings.take("agent", own)?;
+    Ok(common.build(move |model, exploration, spec, seed| own.init(model, exploration, spec, seed)))
+}
+
+pub(crate) fn td3(
+    settings: &mut Settings,
+    torsos: &Torsos,
+    defaults: Defaults,
+    own: Td3NetworksConfig,
+) -> Result<Build<NetworkAgent<Td3Networks>>> {
+    let common = defaults.take(settings, torsos)?;
+    let own = settings.take("agent", own)?;
+    Ok(common.build(move |model, exploration, spec, seed| own.init(model, exploration, spec, seed)))
+}
+
 pub(crate) fn options(
     settings: &mut Settings,
     torsos: &Torsos,
@@ -169,8 +191,12 @@ fn is_discrete(actions: &Space) -> bool {
     matches!(actions, Space::Discrete { .. })
 }
 
+fn is_continuous(actions: &Space) -> bool {
+    matches!(actions, Space::Continuous { .. })
+}
+
 fn is_discrete_or_continuous(actions: &Space) -> bool {
-    matches!(actions, Space::Discrete { .. } | Space::Continuous { .. })
+    is_discrete(actions) || is_continuous(actions)
 }
 
 /// Implements [`ConfiguredAgent`] from an agent's kind, the actions that it can pick, and what takes its settings.
@@ -199,6 +225,10 @@ configured! {
         |settings, torsos| soft_q(settings, torsos, Defaults::small(), SoftQConfig::default());
     NetworkAgent<SoftActorCritic>: <SoftActorCritic>::KIND, is_discrete_or_continuous,
         |settings, torsos| soft_actor_critic(settings, torsos, Defaults::small());
+    NetworkAgent<SacNetworks>: <SacNetworks>::KIND, is_continuous,
+        |settings, torsos| sac(settings, torsos, Defaults::small(), SacNetworksConfig::default());
+    NetworkAgent<Td3Networks>: <Td3Networks>::KIND, is_continuous,
+        |settings, torsos| td3(settings, torsos, Defaults::small(), Td3NetworksConfig::default());
     NetworkAgent<Options>: <Options>::KIND, is_discrete_or_continuous,
         |settings, torsos| options(settings, torsos, Defaults::small().model, OptionsConfig::default());
     NetworkAgent<ActorCritic>: <ActorCritic>::KIND, |_| true,
@@ -235,6 +265,8 @@ impl AgentKinds {
         kinds.add::<NetworkAgent<AveragedQ>>();
         kinds.add::<NetworkAgent<SoftQ>>();
         kinds.add::<NetworkAgent<SoftActorCritic>>();
+        kinds.add::<NetworkAgent<SacNetworks>>();
+        kinds.add::<NetworkAgent<Td3Networks>>();
         kinds.add::<NetworkAgent<Options>>();
         kinds.add::<NetworkAgent<ActorCritic>>();
         kinds

@@ -22,12 +22,12 @@ const PRESETS: &[(&str, &str)] = built_in!("presets":
     "pendulum-sac-v", "pendulum-oc", "pendulum-ioc", "pendulum-ppo",
     "fourrooms-oc", "fourrooms-ioc", "acrobot-dqn", "mountaincar-dqn",
     "doorkey-ceer", "doorkey-dqn", "minatar-ceer", "minatar-dqn",
-    "dqn", "ppo", "lunarlander-ppo", "taxi-dqn", "taxi-ppo"
+    "dqn", "ppo", "sac", "tqc", "td3", "ddpg", "lunarlander-ppo", "taxi-dqn", "taxi-ppo"
 );
 
 /// `rlburn check` times the first four.
 pub(crate) const WORKLOADS: &[(&str, &str)] = built_in!("workloads":
-    "update", "emulate", "pong", "cartpole", "replay", "ppo-pong", "ppo-cartpole", "ppo-gym", "a3c", "ceer", "fqe"
+    "update", "emulate", "pong", "cartpole", "replay", "ppo-pong", "ppo-cartpole", "ppo-gym", "sac", "a3c", "ceer", "fqe"
 );
 
 /// The built-in presets, and any others. Each is the text of a TOML file.

@@ -16,6 +16,7 @@ mod categorical;
 mod entropy;
 mod policy_gradient;
 mod q_learning;
+mod quantiles;
 mod rescaling;
 mod returns;
 
@@ -25,5 +26,6 @@ pub use entropy::{soft_value, temperature_loss};
 pub use policy_gradient::clipped_surrogate;
 pub(crate) use q_learning::bootstrap_value;
 pub use q_learning::{double_q_value, greedy_value, td_target};
+pub use quantiles::quantile_huber;
 pub use rescaling::{rescale_value, rescaled_td_target, unrescale_value};
 pub use returns::lambda_returns;

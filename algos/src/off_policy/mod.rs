@@ -33,7 +33,7 @@ settings! {
         /// Steps trained on for each step collected after that. An update of transitions is due every
         /// `batch_size / replay_ratio` steps, however many environments there are.
         replay_ratio: f64 = 8.0,
-        /// Updates between two moves of the target network.
+        /// Updates between two moves of the target network. TD3 counts only those of its actor.
         target_period_updates: u64 = 312,
         /// How far each move goes towards the online network. 1 copies it.
         target_tau: f64 = 1.0,
@@ -101,7 +101,7 @@ impl<L, M> OffPolicy<L, M> {
         let priorities = if replayed.is_some() { replayed } else { self.step(agent, &sampled)? };
         agent.finish_update();
         self.updates += 1;
-        if self.updates.is_multiple_of(self.config.target_period_updates) {
+        if self.updates.is_multiple_of(self.config.target_period_updates.saturating_mul(self.loss.policy_delay())) {
             agent.update_target(self.config.target_tau);
         }
 
@@ -119,7 +119,9 @@ impl<L, M> OffPolicy<L, M> {
         let losses = self.loss.losses(agent, &sampled.minibatch);
         let loss = weighted_mean(losses.losses.clone(), sampled.importance_weights());
         self.optimizers.step_main(agent.online_mut(), loss, None)?;
-        self.loss.improve(agent, &sampled.minibatch, &mut self.optimizers)?;
+        if (self.updates + 1).is_multiple_of(self.loss.policy_delay()) {
+            self.loss.improve(agent, &sampled.minibatch, &mut self.optimizers)?;
+        }
 
         let wanted = sampled.weights.as_ref().map(|_| AnyTensor::new(losses.priorities.clone()));
         logged_tensors(losses).for_each(|(purpose, tensor)| self.optimizers.pending.add(purpose, tensor));

@@ -1,12 +1,15 @@
 //! The algorithms that `algo.name` can be: the settings of each, with its defaults, and the pipeline that they compose.
 
+pub(crate) mod continuous;
 pub(crate) mod off_policy;
 pub(crate) mod on_policy;
 mod optimizers;
 
 use std::sync::Arc;
 
-use rlburn_agents::{ActorCritic, AveragedQ, DqnAgent, NetworkAgent, Options, SoftActorCritic, SoftQ};
+use continuous::{Deterministic, Soft, deterministic, soft};
+use rlburn_agents::{ActorCritic, AveragedQ, DqnAgent, NetworkAgent, Options, SacNetworksConfig, SoftActorCritic, SoftQ, Td3NetworksConfig};
+use rlburn_algos::{Ddpg, Sac, Td3, Tqc};
 use rlburn_core::{EnvSpec, Error, Result, Space};
 use rlburn_models::QModel;
 
@@ -50,6 +53,10 @@ impl Algorithms {
         all.add::<NetworkAgent<SoftQ>>("sql", OffPolicy, off_policy::sql);
         all.add::<NetworkAgent<SoftQ>>("maxsqn", OffPolicy, off_policy::max_sqn);
         all.add::<NetworkAgent<SoftActorCritic>>("sac-v", OffPolicy, off_policy::sac_v);
+        all.add::<Soft>("sac", OffPolicy, soft::<Sac>(SacNetworksConfig::default()));
+        all.add::<Soft>("tqc", OffPolicy, soft::<Tqc>(SacNetworksConfig::default().quantiles(25)));
+        all.add::<Deterministic>("td3", OffPolicy, deterministic::<Td3>(Td3NetworksConfig::default()));
+        all.add::<Deterministic>("ddpg", OffPolicy, deterministic::<Ddpg>(Td3NetworksConfig::default().critics(1)));
         all.add::<NetworkAgent<Options>>("oc", OffPolicy, off_policy::option_critic::<false>);
         all.add::<NetworkAgent<Options>>("ioc", OffPolicy, off_policy::option_critic::<true>);
         all.add::<NetworkAgent<ActorCritic>>("a3c", OnPolicy, on_policy::a3c);
@@ -85,8 +92,9 @@ impl Algorithms {
         if !(algorithm.can_pick)(&spec.action) {
             let fitting: Vec<_> =
                 self.0.iter().filter(|(_, other)| (other.can_pick)(&spec.action)).map(|(name, _)| name).collect();
-            let kinds =
-                if (algorithm.can_pick)(&Space::symmetric(&[1.0])) { "discrete or continuous" } else { "discrete" };
+            let kinds = [("discrete", Space::Discrete { count: 2 }), ("continuous", Space::symmetric(&[1.0]))];
+            let kinds = kinds.into_iter().filter(|(_, actions)| (algorithm.can_pick)(actions)).map(|(kind, _)| kind);
+            let kinds = Vec::from_iter(kinds).join(" or ");
             let problem = format!("`{name}` needs {kinds} actions, but {} takes {}", spec.id, spec.action);
             return Err(Error::Invalid(format!("{problem}; these algorithms would fit: {}", fitting.join(", "))));
         }

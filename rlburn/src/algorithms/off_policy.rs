@@ -64,6 +64,17 @@ impl SharedDefaults {
         }
     }
 
+    /// Those of Stable-Baselines3 for continuous actions: an update at every step, soft targets, and no clipping.
+    pub(super) fn of_sb3(learning_rate: f64) -> Self {
+        let optimizer = AdamConfig::default().learning_rate(Schedule::constant(learning_rate));
+        let defaults = Self {
+            pace: OffPolicyConfig::default().batch_size(256).warmup_steps(100).replay_ratio(256.0),
+            optimizer: optimizer.epsilon(1e-8).max_gradient_norm(f64::INFINITY),
+            ..Self::default()
+        };
+        defaults.soft()
+    }
+
     /// Has the target move a little after every update.
     fn soft(self) -> Self {
         Self { pace: self.pace.target_period_updates(1).target_tau(0.005), ..self }
@@ -91,6 +102,11 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
+    /// Takes the learning rate of each of these parameter groups, which is the main one by default.
+    pub(super) fn with_groups(mut self, settings: &mut Settings, groups: &[&str]) -> Result<Self> {
+        self.optimizers.take_groups(settings, groups).map(|()| self)
+    }
+
     pub(crate) fn replay(&self, spec: &EnvSpec, seed: Seed) -> Result<Replay> {
         self.replay.init(spec, self.sampler.envs, self.returns, seed)
     }
@@ -122,7 +138,7 @@ impl Shared {
     }
 
     /// An agent and a loss, on a plain replay.
-    fn compose<A: OffPolicyAgent, L: Loss<A> + 'static>(
+    pub(super) fn compose<A: OffPolicyAgent, L: Loss<A> + 'static>(
         self,
         build: Build<A>,
         loss: impl Fn() -> Result<L> + Sync + 'static,
@@ -136,14 +152,18 @@ impl Shared {
         })
     }
 
-    /// A small network, random actions until the warm-up ends, and none after it.
     fn small_agent(&self) -> Defaults {
+        self.agent_of_size([64, 64])
+    }
+
+    /// Two hidden layers, random actions until the warm-up ends, and none after it.
+    pub(super) fn agent_of_size(&self, hidden_sizes: [usize; 2]) -> Defaults {
         let epsilon = match self.pace.warmup_steps {
             0 => Schedule::constant(0.0),
             steps => Schedule::linear((steps - 1, 1.0), (steps, 0.0)),
         };
         let exploration = EpsilonGreedyConfig::default().epsilon(epsilon).eval_epsilon(0.0);
-        Defaults { model: ModelConfig::default().hidden_sizes(vec![64, 64]), exploration }
+        Defaults { model: ModelConfig::default().hidden_sizes(hidden_sizes.into()), exploration }
     }
 }
 

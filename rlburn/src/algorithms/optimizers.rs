@@ -21,6 +21,15 @@ enum Config {
     RmsProp(RmsPropConfig),
 }
 
+impl Config {
+    fn learning_rate_mut(&mut self) -> &mut Schedule {
+        match self {
+            Self::Adam(adam) | Self::AdamW(adam) => &mut adam.learning_rate,
+            Self::RmsProp(rms_prop) => &mut rms_prop.learning_rate,
+        }
+    }
+}
+
 /// The main optimizer's settings. Each further parameter group has those too, but a learning rate of its own.
 pub(crate) struct OptimizerSettings {
     main: Config,
@@ -40,18 +49,24 @@ impl OptimizerSettings {
                 Config::RmsProp(settings.take("optimizer", rms_prop.max_gradient_norm(defaults.max_gradient_norm))?)
             }
         };
-        let learning_rates = groups.iter().map(|&(group, rate)| take_learning_rate(settings, group, rate));
+        let learning_rates = groups.iter().map(|&(group, rate)| take_learning_rate(settings, group, Schedule::constant(rate)));
         Ok(Self { main, learning_rates: learning_rates.collect::<Result<_>>()?, has_unchecked_groups: false })
+    }
+
+    /// Takes the learning rate of each of these further `groups`, which is the main one by default.
+    pub(crate) fn take_groups(&mut self, settings: &mut Settings, groups: &[&str]) -> Result<()> {
+        for group in groups {
+            self.learning_rates.push(take_learning_rate(settings, group, self.main.learning_rate_mut().clone())?);
+        }
+        Ok(())
     }
 
     /// For a loss whose groups are not known yet: takes every `GROUP_learning_rate` that was given.
     pub(crate) fn take_any_groups(&mut self, settings: &mut Settings) -> Result<()> {
         let group = |name: &str| Some(name.strip_prefix("optimizer.")?.strip_suffix("_learning_rate")?.to_string());
-        for group in Vec::from_iter(settings.untaken().filter_map(group)) {
-            self.learning_rates.push(take_learning_rate(settings, &group, 0.0)?);
-        }
+        let groups = Vec::from_iter(settings.untaken().filter_map(group));
         self.has_unchecked_groups = true;
-        Ok(())
+        self.take_groups(settings, &Vec::from_iter(groups.iter().map(String::as_str)))
     }
 
     /// Refuses a learning rate for a group that is not among the loss's.
@@ -73,10 +88,7 @@ impl OptimizerSettings {
     fn config(&self, group: Option<&str>) -> Config {
         let mut config = self.main.clone();
         if let Some((_, rate)) = self.learning_rates.iter().find(|(own, _)| Some(own.as_str()) == group) {
-            match &mut config {
-                Config::Adam(adam) | Config::AdamW(adam) => adam.learning_rate = rate.clone(),
-                Config::RmsProp(rms_prop) => rms_prop.learning_rate = rate.clone(),
-            }
+            config.learning_rate_mut().clone_from(rate);
         }
         config
     }
@@ -103,9 +115,9 @@ impl OptimizerSettings {
     }
 }
 
-fn take_learning_rate(settings: &mut Settings, group: &str, default: f64) -> Result<(String, Schedule)> {
+fn take_learning_rate(settings: &mut Settings, group: &str, default: Schedule) -> Result<(String, Schedule)> {
     let key = format!("{group}_learning_rate");
-    let rate = settings.take_one("optimizer", &key, Schedule::constant(default))?;
+    let rate = settings.take_one("optimizer", &key, default)?;
     rate.check(&format!("optimizer.{key}"), 10.0)?;
     Ok((group.into(), rate))
 }
