@@ -68,7 +68,9 @@ impl ActionSet {
     pub(crate) fn length(spec: &EnvSpec, agent: &str) -> Result<usize> {
         match Self::of(spec)? {
             Self::Continuous(len) => Ok(len),
-            _ => Err(Error::Invalid(format!("{agent} needs continuous actions, but {} takes {}", spec.id, spec.action))),
+            _ => {
+                Err(Error::Invalid(format!("{agent} needs continuous actions, but {} takes {}", spec.id, spec.action)))
+            }
         }
     }
 

@@ -36,12 +36,10 @@ mod temperature;
 mod update;
 
 pub use action_set::ActionSet;
-pub use actor_critic::{ActorCritic, ActorCriticConfig};
+pub use actor_critic::{ActorCritic, ActorCriticConfig, RecurrentActorCritic};
 pub use agent::{Agent, Mode, OffPolicyAgent};
 pub use averaged_q::{AveragedQ, AveragedQConfig};
 pub use critics::Critics;
-pub use sac::{SacNetworks, SacNetworksConfig};
-pub use td3::{Td3Networks, Td3NetworksConfig};
 pub use dqn::{Choice, DqnAgent};
 pub use epsilon_greedy::{EpsilonGreedy, EpsilonGreedyConfig};
 pub use network_list::NetworkList;
@@ -52,8 +50,10 @@ pub use rlburn_models::Normalizer;
 pub use rlburn_models::Weights;
 #[doc(hidden)]
 pub use rlburn_models::{after_queued_work, beside_other_work};
+pub use sac::{SacNetworks, SacNetworksConfig};
 pub use soft_actor_critic::{SoftActorCritic, SoftActorCriticConfig};
 pub use soft_q::{SoftQ, SoftQConfig};
+pub use td3::{Td3Networks, Td3NetworksConfig};
 pub use temperature::{LogTemperature, Temperature, TemperatureRule};
 pub use update::Update;
 // The names of release 0.1.0.

@@ -89,6 +89,7 @@ impl<'a> NetworkList<'a> {
             tensors.entries.extend(own.entries);
             if name == NORMALIZER {
                 settings.insert(NORMALIZES.into(), true.into());
+                settings.extend(network.settings());
             }
         }
         Weights::new(kind, [settings, model.unwrap_or_default()], tensors, spec)

@@ -20,6 +20,8 @@ pub struct Optimizers {
     pub(crate) steps: u64,
     /// The ranks of the main optimizer.
     pub(crate) ranks: Ranks,
+    /// Set by an on-policy loss whose update is not to be made, nor any other from its batch.
+    pub(crate) stops_early: bool,
     has_all_columns: bool,
     has_warned_of_standstill: bool,
 }
@@ -37,7 +39,15 @@ impl Optimizers {
         let ranks = optimizer.ranks();
         let groups = vec![Named { part: "", column: "lr".into(), optimizer: Box::new(optimizer) }];
         let pending = PendingMetrics::new(&[&["loss", "gradNorm"], columns].concat());
-        Self { groups, pending, steps: 0, ranks, has_all_columns: false, has_warned_of_standstill: false }
+        Self {
+            groups,
+            pending,
+            steps: 0,
+            ranks,
+            stops_early: false,
+            has_all_columns: false,
+            has_warned_of_standstill: false,
+        }
     }
 
     pub(crate) fn add_optimizer(&mut self, part: &'static str, optimizer: impl Optimizer + 'static) {

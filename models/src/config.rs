@@ -48,7 +48,7 @@ settings! {
         noisy: bool = false,
         /// σ₀: that noise starts at this over the root of a layer's inputs.
         noise_scale: f64 = 0.1,
-        /// Whether a dense layer and an LSTM come before the head. The LSTM also sees the previous action and reward.
+        /// Whether a dense layer and an LSTM come before the head. R2D1's also sees the previous action and reward.
         recurrent: bool = false,
         /// The width of that dense layer.
         fc_size: usize = 512,
@@ -112,6 +112,21 @@ impl ModelConfig {
         positive("model.output_scale", self.output_scale, 1000.0)
     }
 
+    /// Refuses what only the network of DQN's agent can have.
+    pub(crate) fn check_is_not_for_dqn(&self) -> Result<()> {
+        let only_for_dqn = [
+            ("model.categorical", self.categorical, "`dqn`"),
+            ("model.noisy", self.noisy, "`dqn` and `r2d1`"),
+            ("model.normalize_conv_out", self.normalize_conv_out, "`dqn` and `r2d1`"),
+        ];
+        match only_for_dqn.into_iter().find(|(_, is_set, _)| *is_set) {
+            Some((name, _, users)) => {
+                Err(Error::setting(name, format!("must be false for this algorithm: it is for {users}")))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// The convolutions, if the observations are images.
     pub(crate) fn init_conv(&self, observation: &Space, initializer: &mut Initializer) -> Result<Option<ConvStack>> {
         let Space::Image { frames, channels, height, width } = *observation else {
@@ -126,6 +141,9 @@ impl ModelConfig {
         }
         let mut conv = ConvStack::new([frames * channels, height, width], &self.conv_shapes()?, initializer)?;
         (conv.centre, conv.frozen) = (self.centre.then_some(0), self.stop_conv_grad);
+        if self.conv_features.is_some() {
+            conv.activation = Activation::Relu;
+        }
         conv.pixel_divisor = self.pixel_divisor as f32;
         Ok(Some(conv))
     }

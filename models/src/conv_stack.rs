@@ -37,7 +37,7 @@ pub struct ConvStack {
     /// Never empty. Named as in rlpyt's `Conv2dModel`.
     conv: Vec<Conv2d>,
     #[module(skip)]
-    activation: Activation,
+    pub(crate) activation: Activation,
     #[module(skip)]
     output_shape: [usize; 3],
     /// Whether its weights get no gradient.

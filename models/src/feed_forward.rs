@@ -69,19 +69,10 @@ impl ModelBuilder {
     pub fn for_roles(&self, spec: &EnvSpec, device: &Device) -> impl Fn(Role, Seed) -> Result<PlainModel> {
         let config = &self.config;
         move |role, seed| {
-            let only_for_dqn = [
-                ("model.categorical", config.categorical),
-                ("model.noisy", config.noisy),
-                ("model.recurrent", config.recurrent),
-                ("model.normalize_conv_out", config.normalize_conv_out),
-            ];
-            if let Some((name, _)) = only_for_dqn.into_iter().find(|(_, is_set)| *is_set) {
-                let users = match name {
-                    "model.recurrent" => "`r2d1`",
-                    "model.categorical" => "`dqn`",
-                    _ => "`dqn` and `r2d1`",
-                };
-                return Err(Error::setting(name, format!("must be false for this algorithm: it is for {users}")));
+            config.check_is_not_for_dqn()?;
+            if config.recurrent {
+                let problem = "must be false for this algorithm: it is for `r2d1`, `ppo` and `a2c`";
+                return Err(Error::setting("model.recurrent", problem));
             }
             let (stage, mut initializer) = self.start(spec, seed, device)?;
             let head = Head::for_role(config, role, stage.width(), &mut initializer)?;
@@ -109,13 +100,18 @@ impl FeedForward for PlainModel {
     }
 }
 
+/// The name in files of the parameter at `path` in a network that has a [`Role`].
+pub(crate) fn key(path: &str) -> String {
+    TorsoStage::key(path, |path| {
+        let parts = path.split('.').filter(|part| !["Plain", "Dueling"].contains(part));
+        parts.map(counting_activations).collect::<Vec<_>>().join(".")
+    })
+}
+
 /// Its keys are those of rlpyt's DQN: `conv.conv.0.weight`, `head.model.0.weight`, ….
 impl Network for PlainModel {
     fn key(&self, path: &str) -> String {
-        TorsoStage::key(path, |path| {
-            let parts = path.split('.').filter(|part| !["Plain", "Dueling"].contains(part));
-            parts.map(counting_activations).collect::<Vec<_>>().join(".")
-        })
+        key(path)
     }
 
     fn settings(&self) -> Table {

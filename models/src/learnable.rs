@@ -73,6 +73,12 @@ impl<N: Module> Learnable<N> {
         found.in_order
     }
 
+    /// Drops the passes that were tracked, whose gradients are not wanted after all.
+    #[doc(hidden)]
+    pub fn forget_passes(&mut self) {
+        self.tracked = None;
+    }
+
     /// Lends the parameters, in the order of the gradients, to be changed in place.
     pub fn change_parameters<R>(&mut self, change: impl FnOnce(&mut [AnyTensor]) -> R) -> R {
         parameters::change(self.network_mut(), change)

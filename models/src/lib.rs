@@ -42,6 +42,7 @@ mod parameters;
 mod policy_network;
 mod q_model;
 mod q_network;
+mod recurrent_model;
 mod state_dict;
 mod support;
 mod torso;
@@ -72,6 +73,7 @@ pub use parameters::soft_update;
 pub use policy_network::PolicyNetwork;
 pub use q_model::QModel;
 pub use q_network::{History, QInput, QNetwork, QOutput};
+pub use recurrent_model::RecurrentModel;
 pub use rlburn_kernels::burn::tensor::{Device, Tensor};
 pub use rlburn_kernels::{
     Activation, AnyTensor, Pixels, Precision, Scaling, Simd, burn, tensor, values, values_together,

@@ -1,5 +1,6 @@
 //! Scaling values by their running mean and standard deviation.
 
+use rlburn_core::settings::{Table, positive};
 use rlburn_core::{EnvSpec, Error, Result, Samples, Space};
 
 use crate::burn::module::{Module, Param};
@@ -17,15 +18,28 @@ pub struct Normalizer {
     mean: Param<Tensor<1>>,
     var: Param<Tensor<1>>,
     count: Param<Tensor<1>>,
+    #[module(skip)]
+    clip: f64,
 }
 
 impl Normalizer {
+    /// The most standard deviations that a standardised value is from 0, unless [another](Self::set_clip) is set.
+    pub const DEFAULT_CLIP: f64 = 10.0;
+
     /// One for each of `width` columns or, if that is 1, for all values together.
     pub fn new(width: usize, device: &Device) -> Self {
         let filled =
             |(value, len)| Param::from_tensor(tensor(&vec![value; len], [len], &device.clone().without_autodiff()));
         let [mean, var, count] = [(0.0, width), (1.0, width), (0.0, 1)].map(filled);
-        Self { layout: OwnLayout, mean, var, count }
+        Self { layout: OwnLayout, mean, var, count, clip: Self::DEFAULT_CLIP }
+    }
+
+    /// Has standardised values clamped to ±`clip`, which may be infinite.
+    pub fn set_clip(&mut self, clip: f64) -> Result<()> {
+        positive("agent.observation_clip", clip, f64::INFINITY)?;
+        // A file of weights cannot record an infinite setting.
+        self.clip = clip.min(f32::MAX.into());
+        Ok(())
     }
 
     /// One for each element of each continuous part of the observations of environments like `spec`.
@@ -71,10 +85,10 @@ impl Normalizer {
         observation.map_continuous(|vectors| self.standardise(vectors))
     }
 
-    /// `clamp((x − mean) / √(var + 10⁻⁸), −10, 10)`
+    /// `clamp((x − mean) / √(var + 10⁻⁸), −clip, clip)`
     pub fn standardise(&self, input: Tensor<2>) -> Tensor<2> {
         let [mean, var] = [&self.mean, &self.var].map(|moment| moment.val().without_autodiff().unsqueeze());
-        ((input - mean) / (var + 1e-8).sqrt()).clamp(-10.0, 10.0)
+        ((input - mean) / (var + 1e-8).sqrt()).clamp(-self.clip, self.clip)
     }
 
     /// `clamp(0.29 x / √max(var, 10⁻⁶), 0, 10)`, as rlpyt/ul's `normalize_conv_out` has it.
@@ -99,7 +113,11 @@ impl Normalizer {
     }
 }
 
-impl Network for Normalizer {}
+impl Network for Normalizer {
+    fn settings(&self) -> Table {
+        Table::from_iter((self.clip != Self::DEFAULT_CLIP).then(|| ("observation_clip".into(), self.clip.into())))
+    }
+}
 
 fn is_continuous(space: &Space) -> bool {
     matches!(space, Space::Continuous { .. })

@@ -5,8 +5,8 @@ use std::ops::Range;
 use rlburn_core::settings::Table;
 use rlburn_core::{Error, Result, StateReader, StateWriter, Values};
 
-use crate::burn::module::{Module, Param};
-use crate::{ConvStack, FeedForward, Network, Precision, StateDict, Tensor, burn, parameters};
+use crate::burn::module::{Module, ModuleDisplay, Param};
+use crate::{ConvStack, Network, Precision, StateDict, Tensor, burn, parameters};
 
 /// Networks and a table of `ln σ`, which one optimizer trains together.
 #[derive(Module, Debug)]
@@ -20,7 +20,7 @@ pub struct PolicyNetwork<N> {
 const LOG_STD: &str = "log_std";
 
 /// Its keys are `log_std`, and those of the list of networks.
-impl<N: FeedForward> Network for PolicyNetwork<N> {
+impl<N: Network + ModuleDisplay> Network for PolicyNetwork<N> {
     fn key(&self, path: &str) -> String {
         path.strip_prefix("networks.").map_or(path.into(), |path| self.networks.key(path))
     }
@@ -64,7 +64,7 @@ impl<N: FeedForward> Network for PolicyNetwork<N> {
     }
 }
 
-impl<N: FeedForward> PolicyNetwork<N> {
+impl<N: Network + ModuleDisplay> PolicyNetwork<N> {
     /// Which of its parameters, in the order of their gradients, are those of network number `index`.
     pub fn parameters_of(&self, index: usize) -> Option<Range<usize>> {
         let count = |network: &N| parameters::list(network).len();

@@ -2,10 +2,11 @@
 
 use rlburn_agents::{
     ActorCritic, ActorCriticConfig, Agent, AveragedQ, AveragedQConfig, DqnAgent, EpsilonGreedyConfig, NetworkAgent,
-    Networks, Options, OptionsConfig, SacNetworks, SacNetworksConfig, Td3Networks, Td3NetworksConfig, SoftActorCritic, SoftActorCriticConfig, SoftQ, SoftQConfig,
+    Networks, Options, OptionsConfig, RecurrentActorCritic, SacNetworks, SacNetworksConfig, SoftActorCritic,
+    SoftActorCriticConfig, SoftQ, SoftQConfig, Td3Networks, Td3NetworksConfig,
 };
-use rlburn_core::{EnvSpec, Result, Schedule, Seed, Space};
-use rlburn_models::{Device, ModelBuilder, ModelConfig, PlainModel, QModel, Role, WeightsFile};
+use rlburn_core::{EnvSpec, Error, Result, Schedule, Seed, Space};
+use rlburn_models::{Device, ModelBuilder, ModelConfig, Normalizer, PlainModel, QModel, Role, WeightsFile};
 
 use crate::TrainedAgent;
 use crate::named::Named;
@@ -60,6 +61,7 @@ struct Common {
     model: ModelBuilder,
     exploration: EpsilonGreedyConfig,
     normalizes: bool,
+    clip: ObservationClip,
 }
 
 impl Defaults {
@@ -74,12 +76,32 @@ impl Defaults {
             model: torsos.take_model(settings, self.model)?,
             exploration: settings.take("agent", self.exploration)?,
             normalizes: take_normalizes(settings)?,
+            clip: ObservationClip::take(settings)?,
         })
     }
 }
 
 fn take_normalizes(settings: &mut Settings) -> Result<bool> {
     settings.take_one("agent", "normalize_observations", false)
+}
+
+/// The setting `agent.observation_clip`.
+#[derive(Clone, Copy)]
+struct ObservationClip(f64);
+
+impl ObservationClip {
+    fn take(settings: &mut Settings) -> Result<Self> {
+        settings.take_one("agent", "observation_clip", Normalizer::DEFAULT_CLIP).map(Self)
+    }
+
+    fn apply<A: Agent>(self, mut agent: A) -> Result<A> {
+        match agent.normalizer_mut() {
+            Some(normalizer) => normalizer.set_clip(self.0)?,
+            None if self.0 == Normalizer::DEFAULT_CLIP => {}
+            None => return Err(Error::setting("agent.observation_clip", "needs `agent.normalize_observations`")),
+        }
+        Ok(agent)
+    }
 }
 
 fn normalizing_if<N: Networks>(normalizes: bool, agent: NetworkAgent<N>) -> Result<NetworkAgent<N>> {
@@ -95,17 +117,18 @@ impl Common {
         init: impl Fn(Model<'_>, &EpsilonGreedyConfig, &EnvSpec, Seed) -> Result<NetworkAgent<N>> + Sync + 'static,
     ) -> Build<NetworkAgent<N>> {
         Box::new(move |spec, seed, device| {
-            normalizing_if(self.normalizes, init(&self.model.for_roles(spec, device), &self.exploration, spec, seed)?)
+            let agent = init(&self.model.for_roles(spec, device), &self.exploration, spec, seed)?;
+            self.clip.apply(normalizing_if(self.normalizes, agent)?)
         })
     }
 }
 
 pub(crate) fn dqn(settings: &mut Settings, torsos: &Torsos, defaults: Defaults) -> Result<Build<DqnAgent<QModel>>> {
-    let Common { model, exploration, normalizes } = defaults.take(settings, torsos)?;
+    let Common { model, exploration, normalizes, clip } = defaults.take(settings, torsos)?;
     let stores_latent = settings.take_one("agent", "store_latent", false)?;
     Ok(Box::new(move |spec, seed, device| {
         let agent = DqnAgent::new(model.init_q(spec, seed, device)?, &exploration, spec, seed)?;
-        let agent = if normalizes { agent.normalizing_observations()? } else { agent };
+        let agent = clip.apply(if normalizes { agent.normalizing_observations()? } else { agent })?;
         if stores_latent { agent.storing_latent() } else { Ok(agent) }
     }))
 }
@@ -172,8 +195,9 @@ pub(crate) fn options(
     let model = torsos.take_model(settings, model)?;
     let own = settings.take("agent", own)?;
     let normalizes = take_normalizes(settings)?;
+    let clip = ObservationClip::take(settings)?;
     Ok(Box::new(move |spec, seed, device| {
-        normalizing_if(normalizes, own.init(model.for_roles(spec, device), spec, seed)?)
+        clip.apply(normalizing_if(normalizes, own.init(model.for_roles(spec, device), spec, seed)?)?)
     }))
 }
 
@@ -184,7 +208,21 @@ pub(crate) fn actor_critic(
 ) -> Result<Build<NetworkAgent<ActorCritic>>> {
     let model = torsos.take_model(settings, model)?;
     let own = settings.take("agent", ActorCriticConfig::default())?;
-    Ok(Box::new(move |spec, seed, device| own.init(model.for_roles(spec, device), spec, seed)))
+    let clip = ObservationClip::take(settings)?;
+    Ok(Box::new(move |spec, seed, device| clip.apply(own.init(model.for_roles(spec, device), spec, seed)?)))
+}
+
+pub(crate) fn recurrent_actor_critic(
+    settings: &mut Settings,
+    torsos: &Torsos,
+    model: ModelConfig,
+) -> Result<Build<NetworkAgent<RecurrentActorCritic>>> {
+    let model = torsos.take_model(settings, model.recurrent(true))?;
+    let own = settings.take("agent", ActorCriticConfig::default())?;
+    let clip = ObservationClip::take(settings)?;
+    Ok(Box::new(move |spec, seed, device| {
+        clip.apply(own.init_recurrent(model.recurrent_for_roles(spec, device), spec, seed)?)
+    }))
 }
 
 fn is_discrete(actions: &Space) -> bool {
@@ -233,6 +271,8 @@ configured! {
         |settings, torsos| options(settings, torsos, Defaults::small().model, OptionsConfig::default());
     NetworkAgent<ActorCritic>: <ActorCritic>::KIND, |_| true,
         |settings, torsos| actor_critic(settings, torsos, Defaults::small().model);
+    NetworkAgent<RecurrentActorCritic>: RecurrentActorCritic::KIND, |_| true,
+        |settings, torsos| recurrent_actor_critic(settings, torsos, Defaults::small().model);
 }
 
 impl<N: ConfiguredNetworks> ConfiguredAgent for NetworkAgent<N> {
@@ -269,6 +309,7 @@ impl AgentKinds {
         kinds.add::<NetworkAgent<Td3Networks>>();
         kinds.add::<NetworkAgent<Options>>();
         kinds.add::<NetworkAgent<ActorCritic>>();
+        kinds.add::<NetworkAgent<RecurrentActorCritic>>();
         kinds
     }
 

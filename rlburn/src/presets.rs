@@ -18,11 +18,12 @@ macro_rules! built_in {
 const PRESETS: &[(&str, &str)] = built_in!("presets":
     "pong", "atari-dqn", "atari-gpu", "atari-rainbow", "atari-der", "atari-r2d1", "atari-a3c", "atari-ppo", "atari-pqn",
     "cartpole-dqn", "cartpole-c51", "cartpole-r2d1", "cartpole-averaged-dqn", "cartpole-sql", "cartpole-maxsqn",
-    "cartpole-sac-v", "cartpole-oc", "cartpole-ioc", "cartpole-a3c", "cartpole-a2c", "cartpole-ppo", "cartpole-pqn",
+    "cartpole-sac-v", "cartpole-oc", "cartpole-ioc", "cartpole-a3c", "cartpole-a2c", "cartpole-ppo",
+    "cartpole-ppo-lstm", "cartpole-pqn",
     "pendulum-sac-v", "pendulum-oc", "pendulum-ioc", "pendulum-ppo",
     "fourrooms-oc", "fourrooms-ioc", "acrobot-dqn", "mountaincar-dqn",
     "doorkey-ceer", "doorkey-dqn", "minatar-ceer", "minatar-dqn",
-    "dqn", "ppo", "sac", "tqc", "td3", "ddpg", "lunarlander-ppo", "taxi-dqn", "taxi-ppo"
+    "dqn", "ppo", "sac", "tqc", "td3", "ddpg", "mujoco-ppo", "lunarlander-ppo", "taxi-dqn", "taxi-ppo"
 );
 
 /// `rlburn check` times the first four.

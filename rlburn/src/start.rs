@@ -2,7 +2,10 @@
 
 use std::path::{self, PathBuf};
 
-use rlburn_agents::{ActorCritic, Agent, AveragedQ, Networks, Options, SoftActorCritic, SoftQ};
+use rlburn_agents::{
+    ActorCritic, Agent, AveragedQ, Networks, Options, RecurrentActorCritic, SacNetworks, SoftActorCritic, SoftQ,
+    Td3Networks,
+};
 use rlburn_core::settings::to_table;
 use rlburn_core::{Error, Result};
 use rlburn_models::{ModelConfig, WeightsFile};
@@ -30,8 +33,11 @@ const GEOMETRY: [&str; 2] = ["model.strides", "model.paddings"];
 /// What it computes beside its weights.
 const FUNCTIONS: [&str; 2] = ["model.activation", "model.pixel_divisor"];
 /// The rest of what makes a network the one that some weights are for.
-const SHAPE: [&str; 12] = [
+const SHAPE: [&str; 15] = [
     "agent.normalize_observations",
+    "agent.observation_clip",
+    "model.conv_features",
+    "model.critic_hidden_sizes",
     "model.torso",
     "model.channels",
     "model.kernel_sizes",
@@ -45,8 +51,8 @@ const SHAPE: [&str; 12] = [
     "model.normalize_conv_out",
 ];
 /// The keys of `[agent]` that say which networks there are, and what their outputs mean.
-const AGENT_SHAPE: [&str; 7] =
-    ["snapshots", "critics", "gumbel", "soft_clip", "options", "boltzmann_temperature", "shared_network"];
+const AGENT_SHAPE: [&str; 8] =
+    ["snapshots", "critics", "quantiles", "gumbel", "soft_clip", "options", "boltzmann_temperature", "shared_network"];
 /// A file may turn these on. Turning one off would make a preset another algorithm, so that is a mismatch.
 const METHODS: [&str; 4] = ["model.layer_norm", "model.categorical", "model.noisy", "model.recurrent"];
 
@@ -125,7 +131,11 @@ fn suggest_for_all(file: &WeightsFile, envs: &Environments, settings: &mut Setti
 /// Which networks of this `kind` of agent a file holds, and what becomes of the others.
 fn describe_networks(kind: &str) -> Option<&'static str> {
     Some(match kind {
-        <ActorCritic>::KIND => "they are those of both the actor and the critic",
+        <ActorCritic>::KIND | RecurrentActorCritic::KIND => "they are those of both the actor and the critic",
+        <SacNetworks>::KIND => {
+            "they are those of the actor, the critics and the temperature; the targets start as copies"
+        }
+        <Td3Networks>::KIND => "they are those of the actor and the critics; the targets start as copies",
         <AveragedQ>::KIND => "they are the snapshots; the online network starts as a copy of the newest",
         <Options>::KIND => "they are those of the critic and of the options; the target starts as a copy of the critic",
         <SoftActorCritic>::KIND => "they are only the actor's; the critics and the temperature start afresh",

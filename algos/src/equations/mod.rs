@@ -24,6 +24,7 @@ pub use categorical::categorical_projection;
 pub(crate) use entropy::soft_value_by;
 pub use entropy::{soft_value, temperature_loss};
 pub use policy_gradient::clipped_surrogate;
+pub(crate) use policy_gradient::clipped_value;
 pub(crate) use q_learning::bootstrap_value;
 pub use q_learning::{double_q_value, greedy_value, td_target};
 pub use quantiles::quantile_huber;

@@ -11,6 +11,11 @@ pub fn clipped_surrogate(ratio: Tensor<2>, advantage: Tensor<2>, clip: f32) -> T
     (ratio * advantage).mask_where(is_clipped, clipped_gain)
 }
 
+/// `V_old + clip(V − V_old, −clip, clip)`, which stands for V in the value's loss. All are `[N, 1]`.
+pub(crate) fn clipped_value(value: Tensor<2>, old_value: Tensor<2>, clip: f32) -> Tensor<2> {
+    (value - old_value.clone()).clamp(-clip, clip) + old_value
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

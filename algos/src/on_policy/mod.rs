@@ -2,16 +2,18 @@
 
 mod policy_gradient;
 mod pqn;
-
+mod reward_normalizer;
 mod rollout;
+mod sequences;
 
 use std::ops::Range;
 
 pub use policy_gradient::{PolicyGradient, PolicyGradientConfig};
 pub use pqn::Pqn;
 use rand::seq::SliceRandom;
+use reward_normalizer::RewardNormalizer;
 use rlburn_agents::Agent;
-use rlburn_core::settings::{Table, to_table, within};
+use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{End, Metrics, Ranks, Result, Rng, Samples, Seed, StateReader, StateWriter, Stateful, settings};
 use rlburn_models::{Learnable, Network, Observation, Tensor, values};
 pub use rollout::Rollout;
@@ -34,6 +36,23 @@ pub trait RolloutLoss<A>: Send {
 
     /// The value of observations that the agent has not acted on: `[N, 1]`.
     fn values(&self, agent: &A, observation: &Observation) -> Tensor<2>;
+
+    /// Whether it trains a recurrent agent. A minibatch is then of whole sequences.
+    #[doc(hidden)]
+    fn is_recurrent(&self) -> bool {
+        false
+    }
+
+    /// As `values`, for the observations that followed some steps. `recorded` gives a column of those steps.
+    #[doc(hidden)]
+    fn values_after(
+        &self,
+        agent: &A,
+        observation: &Observation,
+        _recorded: &dyn Fn(&str) -> Result<Tensor<2>>,
+    ) -> Result<Tensor<2>> {
+        Ok(self.values(agent, observation))
+    }
 
     /// Runs the network on some of the batch's steps: `[1]`. It may log metrics through `optimizers`.
     ///
@@ -83,6 +102,13 @@ settings! {
         epochs: usize = 1,
         /// Updates in each pass, each from its own random subset of the steps.
         minibatches: usize = 1,
+        /// For a recurrent agent: if set, episodes are cut into sequences of this many steps before they are shuffled.
+        /// Each starts from the state that was acted with.
+        sequence_steps: Option<usize> = None,
+        /// Whether rewards are divided by the running standard deviation of their discounted sum in each episode.
+        normalize_rewards: bool = false,
+        /// The most that a normalised reward may be, either way.
+        reward_clip: f64 = 10.0,
     }
 }
 
@@ -93,9 +119,17 @@ impl OnPolicyConfig {
         within("algo.lambda", self.lambda, 0.0..=1.0)?;
         within("algo.epochs", self.epochs, 1..=1000)?;
         within("algo.minibatches", self.minibatches, 1..=1 << 16)?;
-        let optimizers = Optimizers::new(optimizer, &[]);
-        let rng = seed.derive("minibatches").rng();
-        Ok(OnPolicy { config: self.clone(), loss, optimizers, rng, updates: 0, samples_trained_on: 0 })
+        within("algo.sequence_steps", self.sequence_steps.unwrap_or(1), 1..)?;
+        positive("algo.reward_clip", self.reward_clip, f64::INFINITY)?;
+        Ok(OnPolicy {
+            config: self.clone(),
+            loss,
+            optimizers: Optimizers::new(optimizer, &[]),
+            reward_normalizer: self.normalize_rewards.then(RewardNormalizer::new),
+            rng: seed.derive("minibatches").rng(),
+            updates: 0,
+            samples_trained_on: 0,
+        })
     }
 }
 
@@ -104,6 +138,7 @@ pub struct OnPolicy<L> {
     config: OnPolicyConfig,
     loss: L,
     optimizers: Optimizers,
+    reward_normalizer: Option<RewardNormalizer>,
     rng: Rng,
     updates: u64,
     samples_trained_on: u64,
@@ -129,9 +164,52 @@ impl<L> OnPolicy<L> {
         let unseen: Vec<usize> = unseen.collect();
         let observations =
             unseen.iter().map(|&item| samples.transition(item)).map(|step| (step.next_observation, step.next_columns));
-        let found = values(self.loss.values(agent, &rollout::gather(agent, observations)?));
+        let column = |name: &str| rollout::column(samples, &unseen, name, agent.device());
+        let found = values(self.loss.values_after(agent, &rollout::gather(agent, observations)?, &column)?);
         unseen.into_iter().zip(found).for_each(|(item, value)| next_values[item] = value);
         Ok(next_values)
+    }
+
+    /// `[T, B]`: the rewards that are learned from.
+    fn rewards(&mut self, samples: &Samples) -> Result<Vec<f32>> {
+        let Some(normalizer) = &mut self.reward_normalizer else { return Ok(samples.reward.clone()) };
+        let clip = self.config.reward_clip as f32;
+        let normalized = normalizer.normalize(samples, self.config.discount, &self.optimizers.ranks)?;
+        Ok(normalized.into_iter().map(|reward| reward.clamp(-clip, clip)).collect())
+    }
+
+    /// Makes the updates of all epochs, unless the loss stops them early. `targets` are the values and the returns.
+    fn learn<A: Agent>(&mut self, agent: &mut A, samples: &Samples, targets: [&[f32]; 2]) -> Result<()>
+    where
+        L: RolloutLoss<A>,
+    {
+        let ranks = self.optimizers.ranks.clone();
+        let mut items: Vec<usize> = (0..samples.steps()).filter(|&item| !samples.idle[item]).collect();
+        // No minibatch is empty, however many rows are idle, and all ranks make as many updates.
+        let minibatches = ranks.gather(items.len())?.into_iter().fold(self.config.minibatches, usize::min);
+        for _ in 0..self.config.epochs {
+            if self.loss.is_recurrent() {
+                items = sequences::shuffled(samples, self.config.sequence_steps.unwrap_or(usize::MAX), &mut self.rng);
+            } else {
+                items.shuffle(&mut self.rng);
+            }
+            let edge = |index: usize| index * items.len() / minibatches;
+            for minibatch in (0..minibatches).map(|index| &items[edge(index)..edge(index + 1)]) {
+                let rollout = Rollout::new(agent, samples, minibatch, targets)?;
+                agent.begin_update(self.updates, self.optimizers.steps);
+                let loss = self.loss.loss(agent, &rollout, &mut self.optimizers)?;
+                if std::mem::take(&mut self.optimizers.stops_early) {
+                    self.loss.network(agent).forget_passes();
+                    return Ok(());
+                }
+                let apart = self.loss.separable_part(agent);
+                self.optimizers.step_main(self.loss.network(agent), loss, apart)?;
+                self.updates += 1;
+                self.samples_trained_on += (minibatch.len() * ranks.count()) as u64;
+                self.optimizers.pending.read_if_due()?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -139,7 +217,7 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
     fn check(&self, agent: &A) -> Result<()> {
         self.optimizers.check()?;
         self.loss.check(agent)?;
-        check_is_feed_forward(agent)
+        if self.loss.is_recurrent() { Ok(()) } else { check_is_feed_forward(agent) }
     }
 
     fn settings(&self) -> Table {
@@ -160,7 +238,7 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
     }
 
     fn optimize(&mut self, agent: &mut A, samples: &Samples, steps: u64) -> Result<()> {
-        let OnPolicyConfig { discount, lambda, epochs, minibatches } = self.config;
+        let OnPolicyConfig { discount, lambda, minibatches, .. } = self.config;
         within("algo.minibatches", minibatches, 1..=samples.steps())?;
         let ranks = self.optimizers.ranks.clone();
         self.optimizers.steps = steps.saturating_sub((samples.steps() * ranks.count()) as u64);
@@ -170,24 +248,9 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
         }
         let values = self.loss.recorded_values(samples)?;
         let next_values = self.next_values(agent, samples, &values)?;
-        let returns = lambda_returns(&samples.reward, &samples.end, &next_values, samples.envs(), discount, lambda);
-        let mut items: Vec<usize> = (0..samples.steps()).filter(|&item| !samples.idle[item]).collect();
-        // No minibatch is empty, however many rows are idle, and all ranks make as many updates.
-        let minibatches = ranks.gather(items.len())?.into_iter().fold(minibatches, usize::min);
-        for _ in 0..epochs {
-            items.shuffle(&mut self.rng);
-            let edge = |index: usize| index * items.len() / minibatches;
-            for minibatch in (0..minibatches).map(|index| &items[edge(index)..edge(index + 1)]) {
-                let rollout = Rollout::new(agent, samples, minibatch, [&values, &returns])?;
-                agent.begin_update(self.updates, self.optimizers.steps);
-                let loss = self.loss.loss(agent, &rollout, &mut self.optimizers)?;
-                let apart = self.loss.separable_part(agent);
-                self.optimizers.step_main(self.loss.network(agent), loss, apart)?;
-                self.updates += 1;
-                self.samples_trained_on += (minibatch.len() * ranks.count()) as u64;
-                self.optimizers.pending.read_if_due()?;
-            }
-        }
+        let rewards = self.rewards(samples)?;
+        let returns = lambda_returns(&rewards, &samples.end, &next_values, samples.envs(), discount, lambda);
+        self.learn(agent, samples, [&values, &returns])?;
         self.loss.finish_batch(agent, samples, &ranks)?;
         // Only now does the scale of observations change, so that a batch is learned from as it was acted on.
         agent.update_normalizer(samples, &ranks)
@@ -224,13 +287,15 @@ impl<L> Stateful for OnPolicy<L> {
         state.section("on_policy", 1)?;
         let rng = self.rng.clone();
         state.value(&OnPolicyV1 { updates: self.updates, samples_trained_on: self.samples_trained_on, rng })?;
-        self.optimizers.save(state)
+        self.optimizers.save(state)?;
+        self.reward_normalizer.iter().try_for_each(|normalizer| normalizer.save(state))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
         state.section("on_policy", 1)?;
         OnPolicyV1 { updates: self.updates, samples_trained_on: self.samples_trained_on, rng: self.rng } =
             state.value()?;
-        self.optimizers.restore(state)
+        self.optimizers.restore(state)?;
+        self.reward_normalizer.iter_mut().try_for_each(|normalizer| normalizer.restore(state))
     }
 }

@@ -2,8 +2,9 @@
 
 use rlburn_agents::Agent;
 use rlburn_core::{Columns, ColumnsRef, Result, Samples, Values};
-use rlburn_models::{Observation, Tensor, Upload, tensor};
+use rlburn_models::{Device, Observation, Tensor, Upload, tensor};
 
+use super::sequences;
 use crate::replay_buffer::transitions::action_tensor;
 
 /// `N` steps of a sampler's batch, on a device.
@@ -49,11 +50,23 @@ impl<'a> Rollout<'a> {
 
     /// What the agent recorded of these steps under `name`: `[N, width]`.
     pub fn column(&self, name: &str) -> Result<Tensor<2>> {
-        let all = self.samples.floats(name)?;
-        let width = all.len() / self.samples.steps();
-        let own: Vec<f32> = self.items.iter().flat_map(|item| &all[item * width..][..width]).copied().collect();
-        Ok(tensor(&own, [self.items.len(), width], &self.returns.device()))
+        column(self.samples, self.items, name, &self.returns.device())
     }
+
+    /// Its `B` runs of consecutive steps of an episode: the recurrent state before each, `[B, S]`, and their lengths.
+    pub(super) fn sequences(&self) -> Result<(Tensor<2>, Vec<usize>)> {
+        let sequences = self.items.chunk_by(|&item, &next| sequences::follows(self.samples, item, next));
+        let (starts, lengths): (Vec<usize>, _) = sequences.map(|sequence| (sequence[0], sequence.len())).unzip();
+        Ok((column(self.samples, &starts, "state", &self.returns.device())?, lengths))
+    }
+}
+
+/// What the agent recorded under `name` at these `items` of the batch: `[N, width]`.
+pub(super) fn column(samples: &Samples, items: &[usize], name: &str, device: &Device) -> Result<Tensor<2>> {
+    let all = samples.floats(name)?;
+    let width = all.len() / samples.steps();
+    let own: Vec<f32> = items.iter().flat_map(|item| &all[item * width..][..width]).copied().collect();
+    Ok(tensor(&own, [items.len(), width], device))
 }
 
 /// Copies single observations and their columns to the agent's device, as one batch.

@@ -1,13 +1,15 @@
 //! What comes before the head in every built-in network: the standard torso, or a user's.
 
 use rlburn_core::settings::Table;
-use rlburn_core::{Columns, EnvSpec, Error, Result};
+use rlburn_core::{Columns, EnvSpec, Error, Result, Space};
 
 use super::erased::AnyTorso;
 use crate::burn::module::Module;
 use crate::network::counting_activations;
 use crate::observation::side_by_side;
-use crate::{ConvStack, Device, Initializer, ModelConfig, Normalizer, Observation, StateDict, Tensor, burn};
+use crate::{
+    Activation, ConvStack, Device, Initializer, Linear, ModelConfig, Normalizer, Observation, StateDict, Tensor, burn,
+};
 
 /// The name of the field that a network keeps it in, as the start of a parameter's path. Files leave it out.
 const FIELD: &str = "stage.";
@@ -21,6 +23,8 @@ pub(crate) struct TorsoStage {
     pub(crate) conv_rms: Option<Normalizer>,
     /// One for each further part that is an image.
     parts: Vec<ConvStack>,
+    /// With `conv_features`, the dense layer that ends each stack of convolutions, the main one first.
+    conv_fc: Vec<Linear>,
     /// A user's torso, in place of the built-in layers.
     torso: Option<AnyTorso>,
     further_parts: usize,
@@ -42,18 +46,29 @@ impl TorsoStage {
         initializer: &mut Initializer,
         device: &Device,
     ) -> Result<Self> {
-        let conv = config.init_conv(&spec.observation, initializer)?;
-        let mut width = conv.as_ref().map_or(Observation::width(&spec.observation), ConvStack::width);
+        let mut conv_fc = Vec::new();
+        let mut width = 0;
+        let mut init_part = |config: &ModelConfig, space: &Space| -> Result<Option<ConvStack>> {
+            let stack = config.init_conv(space, initializer)?;
+            width += match (&stack, config.conv_features) {
+                (Some(stack), Some(features)) => {
+                    conv_fc.push(Linear::hidden(stack.width(), features, initializer)?);
+                    features
+                }
+                (Some(stack), None) => stack.width(),
+                (None, _) => Observation::width(space),
+            };
+            Ok(stack)
+        };
+        let conv = init_part(config, &spec.observation)?;
         let of_parts = config.clone().centre(false).stop_conv_grad(false).normalize_conv_out(false);
         let mut parts = Vec::new();
         for (name, space) in &spec.parts {
             let in_part = |error| Error::Invalid(format!("for the part `{name}`, {error}"));
-            let stack = of_parts.init_conv(space, initializer).map_err(in_part)?;
-            width += stack.as_ref().map_or(Observation::width(space), ConvStack::width);
-            parts.extend(stack);
+            parts.extend(init_part(&of_parts, space).map_err(in_part)?);
         }
         let conv_rms = config.normalize_conv_out.then(|| Normalizer::new(1, device));
-        Ok(Self { conv, conv_rms, parts, torso: None, further_parts: spec.parts.len(), width })
+        Ok(Self { conv, conv_rms, parts, conv_fc, torso: None, further_parts: spec.parts.len(), width })
     }
 
     /// Shows `torso` blank observations, to find the width of its features.
@@ -76,7 +91,15 @@ impl TorsoStage {
             }
         };
         let further_parts = spec.parts.len();
-        Ok(Self { conv: None, conv_rms: None, parts: Vec::new(), torso: Some(torso), further_parts, width })
+        Ok(Self {
+            conv: None,
+            conv_rms: None,
+            parts: Vec::new(),
+            conv_fc: Vec::new(),
+            torso: Some(torso),
+            further_parts,
+            width,
+        })
     }
 
     /// Whether it is a user's.
@@ -104,12 +127,20 @@ impl TorsoStage {
         if let Some(normalizer) = &self.conv_rms {
             main = normalizer.scale_latents(main);
         }
+        let mut conv_fc = self.conv_fc.iter();
+        let mut end_stack = |features: Tensor<2>| match conv_fc.next() {
+            Some(layer) => layer.forward(features, Activation::Relu),
+            None => features,
+        };
+        if self.conv.is_some() {
+            main = end_stack(main);
+        }
         if self.further_parts == 0 {
             return Features { all: main, latent };
         }
         let mut stacks = self.parts.iter();
         let of_part = |part: &Observation| match part.pixels().and_then(|pixels| Some((stacks.next()?, pixels))) {
-            Some((stack, pixels)) => stack.forward(pixels),
+            Some((stack, pixels)) => end_stack(stack.forward(pixels)),
             None => part.vectors(),
         };
         Features { all: side_by_side([main].into_iter().chain(observation.further_parts().map(of_part))), latent }
@@ -119,7 +150,7 @@ impl TorsoStage {
     pub(crate) fn key(path: &str, rlpyt_key: impl FnOnce(&str) -> String) -> String {
         let path = path.strip_prefix(FIELD).unwrap_or(path);
         match path.splitn(3, '.').collect::<Vec<_>>()[..] {
-            ["torso", ..] => path.into(),
+            ["torso" | "conv_fc", ..] => path.into(),
             ["parts", index, rest] => {
                 format!("parts.{index}.{}", rest.split('.').map(counting_activations).collect::<Vec<_>>().join("."))
             }

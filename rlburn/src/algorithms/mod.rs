@@ -8,7 +8,10 @@ mod optimizers;
 use std::sync::Arc;
 
 use continuous::{Deterministic, Soft, deterministic, soft};
-use rlburn_agents::{ActorCritic, AveragedQ, DqnAgent, NetworkAgent, Options, SacNetworksConfig, SoftActorCritic, SoftQ, Td3NetworksConfig};
+use rlburn_agents::{
+    ActorCritic, AveragedQ, DqnAgent, NetworkAgent, Options, SacNetworksConfig, SoftActorCritic, SoftQ,
+    Td3NetworksConfig,
+};
 use rlburn_algos::{Ddpg, Sac, Td3, Tqc};
 use rlburn_core::{EnvSpec, Error, Result, Space};
 use rlburn_models::QModel;

@@ -73,9 +73,12 @@ impl Shared {
         torsos: &Torsos,
         defaults: PolicyGradientConfig,
     ) -> Result<Compose> {
-        let build = agent_kinds::actor_critic(settings, torsos, ModelConfig::default().hidden_sizes(vec![64, 64]))?;
+        let model = ModelConfig::default().hidden_sizes(vec![64, 64]);
         let loss = settings.take("algo", defaults)?;
-        Ok(self.compose(build, move || loss.init()))
+        if settings.peek("model.recurrent")? == Some(true) {
+            return Ok(self.compose(agent_kinds::recurrent_actor_critic(settings, torsos, model)?, move || loss.init()));
+        }
+        Ok(self.compose(agent_kinds::actor_critic(settings, torsos, model)?, move || loss.init()))
     }
 }
 

@@ -49,7 +49,8 @@ impl OptimizerSettings {
                 Config::RmsProp(settings.take("optimizer", rms_prop.max_gradient_norm(defaults.max_gradient_norm))?)
             }
         };
-        let learning_rates = groups.iter().map(|&(group, rate)| take_learning_rate(settings, group, Schedule::constant(rate)));
+        let learning_rates =
+            groups.iter().map(|&(group, rate)| take_learning_rate(settings, group, Schedule::constant(rate)));
         Ok(Self { main, learning_rates: learning_rates.collect::<Result<_>>()?, has_unchecked_groups: false })
     }
 

@@ -15,7 +15,8 @@ const OF_THE_ALGORITHM: [&str; 4] = ["algo.", "agent.", "replay.", "optimizer."]
 const BATCH_SHAPE: [&str; 2] = ["sampler.envs", "sampler.horizon"];
 
 /// A2C and A3C have these too, but with them they would be PPO.
-const OF_PPO: [&str; 4] = ["algo.ratio_clip", "algo.epochs", "algo.minibatches", "algo.minibatch_size"];
+const OF_PPO: [&str; 6] =
+    ["algo.ratio_clip", "algo.value_clip", "algo.target_kl", "algo.epochs", "algo.minibatches", "algo.minibatch_size"];
 
 /// What a preset chose for a setting, and what the user chose in its place.
 struct Choice {

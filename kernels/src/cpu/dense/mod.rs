@@ -11,14 +11,21 @@ use super::product::{Mode, pays_to_skip_zeros};
 use super::simd::Simd;
 use super::{Gradients, Pass, elementwise, tasks};
 
-/// Rows of a batch in one task.
+/// The most rows of a batch in one task.
 const ROW_BLOCK: usize = 192;
+
+/// With this many rows for each thread, threads share the rows rather than the columns. Each then writes its results
+/// in place, and finds its inputs in its own cache if the layer before was shared alike.
+const MIN_ROWS_PER_THREAD: usize = 64;
 
 /// A task's columns are a multiple of this, the widest panel.
 const COLUMN_BLOCK: usize = 128;
 
-/// Rows of the weight's gradient in one task.
-const INPUT_BLOCK: usize = 96;
+/// The most rows of the weight's gradient in one task.
+const INPUT_BLOCK: usize = 128;
+
+/// A weight of up to this many floats stays in the second-level cache while a task uses all of it.
+const CACHED_WEIGHTS: usize = 1 << 17;
 
 /// With fewer weights than this, setting up to skip zeros costs more than it saves.
 const MIN_SPARSE_WEIGHTS: usize = 1 << 15;
@@ -46,6 +53,15 @@ impl Dense {
         self.rows * self.inputs * self.outputs
     }
 
+    fn threads(&self) -> usize {
+        tasks::threads_for(self.cost())
+    }
+
+    /// Whether a task takes whole rows, since there are enough of them and the weight is small.
+    fn shares_only_rows(&self) -> bool {
+        self.rows >= MIN_ROWS_PER_THREAD * self.threads() && self.inputs * self.outputs <= CACHED_WEIGHTS
+    }
+
     /// How to multiply, given the left factor and the width of the result.
     fn method(&self, left: &[f32], columns: usize) -> Method {
         if self.bf16 {
@@ -57,13 +73,24 @@ impl Dense {
         }
     }
 
+    /// The layer with outputs added up to a whole number of vectors, if the zeros of `input` are worth the copies.
+    fn widened_to_skip_zeros(&self, input: &[f32]) -> Option<Self> {
+        let wider = Self { outputs: self.outputs.next_multiple_of(self.simd.lanes()), ..*self };
+        let may_pay = wider.outputs > self.outputs && self.rows >= MIN_ROWS_PER_THREAD;
+        (may_pay && matches!(wider.method(input, wider.outputs), Method::Sparse)).then_some(wider)
+    }
+
     pub(crate) fn forward(&self, input: &[f32], weight: &[f32], bias: &[f32]) -> Buffer {
+        if let Some(wider) = self.widened_to_skip_zeros(input) {
+            let [weight, bias] = [weight, bias].map(|matrix| resize_rows(matrix, self.outputs, wider.outputs));
+            return resize_rows(&wider.forward(input, &weight, &bias), wider.outputs, self.outputs);
+        }
         let work = match self.method(input, self.outputs) {
             Method::Tiled => tiled::output,
             Method::Sparse => sparse::output,
             Method::Paired => paired::output,
         };
-        let width = self.outputs.div_ceil(tasks::threads_for(self.cost())).next_multiple_of(COLUMN_BLOCK);
+        let width = self.outputs.div_ceil(self.threads()).next_multiple_of(COLUMN_BLOCK);
         self.by_blocks(self.outputs, width, |rows, columns, output| {
             let mode = Mode::layer(bias, self.relu).of_columns(columns.start);
             work(
@@ -110,6 +137,10 @@ impl Dense {
         if self.rows == 0 {
             return Buffer::zeros(self.inputs * self.outputs);
         }
+        if let Some(wider) = self.widened_to_skip_zeros(input) {
+            let sums = resize_rows(sums, self.outputs, wider.outputs);
+            return resize_rows(&wider.weight_gradient(&sums, input), wider.outputs, self.outputs);
+        }
         type Work = fn(&Dense, &[f32], &[f32], &mut [f32]);
         let (work, arranged): (Work, _) = match self.method(input, self.outputs) {
             Method::Tiled => (tiled::weight_gradient, None),
@@ -117,8 +148,9 @@ impl Dense {
             Method::Paired => (paired::weight_gradient, Some(paired::sums(self, sums))),
         };
         let mut gradient = Buffer::any(self.inputs * self.outputs);
-        tasks::run(self.cost(), gradient.chunks_mut(INPUT_BLOCK * self.outputs).enumerate(), |(block, gradient)| {
-            work(self, &input[block * INPUT_BLOCK..], arranged.as_deref().unwrap_or(sums), gradient);
+        let height = even_block(self.inputs, INPUT_BLOCK, self.threads());
+        tasks::run(self.cost(), gradient.chunks_mut(height * self.outputs).enumerate(), |(block, gradient)| {
+            work(self, &input[block * height..], arranged.as_deref().unwrap_or(sums), gradient);
         });
         gradient
     }
@@ -131,9 +163,11 @@ impl Dense {
         work: impl Fn(Range<usize>, Range<usize>, &mut [f32]) + Sync,
     ) -> Buffer {
         let mut matrix = Buffer::any(self.rows * columns);
-        tasks::run(self.cost(), matrix.chunks_mut(ROW_BLOCK * columns).enumerate(), |(index, band)| {
-            let rows = index * ROW_BLOCK..index * ROW_BLOCK + band.len() / columns;
-            if width >= columns {
+        let shares_only_rows = self.shares_only_rows();
+        let height = even_block(self.rows, ROW_BLOCK, if shares_only_rows { self.threads() } else { 1 });
+        tasks::run(self.cost(), matrix.chunks_mut(height * columns).enumerate(), |(index, band)| {
+            let rows = index * height..index * height + band.len() / columns;
+            if shares_only_rows || width >= columns {
                 return work(rows, 0..columns, band);
             }
             // The blocks' parts of a row interleave, so each is handed its own.
@@ -151,4 +185,21 @@ impl Dense {
         });
         matrix
     }
+}
+
+/// The length of equal blocks, of at most `max`, that cover `len` and give each of the `threads` as many.
+fn even_block(len: usize, max: usize, threads: usize) -> usize {
+    let blocks = len.div_ceil(max).next_multiple_of(threads);
+    len.div_ceil(blocks.max(1)).max(1)
+}
+
+/// A matrix of `from` columns as one of `to`, cut or with zeros added.
+fn resize_rows(matrix: &[f32], from: usize, to: usize) -> Buffer {
+    let mut resized = Buffer::any(matrix.len() / from * to);
+    for (target, source) in resized.chunks_exact_mut(to).zip(matrix.chunks_exact(from)) {
+        let (kept, added) = target.split_at_mut(from.min(to));
+        kept.copy_from_slice(&source[..kept.len()]);
+        added.fill(0.0);
+    }
+    resized
 }

@@ -1,9 +1,14 @@
 //! The networks of A3C, A2C and PPO: a policy, and the value of following it.
 
+mod recurrent;
+
+pub use recurrent::RecurrentActorCritic;
 use rlburn_core::settings::{Table, to_table, within};
 use rlburn_core::{Column, Dtype, EnvSpec, Result, Seed, settings};
-use rlburn_models::burn::module::Param;
-use rlburn_models::{FeedForward, Learnable, Normalizer, Observation, PlainModel, PolicyNetwork, Role, Tensor, tensor};
+use rlburn_models::burn::module::{ModuleDisplay, Param};
+use rlburn_models::{
+    FeedForward, Learnable, Network, Normalizer, Observation, PlainModel, PolicyNetwork, Role, Tensor, tensor,
+};
 
 use crate::{ActionSet, AgentInput, AgentOutput, EpsilonGreedyConfig, NetworkAgent, NetworkList, Networks};
 
@@ -32,6 +37,19 @@ impl ActorCriticConfig {
         spec: &EnvSpec,
         seed: Seed,
     ) -> Result<NetworkAgent<ActorCritic<N>>> {
+        NetworkAgent::new(self.networks(build, spec, seed)?, &self.exploration(), spec, seed)
+    }
+
+    fn exploration(&self) -> EpsilonGreedyConfig {
+        EpsilonGreedyConfig::only_in_evaluation(self.eval_epsilon)
+    }
+
+    fn networks<N: Network + ModuleDisplay>(
+        &self,
+        build: impl Fn(Role, Seed) -> Result<N>,
+        spec: &EnvSpec,
+        seed: Seed,
+    ) -> Result<ActorCritic<N>> {
         within("agent.initial_log_std", self.initial_log_std, -20.0..=2.0)?;
         let actions = ActionSet::of(spec)?;
         let mut networks =
@@ -46,20 +64,15 @@ impl ActorCriticConfig {
         };
         let normalizer =
             self.normalize_observations.then(|| Normalizer::for_observations(spec, &device)).transpose()?;
-        let networks = ActorCritic {
-            learned: Learnable::seeded(PolicyNetwork { networks, log_std }, seed),
-            normalizer,
-            actions,
-            config: self.clone(),
-        };
-        NetworkAgent::new(networks, &EpsilonGreedyConfig::only_in_evaluation(self.eval_epsilon), spec, seed)
+        let learned = Learnable::seeded(PolicyNetwork { networks, log_std }, seed);
+        Ok(ActorCritic { learned, normalizer, actions, config: self.clone() })
     }
 }
 
 /// A policy and a value function. Built by [`ActorCriticConfig::init`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct ActorCritic<N: FeedForward = PlainModel> {
+pub struct ActorCritic<N: Network + ModuleDisplay = PlainModel> {
     /// The actor and then, unless that gives the value as its last output, the critic.
     pub learned: Learnable<PolicyNetwork<N>>,
     /// The running statistics of the observations, if it normalises them.
@@ -71,29 +84,64 @@ pub struct ActorCritic<N: FeedForward = PlainModel> {
 impl<N: FeedForward> ActorCritic<N> {
     /// The parameters of the policy, as [`ActionSet`] describes them, and the value `[N, 1]`.
     pub fn forward(&self, observation: &Observation) -> (Tensor<2>, Tensor<2>) {
-        outputs(&self.learned, self.actions, &self.normalized(observation))
+        let observation = self.normalized(observation);
+        outputs(&self.learned, self.actions, &observation, |_, network| network.forward(&observation, None))
     }
 
     /// [`forward`](Self::forward), with gradients.
     pub fn tracked(&mut self, observation: &Observation) -> (Tensor<2>, Tensor<2>) {
         let observation = self.normalized(observation);
-        outputs(self.learned.tracked(), self.actions, &observation)
-    }
-
-    fn normalized(&self, observation: &Observation) -> Observation {
-        self.normalizer.as_ref().map_or_else(|| observation.clone(), |normalizer| normalizer.normalize(observation))
+        outputs(self.learned.tracked(), self.actions, &observation, |_, network| network.forward(&observation, None))
     }
 }
 
-fn outputs<N: FeedForward>(
+/// What a recurrent one does alike.
+impl<N: Network + ModuleDisplay> ActorCritic<N> {
+    fn normalized(&self, observation: &Observation) -> Observation {
+        self.normalizer.as_ref().map_or_else(|| observation.clone(), |normalizer| normalizer.normalize(observation))
+    }
+
+    fn list(&mut self) -> NetworkList<'_> {
+        NetworkList::default().acting("networks", self.learned.network_mut()).with_normalizer(&mut self.normalizer)
+    }
+
+    /// `choice` is the action before any clamping.
+    fn recorded(&self) -> Vec<Column> {
+        let [value, choice] = [("value", 1), ("choice", self.actions.width())]
+            .map(|(name, width)| Column::new(name, Dtype::F32, &[width]));
+        vec![self.actions.policy_column(), value, choice]
+    }
+
+    fn is_stochastic(&self, is_evaluation: bool) -> bool {
+        !(is_evaluation && self.config.greedy_evaluation)
+    }
+
+    /// An action from each environment's `policy`.
+    fn pick<M>(&self, input: &mut AgentInput<'_, M>, policy: Vec<f32>, value: Vec<f32>) -> AgentOutput {
+        let is_stochastic = self.is_stochastic(input.is_evaluation);
+        let action = input
+            .rows(&policy)
+            .flat_map(|(env_state, policy)| self.actions.pick(policy, is_stochastic.then_some(&mut env_state.rng)));
+        let action: Vec<f32> = action.collect();
+        AgentOutput::new(action.clone(), [policy, value, action])
+    }
+
+    fn probabilities_of(&self, output: &AgentOutput, is_evaluation: bool) -> Option<Vec<f32>> {
+        self.actions.probabilities(&output.columns[0], self.is_stochastic(is_evaluation))
+    }
+}
+
+/// The policy's parameters and the value, from a `pass` through each network, which is also told its index.
+fn outputs<N>(
     own: &PolicyNetwork<N>,
     actions: ActionSet,
     observation: &Observation,
+    mut pass: impl FnMut(usize, &N) -> Tensor<2>,
 ) -> (Tensor<2>, Tensor<2>) {
-    let outputs = own.networks[0].forward(observation, None);
+    let outputs = pass(0, &own.networks[0]);
     let size = actions.size();
     let (policy, value) = match own.networks.get(1) {
-        Some(critic) => (outputs, critic.forward(observation, None)),
+        Some(critic) => (outputs, pass(1, critic)),
         None => (outputs.clone().narrow(1, 0, size), outputs.narrow(1, size, 1)),
     };
     match &own.log_std {
@@ -111,31 +159,23 @@ impl<N: FeedForward> Networks for ActorCritic<N> {
     }
 
     fn parts(&mut self) -> NetworkList<'_> {
-        NetworkList::default().acting("networks", self.learned.network_mut()).with_normalizer(&mut self.normalizer)
+        self.list()
     }
 
     fn own_normalizer(&mut self) -> Option<&mut Normalizer> {
         self.normalizer.as_mut()
     }
 
-    /// `choice` is the action before any clamping.
     fn columns(&self) -> Vec<Column> {
-        let [value, choice] = [("value", 1), ("choice", self.actions.width())]
-            .map(|(name, width)| Column::new(name, Dtype::F32, &[width]));
-        vec![self.actions.policy_column(), value, choice]
+        self.recorded()
     }
 
     fn act(&self, mut input: AgentInput<'_, ()>) -> AgentOutput {
         let [policy, value] = input.read(self.forward(&input.observation).into());
-        let is_stochastic = !(input.is_evaluation && self.config.greedy_evaluation);
-        let action = input
-            .rows(&policy)
-            .flat_map(|(env_state, policy)| self.actions.pick(policy, is_stochastic.then_some(&mut env_state.rng)));
-        let action: Vec<f32> = action.collect();
-        AgentOutput::new(action.clone(), [policy, value, action])
+        self.pick(&mut input, policy, value)
     }
 
     fn probabilities(&self, output: &AgentOutput, is_evaluation: bool) -> Option<Vec<f32>> {
-        self.actions.probabilities(&output.columns[0], !(is_evaluation && self.config.greedy_evaluation))
+        self.probabilities_of(output, is_evaluation)
     }
 }
