@@ -29,6 +29,7 @@ mod normalization;
 mod options;
 mod pixels;
 mod pooling;
+mod quantiles;
 mod recurrent;
 mod scaling;
 mod tensors;
@@ -56,6 +57,7 @@ pub use {
     losses::{TdLoss, weighted_mean},
     normalization::layer_norm,
     pooling::max_pool,
+    quantiles::quantile_huber_terms,
     transfers::{Download, Upload},
     updates::{RmsPropAverages, RmsPropStep, Stepped, blend_all},
 };

@@ -15,6 +15,7 @@ pub(crate) mod optimizers;
 mod pairs;
 pub(crate) mod pool;
 mod product;
+pub(crate) mod quantiles;
 pub(crate) mod simd;
 mod tasks;
 mod transpose;

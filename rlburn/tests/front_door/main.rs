@@ -5,6 +5,7 @@ mod columns;
 mod experiments;
 mod logs;
 mod own_algorithms;
+mod sb3_updates;
 mod tasks;
 mod torsos;
 mod trials;

@@ -2,6 +2,7 @@
 
 mod paired;
 mod sparse;
+mod sparse_rows;
 mod tiled;
 
 use std::ops::Range;
@@ -45,6 +46,7 @@ pub(crate) struct Dense {
 enum Method {
     Tiled,
     Sparse,
+    SparseRows,
     Paired,
 }
 
@@ -67,7 +69,7 @@ impl Dense {
         if self.bf16 {
             Method::Paired
         } else if self.inputs * self.outputs >= MIN_SPARSE_WEIGHTS && pays_to_skip_zeros(self.simd, left, columns) {
-            Method::Sparse
+            if self.shares_only_rows() { Method::SparseRows } else { Method::Sparse }
         } else {
             Method::Tiled
         }
@@ -77,7 +79,7 @@ impl Dense {
     fn widened_to_skip_zeros(&self, input: &[f32]) -> Option<Self> {
         let wider = Self { outputs: self.outputs.next_multiple_of(self.simd.lanes()), ..*self };
         let may_pay = wider.outputs > self.outputs && self.rows >= MIN_ROWS_PER_THREAD;
-        (may_pay && matches!(wider.method(input, wider.outputs), Method::Sparse)).then_some(wider)
+        (may_pay && matches!(wider.method(input, wider.outputs), Method::Sparse | Method::SparseRows)).then_some(wider)
     }
 
     pub(crate) fn forward(&self, input: &[f32], weight: &[f32], bias: &[f32]) -> Buffer {
@@ -88,6 +90,7 @@ impl Dense {
         let work = match self.method(input, self.outputs) {
             Method::Tiled => tiled::output,
             Method::Sparse => sparse::output,
+            Method::SparseRows => sparse_rows::output,
             Method::Paired => paired::output,
         };
         let width = self.outputs.div_ceil(self.threads()).next_multiple_of(COLUMN_BLOCK);
@@ -124,6 +127,7 @@ impl Dense {
         let work = match self.method(sums, self.inputs) {
             Method::Tiled => tiled::input_gradient,
             Method::Sparse => sparse::input_gradient,
+            Method::SparseRows => sparse_rows::input_gradient,
             Method::Paired => paired::input_gradient,
         };
         self.by_blocks(self.inputs, COLUMN_BLOCK, |rows, columns, gradient| {
@@ -145,6 +149,7 @@ impl Dense {
         let (work, arranged): (Work, _) = match self.method(input, self.outputs) {
             Method::Tiled => (tiled::weight_gradient, None),
             Method::Sparse => (sparse::weight_gradient, Some(sparse::panels(self, sums))),
+            Method::SparseRows => (sparse_rows::weight_gradient, None),
             Method::Paired => (paired::weight_gradient, Some(paired::sums(self, sums))),
         };
         let mut gradient = Buffer::any(self.inputs * self.outputs);

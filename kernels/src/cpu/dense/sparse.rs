@@ -9,8 +9,8 @@ use crate::cpu::elementwise;
 use crate::cpu::product::{Ahead, Listed, Mode, SparseProduct, Strided, strided};
 use crate::cpu::transpose::transpose;
 
-const DEPTH: usize = 64;
-const LINE_FLOATS: usize = 16;
+pub(super) const DEPTH: usize = 64;
+pub(super) const LINE_FLOATS: usize = 16;
 
 /// An offset into each cache line of a block of the weight.
 fn lines(dense: &Dense, rows: usize, columns: usize) -> Vec<usize> {
