@@ -51,6 +51,9 @@ pub(crate) enum Command {
     /// Print what saved weights make of some observations.
     #[command(mut_arg("assignments", |set| set.help(help_for_set("model.precision=bf16"))))]
     Predict(Predict),
+    /// Write the greedy policy of saved weights as an ONNX model.
+    #[command(mut_arg("assignments", |set| set.help(help_for_set("model.activation=tanh"))))]
+    Export(Export),
     /// Estimate what saved weights would score, from the logs of another policy.
     #[command(mut_arg("assignments", |set| set.help(help_for_set("fqe.passes=500"))))]
     Ope(Ope),
@@ -165,6 +168,20 @@ pub(crate) struct Eval {
 }
 
 #[derive(Debug, Args)]
+pub(crate) struct Export {
+    #[command(flatten)]
+    pub(crate) weights: ChosenWeights,
+    /// The file to write.
+    #[arg(long, value_name = "FILE.onnx")]
+    pub(crate) out: PathBuf,
+    /// The environment whose types and shapes the model is to have. [default: the one that the weights record]
+    #[arg(long, value_name = "ID")]
+    pub(crate) env: Option<String>,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+#[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Ope {
     #[command(flatten)]
@@ -190,7 +207,8 @@ pub(crate) struct Ope {
 
 #[derive(Debug, Args)]
 pub(crate) struct ChosenWeights {
-    /// A run's folder, or a file of weights: ours, a snapshot of rlpyt's, or another Q-network's state dict.
+    /// A run's folder, or a file of weights: ours, an archive of Stable-Baselines3's, a snapshot of rlpyt's, or
+    /// another Q-network's state dict.
     #[arg(value_name = "DIR|WEIGHTS")]
     pub(crate) path: PathBuf,
     /// Take the run's best-scoring weights, not its latest.
@@ -211,10 +229,11 @@ impl ChosenWeights {
 
 #[derive(Debug, Args)]
 pub(crate) struct Predict {
-    /// A run's folder, or a file of weights: ours, a snapshot of rlpyt's, or another Q-network's state dict.
+    /// A run's folder, or a file of weights: ours, an archive of Stable-Baselines3's, a snapshot of rlpyt's, or
+    /// another Q-network's state dict.
     #[arg(value_name = "DIR|WEIGHTS")]
     pub(crate) weights: PathBuf,
-    /// A batch of observations. Images are uint8, as [N, frames, height, width].
+    /// A batch of observations. Images are uint8, as [N, channels, height, width] or with the channels last.
     #[arg(long, value_name = "FILE.npy")]
     pub(crate) obs: PathBuf,
     /// The values, for the batch of observations, of a further part or of `action_mask`. May be given many times.

@@ -42,8 +42,9 @@ pub(crate) struct Observations {
     start: u64,
     /// The bytes of one value.
     value_size: usize,
-    /// The shape of one observation.
+    /// The shape of one observation in the file.
     shape: Vec<usize>,
+    has_channels_last: bool,
     len: usize,
 }
 
@@ -74,8 +75,13 @@ impl Npy {
 
     /// Checks all of its values, which must be one member of `space` or a batch of them.
     pub(crate) fn observations(mut self, space: &Space) -> Result<Observations> {
-        let shape = space.shape();
-        if self.shape() != shape && self.shape().get(1..) != Some(&shape[..]) {
+        let mut shape = space.shape();
+        let has = |shape: &[usize]| self.shape() == shape || self.shape().get(1..) == Some(shape);
+        let has_channels_last =
+            matches!(shape[..], [channels, height, width] if !has(&shape) && has(&[height, width, channels]));
+        if has_channels_last {
+            shape.rotate_left(1);
+        } else if !has(&shape) {
             let wanted = if shape.is_empty() { "indices, as [N]".into() } else { format!("{shape:?}") };
             let problem = format!("its shape is {:?}, but the network takes a batch of {wanted}", self.shape());
             return Err(refusal(&self.path, problem));
@@ -84,7 +90,7 @@ impl Npy {
         let values = self.header.len();
         let start = self.make_seekable(values * value_size as u64).map_err(Error::file(&self.path))?;
         let len = values as usize / space.elements();
-        let mut observations = Observations { npy: self, decoding, start, value_size, shape, len };
+        let mut observations = Observations { npy: self, decoding, start, value_size, shape, has_channels_last, len };
         observations.check(space).map(|()| observations)
     }
 
@@ -132,8 +138,17 @@ impl Observations {
         self.len
     }
 
-    /// Some of them, each in row-major order.
+    /// Some of them, each in row-major order, and with the channels of an image first.
     pub(crate) fn read(&mut self, items: Range<usize>) -> Result<Array> {
+        let stored = self.read_as_stored(items)?;
+        let (true, &[height, width, channels]) = (self.has_channels_last, &self.shape[..]) else { return Ok(stored) };
+        let images = stored.values().as_bytes().chunks(height * width * channels);
+        let planes =
+            images.flat_map(|image| (0..channels).map(move |channel| image[channel..].iter().step_by(channels)));
+        Array::from_slice(&[channels, height, width], &Vec::from_iter(planes.flatten().copied()))
+    }
+
+    fn read_as_stored(&mut self, items: Range<usize>) -> Result<Array> {
         let elements: usize = self.shape.iter().product();
         let size = self.value_size;
         if self.npy.header.order() == Order::C {

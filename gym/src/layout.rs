@@ -1,35 +1,37 @@
 //! How an environment's spaces correspond to ours. `worker/layout.py` describes each field, and does the converting.
 
+#![allow(missing_docs)]
+
 use rlburn_core::settings::{Table, to_table};
-use rlburn_core::{EnvSpec, Space};
+use rlburn_core::{EnvSpec, Error, Result, Space};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// The leaves of an environment's spaces. Files of weights keep it as JSON, so its fields never change.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Layout {
-    observation: Vec<Leaf>,
-    action: Vec<Leaf>,
-    mask: Option<String>,
+pub struct Layout {
+    pub observation: Vec<Leaf>,
+    pub action: Vec<Leaf>,
+    pub mask: Option<String>,
 }
 
 /// A space that is neither a Dict nor a Tuple.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Leaf {
-    path: Vec<Value>,
-    kind: Kind,
-    shape: Vec<usize>,
-    dtype: String,
-    axes: Vec<usize>,
-    starts: Vec<i64>,
-    counts: Vec<usize>,
-    low: Vec<Option<f64>>,
-    high: Vec<Option<f64>>,
+pub struct Leaf {
+    pub path: Vec<Value>,
+    pub kind: Kind,
+    pub shape: Vec<usize>,
+    pub dtype: String,
+    pub axes: Vec<usize>,
+    pub starts: Vec<i64>,
+    pub counts: Vec<usize>,
+    pub low: Vec<Option<f64>>,
+    pub high: Vec<Option<f64>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Kind {
+pub enum Kind {
     #[default]
     Vector,
     Image,
@@ -39,8 +41,16 @@ enum Kind {
 }
 
 impl Layout {
+    /// The [layout of](layout_of) `spec`, and the number of frames that are stacked.
+    pub fn of(spec: &EnvSpec) -> Result<(Self, usize)> {
+        let fields = Value::from(layout_of(spec));
+        let frames = fields["frame_stack"].as_u64().unwrap_or(1) as usize;
+        let damaged = |cause| Error::Invalid(format!("the layout of the spaces is damaged ({cause})"));
+        Ok((serde_json::from_value(fields).map_err(damaged)?, frames))
+    }
+
     /// The spec of an environment in which each part of an observation is a stack of its last `frames`.
-    pub(crate) fn spec(&self, id: &str, frames: usize) -> EnvSpec {
+    pub fn spec(&self, id: &str, frames: usize) -> EnvSpec {
         let mut spec = EnvSpec::new(id, self.observation[0].observation_space(frames), self.action_space());
         for leaf in &self.observation[1..] {
             spec = spec.with_part(&leaf.name(), leaf.observation_space(frames));
@@ -74,13 +84,19 @@ impl Layout {
 
 impl Leaf {
     /// Its keys and indices, with dots between.
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         let text = |key: &Value| key.as_str().map_or_else(|| key.to_string(), String::from);
         Vec::from_iter(self.path.iter().map(text)).join(".")
     }
 
-    fn observation_space(&self, frames: usize) -> Space {
-        let len = frames * self.shape.iter().product::<usize>();
+    /// The number of its elements.
+    pub fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The space of a stack of its last `frames`.
+    pub fn observation_space(&self, frames: usize) -> Space {
+        let len = frames * self.size();
         match self.kind {
             Kind::Vector => Space::symmetric(&vec![f32::INFINITY; len]),
             Kind::Discrete if frames == 1 => Space::Discrete { count: self.counts[0] },

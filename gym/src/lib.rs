@@ -36,7 +36,7 @@ pub use env::GymEnv;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::interpreter::Interpreter;
-    pub use crate::layout::layout_of;
+    pub use crate::layout::{Kind, Layout, Leaf, layout_of};
     pub use crate::link::Link;
     pub use crate::source::{Maker, Source};
     pub use crate::vector::GymVector;

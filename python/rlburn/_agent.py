@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._worker.layout import Array, Layout
+from ._worker.layout import Array, Layout, Leaf
 from ._worker.spaces import MASK
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -73,7 +73,7 @@ class Agent:
     def _encode(self, observation: Any) -> tuple[list[Array], bool]:
         """`[N, size]` for each leaf, and whether the observation was a batch."""
         leaves = self._layout.observation
-        parts = [leaf.pick(observation) for leaf in leaves]
+        parts = [in_order_of(leaf, leaf.pick(observation)) for leaf in leaves]
         is_batch = parts[0].ndim > len(leaves[0].shape)
         frames = [leaf.encode(part if is_batch else part[None]) for leaf, part in zip(leaves, parts, strict=True)]
         return frames, is_batch
@@ -98,10 +98,17 @@ class Agent:
         return [self._layout.encode_masks(list(action_masks) if is_of_each else action_masks, rows)]
 
 
-def load(path: PathLike, *, device: str = "cpu", seed: int = 0) -> Agent:
-    """The agent with the latest weights of a run's folder, or with those of a file. `seed` decides its random actions.
+def in_order_of(leaf: Leaf, part: Array) -> Array:
+    """Puts back the channels of an image that a wrapper, such as `VecTransposeImage`, has put first."""
+    sides = list(part.shape[-3:])
+    is_transposed = leaf.axes == [2, 0, 1] and leaf.shape != sides == [leaf.shape[axis] for axis in leaf.axes]
+    return np.moveaxis(part, -3, -1) if is_transposed else part
 
-    No environment is made, and nothing is imported or unpickled.
+
+def load(path: PathLike, *, device: str = "cpu", seed: int = 0) -> Agent:
+    """The agent with the latest weights of a run's folder, of a file, or of a Stable-Baselines3 archive.
+
+    `seed` decides its random actions. No environment is made, and nothing in the file is imported or run.
     """
     actor, problems = _native.Actor.load(path, device, seed)
     for problem in problems:

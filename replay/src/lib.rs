@@ -30,6 +30,7 @@ mod graph;
 mod index_sampler;
 mod layout;
 mod logged;
+mod pickle;
 mod restoring;
 mod returns;
 mod ring_buffer;
@@ -48,3 +49,9 @@ pub use returns::Returns;
 #[doc(hidden)]
 pub use sequences::TdInputs as Forecast;
 pub use sequences::{SequenceBatch, SequenceConfig, SequenceReplay, TdInputs};
+
+/// What `rlburn` of the same version stands on. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::pickle::{Object, read_pickle};
+}

@@ -10,15 +10,19 @@ use serde_json::Value;
 
 use crate::environment::{self, Environments};
 use crate::settings::Settings;
-use crate::torsos;
+use crate::{sb3, torsos};
 
 /// The file of weights that `path` is or, if it is a run's folder, that run's latest.
 pub fn weights_path(path: &Path) -> PathBuf {
     if path.is_dir() { RunFolder::weights_path(path) } else { path.into() }
 }
 
-/// Reads a file of weights, or the latest of a run's folder. Gives a warning too, if it is damaged.
+/// Reads a file of weights, an archive of Stable-Baselines3's, or the latest weights of a run's folder. Gives a warning
+/// too, if its results may be wrong.
 pub fn read_weights(path: &Path) -> Result<(WeightsFile, Option<String>)> {
+    if let Some(converted) = sb3::read(path)? {
+        return Ok(converted);
+    }
     let file = WeightsFile::read(weights_path(path))?;
     let warning = file.warning().map(|warning| format!("warning: {warning}"));
     Ok((file, warning))
@@ -72,17 +76,23 @@ impl InferredSettings {
         let torso = model.remove("torso_settings").and_then(|table| table.as_object().cloned()).unwrap_or_default();
         let mut agent = own.agent.clone();
         agent.entry("normalize_observations").or_insert(false.into());
+        let spec = own.env.spec();
+        let mut env = own.env.settings.clone();
+        let mut assumed = Vec::new();
+        if file.conversion().is_some() {
+            assumed = assume_frames(&spec.observation, false, settings, &mut env)?;
+        }
         Ok(Self {
             model,
-            env: own.env.settings.clone(),
+            env,
             agent,
             torso,
-            spec: own.env.spec(),
+            spec,
             is_encoder: false,
-            assumed: vec![],
+            assumed,
             free_frame: None,
-            notes: vec![],
-            is_recorded: true,
+            notes: file.conversion().unwrap_or_default().into(),
+            is_recorded: file.conversion().is_none(),
         })
     }
 
@@ -101,17 +111,7 @@ impl InferredSettings {
 
         let mut env = Table::new();
         let frame = frame_of(&observation);
-        if let (Space::Image { frames, height, .. }, true) = (&observation, environment::is_game(settings)?) {
-            let preprocessing = match (height, is_ul) {
-                (104, _) => "rlpyt",
-                (_, true) => "rlpyt-ul",
-                (_, false) => "gymnasium",
-            };
-            env.insert("preprocessing".into(), preprocessing.into());
-            env.insert("frame_stack".into(), (*frames).into());
-            env.insert("frame_skip".into(), 4.into());
-            assumed.extend(["env.preprocessing", "env.frame_skip"]);
-        }
+        assumed.extend(assume_frames(&observation, is_ul, settings, &mut env)?);
         if let Some(frame) = frame.filter(|_| is_frame_of_observations) {
             notes.extend(warn_of_unusual_frame(file, hints, frame));
         }
@@ -176,6 +176,24 @@ impl InferredSettings {
         let problem = "it holds an encoder, which values no actions: train a head for it with `train --load-conv`";
         if self.is_encoder { Err(file.refusal(problem)) } else { Ok(()) }
     }
+}
+
+/// If a game is to be played, adds to `env` the settings that give a foreign network its `observation`. Gives those
+/// that are a guess, and that the user has not given.
+fn assume_frames(observation: &Space, is_ul: bool, settings: &Settings, env: &mut Table) -> Result<Vec<&'static str>> {
+    let (Space::Image { frames, channels, height, .. }, true) = (observation, environment::is_game(settings)?) else {
+        return Ok(Vec::new());
+    };
+    let preprocessing = match (height, is_ul) {
+        (104, _) => "rlpyt",
+        (_, true) => "rlpyt-ul",
+        (_, false) => "gymnasium",
+    };
+    env.insert("preprocessing".into(), preprocessing.into());
+    env.insert("frame_stack".into(), (frames * channels).into());
+    env.insert("frame_skip".into(), 4.into());
+    let given = settings.without_preset();
+    Ok(["env.preprocessing", "env.frame_skip"].into_iter().filter(|name| !given.has(name)).collect())
 }
 
 /// What the user's settings and their environment say about a foreign network.

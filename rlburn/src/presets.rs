@@ -23,7 +23,8 @@ const PRESETS: &[(&str, &str)] = built_in!("presets":
     "pendulum-sac-v", "pendulum-oc", "pendulum-ioc", "pendulum-ppo",
     "fourrooms-oc", "fourrooms-ioc", "acrobot-dqn", "mountaincar-dqn",
     "doorkey-ceer", "doorkey-dqn", "minatar-ceer", "minatar-dqn",
-    "dqn", "ppo", "sac", "tqc", "td3", "ddpg", "mujoco-ppo", "lunarlander-ppo", "taxi-dqn", "taxi-ppo"
+    "dqn", "ppo", "sac", "tqc", "td3", "ddpg", "mujoco-sac", "mujoco-td3", "mujoco-ppo",
+    "lunarlander-ppo", "taxi-dqn", "taxi-ppo"
 );
 
 /// `rlburn check` times the first four.

@@ -142,6 +142,12 @@ impl TrainedAgent {
     pub fn weights(&self) -> Weights {
         self.agent.export()
     }
+
+    /// The bytes of an ONNX file that maps a batch of observations, as the environment gives them, to its greedy
+    /// actions, as the environment takes them. A torso or networks of your own are refused.
+    pub fn to_onnx(&self) -> Result<Vec<u8>> {
+        crate::onnx::export(&self.weights(), self.spec())
+    }
 }
 
 impl Policy for TrainedAgent {

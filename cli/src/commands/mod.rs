@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod eval;
+mod export;
 mod ope;
 mod predict;
 mod report;
@@ -69,6 +70,7 @@ pub(crate) fn run(arguments: &Arguments, registry: &Registry, place: &Place) -> 
                 predict::run(predict, arguments.json, &context).map(|()| 0)
             });
         }
+        Command::Export(export) => compute(&export.common, &|context| export::run(export, context)),
         Command::Ope(ope) => compute(&ope.common, &|context| ope::run(ope, context)),
         Command::Bench(bench) => {
             compute(&bench.common, &|context| bench::run(&bench.workload, bench.seconds, &bench.common, context))

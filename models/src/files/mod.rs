@@ -35,6 +35,8 @@ pub struct WeightsFile {
     other_keys: Vec<String>,
     /// What the metadata says, if rlburn wrote the file.
     recorded: Option<Recorded>,
+    /// What to tell the user, if its contents were converted from another program's.
+    conversion: Option<Vec<String>>,
 }
 
 impl WeightsFile {
@@ -45,7 +47,22 @@ impl WeightsFile {
         let refuse = |problem| Error::Invalid(format!("{}: {problem}", path.display()));
         let Contents { tensors, other_keys, metadata } = tensors::read(path).map_err(refuse)?;
         let recorded = metadata::read(&metadata, &tensors).map_err(refuse)?;
-        Ok(Self { path: path.into(), tensors, other_keys, recorded })
+        Ok(Self { path: path.into(), tensors, other_keys, recorded, conversion: None })
+    }
+
+    /// The `weights` that another program's file at `path` was converted to, with `notes` for the user. They name no
+    /// environment, and fit any that has their spaces.
+    #[doc(hidden)]
+    pub fn converted(path: &Path, mut weights: Weights, notes: Vec<String>) -> Self {
+        let tensors = std::mem::take(&mut weights.tensors);
+        let recorded = Some(Recorded { weights, has_checksum: true, is_damaged: false });
+        Self { path: path.into(), tensors, other_keys: Vec::new(), recorded, conversion: Some(notes) }
+    }
+
+    /// Those notes, if it was [converted](Self::converted).
+    #[doc(hidden)]
+    pub fn conversion(&self) -> Option<&[String]> {
+        self.conversion.as_deref()
     }
 
     /// Where it was read from.
@@ -67,7 +84,10 @@ impl WeightsFile {
     /// If rlburn wrote it, refuses another `kind` of agent, or an environment that it does not
     /// [fit](Weights::check_fits).
     pub fn check_fits(&self, kind: &str, spec: &EnvSpec) -> Result<()> {
-        let (own_kind, fits) = self.own().map_or(("dqn", Ok(())), |own| (&own.kind, own.check_fits(spec)));
+        // Converted weights do not say what their actions mean.
+        let mut spec = spec.clone();
+        spec.action_names.retain(|_| self.conversion.is_none());
+        let (own_kind, fits) = self.own().map_or(("dqn", Ok(())), |own| (&own.kind, own.check_fits(&spec)));
         if own_kind != kind {
             return Err(self.refusal(format!("it holds an agent of the kind `{own_kind}`, and this one is `{kind}`")));
         }

@@ -87,9 +87,9 @@ fn read_pytorch(path: &Path) -> Result<Contents, String> {
         if matches!(&cause, PytorchError::InvalidFormat(problem) if problem.starts_with("Expected a dictionary")) {
             return format!("it holds no state dict, so save a Q-network's by itself ({cause})");
         }
-        let unzip =
-            if path.extension() == Some("zip".as_ref()) { "; of an SB3 archive, unzip `policy.pth`" } else { "" };
-        format!("this is not a whole PyTorch or safetensors file ({cause}){unzip}")
+        let is_zip = path.extension() == Some("zip".as_ref());
+        let archives = if is_zip { "; a whole archive of Stable-Baselines3's opens with `rlburn::load`" } else { "" };
+        format!("this is not a whole PyTorch or safetensors file ({cause}){archives}")
     })?;
     let is_wanted = |tensor: &pytorch_reader::Tensor| !tensor.name.contains("optimizer");
     let tensors: Vec<_> = reader.into_tensors().into_values().filter(is_wanted).collect();

@@ -71,7 +71,7 @@ impl Experiment {
 
     fn plan(&self, path: &Path, folder: Option<&Path>) -> Result<EvaluationPlan> {
         let file = self.read_weights(path)?;
-        let own = file.own().cloned();
+        let own = file.own().filter(|_| file.conversion().is_none()).cloned();
         let origin = file.path().display().to_string();
         let (given, seed) = self.settings_to_play_with(&["env", "eval", "agent", "model", "torso"])?;
 

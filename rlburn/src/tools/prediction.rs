@@ -21,7 +21,7 @@ pub struct Predictor {
 /// What a [`Predictor`] gives.
 #[derive(Clone, Copy, Debug)]
 pub enum PredictorKind {
-    /// `q` and, if it is categorical, `p`.
+    /// The greedy `action`, `q` and, if it is categorical, `p`.
     QNetwork,
     /// `latent` and `conv`.
     Encoder,
@@ -84,6 +84,9 @@ impl Predictor {
         match &mut self.model {
             Model::QNetwork(agent) => {
                 let output = forward(agent)?;
+                let greedy =
+                    Vec::from_iter(values(output.q.clone().argmax(1).float()).into_iter().map(|index| index as i64));
+                fields.push(("action", Array::from_slice(&[], &greedy)?));
                 fields.push(("q", array(output.q)?));
                 if let Some(log_probabilities) = output.log_probabilities {
                     fields.push(("p", array(log_probabilities.exp())?));

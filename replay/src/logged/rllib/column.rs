@@ -5,9 +5,10 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::element::{Element, Scalar};
+use super::element::Element;
 use super::packed::is_packed;
 use super::rows::Unpacked;
+use crate::pickle::Scalar;
 
 /// A column as it was written. Parsing one never fails, so that `unpack` can say which is at fault.
 pub(super) struct Column<T = f64> {

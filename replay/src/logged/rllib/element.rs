@@ -2,16 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-/// A value as JSON or NumPy gives it.
-#[derive(Clone, Copy)]
-pub(super) enum Scalar<'a> {
-    /// A boolean too.
-    Whole(i128),
-    Float(f64),
-    Text(&'a str),
-    /// Such as `null`.
-    Other,
-}
+use crate::pickle::Scalar;
 
 /// The type of a column's values. It has a value for what is not valid, so that parsing never fails.
 pub(super) trait Element: Copy {

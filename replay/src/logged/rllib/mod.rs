@@ -6,9 +6,7 @@ mod element;
 mod files;
 mod line;
 mod members;
-mod numpy;
 mod packed;
-mod pickle;
 mod rows;
 mod writer;
 

@@ -6,8 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use lz4_flex::frame::{FrameDecoder, FrameEncoder, FrameInfo};
 
-use super::numpy::NumpyArray;
-use super::pickle::{self, Failure};
+use crate::pickle::{self, Failure, NumpyArray};
 
 /// The most that a column may take, unpacked.
 const MAX_BYTES: u64 = 1 << 29;
@@ -34,7 +33,7 @@ impl Unpacker {
             return Err(describe(Failure::TooLarge(size)));
         }
         let mut decoder = FrameDecoder::new(&frame[..]);
-        let object = pickle::read(&mut decoder, &mut self.taken, MAX_BYTES).map_err(describe)?;
+        let object = pickle::read_array(&mut decoder, &mut self.taken, MAX_BYTES).map_err(describe)?;
         // Reading on to the end has the frame's checksum checked.
         decoder.read(&mut [0]).map_err(|cause| describe(cause.into()))?;
         NumpyArray::from_pickle(&object)

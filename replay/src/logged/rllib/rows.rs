@@ -2,9 +2,10 @@
 //!
 //! Packed values keep their own dtype until their shape has been checked, since a byte would take 8 as a float.
 
-use super::element::{Element, Id, Scalar};
-use super::numpy::NumpyArray;
+use super::element::{Element, Id};
 use super::packed::{Unpacker, is_packed};
+use crate::pickle::NumpyArray;
+use crate::pickle::Scalar;
 
 /// The most steps on one line. A few megabytes could otherwise unpack to more steps than any memory holds.
 const MAX_ROWS: usize = 1 << 24;

@@ -4,17 +4,27 @@ use std::rc::Rc;
 
 use half::f16;
 
-use super::element::Scalar;
-use super::pickle::Object::{self, Bytes, Call, Int, Tuple};
+use super::Object::{self, Bytes, Call, Int, Tuple};
 
 /// NumPy's own limit.
 const MAX_AXES: usize = 64;
 
 const NOT_AN_ARRAY: &str = "is a pickle, but not of a NumPy array of numbers";
 
+/// A value as JSON or NumPy gives it.
+#[derive(Clone, Copy)]
+pub(crate) enum Scalar<'a> {
+    /// A boolean too.
+    Whole(i128),
+    Float(f64),
+    Text(&'a str),
+    /// Such as `null`.
+    Other,
+}
+
 /// An array of numbers or of strings.
-pub(super) struct NumpyArray {
-    pub(super) shape: Vec<usize>,
+pub(crate) struct NumpyArray {
+    pub(crate) shape: Vec<usize>,
     dtype: Dtype,
     /// In row-major order.
     bytes: Rc<Vec<u8>>,
@@ -22,7 +32,7 @@ pub(super) struct NumpyArray {
 
 impl NumpyArray {
     /// The error is the rest of a sentence about the column.
-    pub(super) fn from_pickle(object: &Object) -> Result<Self, String> {
+    pub(crate) fn from_pickle(object: &Object) -> Result<Self, String> {
         let (function, arguments, state) = match object {
             Call { function, arguments, state } => (String::from_utf8_lossy(function), &arguments[..], &state[..]),
             Tuple(_) => return Err("is the pickle of a tuple, as of a `Tuple` space: flatten it to one array".into()),
@@ -98,12 +108,12 @@ impl NumpyArray {
     }
 
     /// Whether its elements are strings.
-    pub(super) fn holds_text(&self) -> bool {
+    pub(crate) fn holds_text(&self) -> bool {
         self.dtype.kind == Kind::Text
     }
 
     /// Shows `visit` each element in row-major order, until it fails.
-    pub(super) fn try_for_each<E>(&self, mut visit: impl FnMut(Scalar<'_>) -> Result<(), E>) -> Result<(), E> {
+    pub(crate) fn try_for_each<E>(&self, mut visit: impl FnMut(Scalar<'_>) -> Result<(), E>) -> Result<(), E> {
         let dtype = self.dtype;
         let unused = 64 - 8 * dtype.size.min(8);
         self.bytes.chunks_exact(dtype.size).try_for_each(|bytes| match (dtype.kind, dtype.size) {

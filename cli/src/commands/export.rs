@@ -1,0 +1,28 @@
+//! `rlburn export`
+
+use std::io::Write;
+
+use rlburn::runners::Console;
+use rlburn::{Error, Experiment, Result};
+use serde_json::json;
+
+use super::{Answer, Context};
+use crate::arguments::Export;
+use crate::files::Output;
+
+pub(super) fn run(arguments: &Export, context: &Context<'_>) -> Result<Answer> {
+    let output = Output::checked("--out", &arguments.out, &["onnx"])?;
+    let changes = arguments.common.changes()?;
+    let experiment =
+        Experiment::from_arguments(context.registry, None, arguments.env.as_deref(), changes, &context.machine);
+    let experiment = experiment.with_logger(Console::new());
+    let weights = arguments.weights.file()?;
+    let agent = match arguments.env {
+        Some(_) => experiment.plan_evaluation(&weights)?.agent,
+        None => experiment.load(&weights)?,
+    };
+    let model = agent.to_onnx()?;
+    output.write(|file| file.write_all(&model).map_err(Error::file(output.path)))?;
+    let path = output.path.display().to_string();
+    Ok(Answer::new(format!("wrote {path} ({} bytes)", model.len()), json!({ "out": path, "bytes": model.len() })))
+}

@@ -1,0 +1,86 @@
+//! The statistics of a `VecNormalize`, which is saved beside an archive.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use rlburn_core::Space;
+use rlburn_models::{Entry, StateDict};
+use rlburn_replay::internal::{Object, read_pickle};
+
+use super::Problem;
+use super::spaces::{Part, Spaces};
+
+const MAX_BYTES: u64 = 1 << 28;
+
+/// What our normaliser adds to a variance.
+const EPSILON: f64 = 1e-8;
+
+/// One of ours that does the same.
+pub(super) struct Normalizer {
+    pub(super) tensors: StateDict,
+    pub(super) clip: f64,
+}
+
+/// The file that belongs to the archive at `path`, as `CheckpointCallback`, the RL Zoo or a user names it.
+pub(super) fn find(path: &Path) -> Option<PathBuf> {
+    let stem = path.file_stem()?.to_string_lossy();
+    let of_checkpoint = stem.strip_suffix("_steps").and_then(|rest| rest.rsplit_once('_'));
+    let of_checkpoint = of_checkpoint.map(|(prefix, steps)| format!("{prefix}_vecnormalize_{steps}_steps.pkl"));
+    let others = [format!("{stem}/vecnormalize.pkl"), "vecnormalize.pkl".into(), "vec_normalize.pkl".into()];
+    of_checkpoint.into_iter().chain(others).map(|name| path.with_file_name(name)).find(|file| file.is_file())
+}
+
+/// Gives nothing if it normalises only rewards.
+pub(super) fn read(path: &Path, spaces: &Spaces) -> Result<Option<Normalizer>, Problem> {
+    if fs::metadata(path).is_ok_and(|file| file.len() > MAX_BYTES) {
+        return Err(format!("is larger than {MAX_BYTES} bytes"));
+    }
+    let mut bytes = Vec::new();
+    let pickle = File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).and_then(|_| read_pickle(&bytes));
+    let wrapper = pickle.map_err(|cause| format!("cannot be read ({cause})"))?;
+    let number = |name: &str| wrapper.get(name).and_then(Object::number).ok_or(format!("has no `{name}`"));
+    if number("norm_obs")? == 0.0 {
+        return Ok(None);
+    }
+
+    let epsilon = number("epsilon")?;
+    let mut means = Vec::new();
+    let mut variances = Vec::new();
+    let mut count = 0.0;
+    for part in &spaces.parts {
+        let all = wrapper.get("obs_rms");
+        let Some(moments) = moments_of(part, part.key.as_ref().map_or(all, |key| all?.get(key)))? else { continue };
+        means.extend(moments.mean.iter().map(|&mean| mean as f32));
+        variances.extend(moments.variance.iter().map(|variance| (variance + epsilon - EPSILON) as f32));
+        count = moments.count as f32;
+    }
+    let vector = |key: &str, values: Vec<f32>| Entry { key: key.into(), shape: vec![values.len()], values };
+    let count = Entry { key: "count".into(), shape: Vec::new(), values: vec![count] };
+    let tensors = StateDict { entries: vec![vector("mean", means), vector("var", variances), count] };
+    Ok(Some(Normalizer { tensors, clip: number("clip_obs")?.min(f32::MAX.into()) }))
+}
+
+struct Moments {
+    mean: Vec<f64>,
+    variance: Vec<f64>,
+    count: f64,
+}
+
+/// What a part's `RunningMeanStd` holds. Ours normalises every vector, and nothing else.
+fn moments_of(part: &Part, statistics: Option<&Object>) -> Result<Option<Moments>, Problem> {
+    let name = part.key.as_ref().map_or("the observation".into(), |key| format!("the part `{key}`"));
+    let statistics = match (statistics, &part.space) {
+        (Some(statistics), Space::Continuous { .. }) => statistics,
+        (None, Space::Continuous { .. }) => {
+            return Err(format!("leaves out {name}, and all vectors or none must be in"));
+        }
+        (Some(_), _) => return Err(format!("normalises {name}, which is no vector: that is not supported")),
+        (None, _) => return Ok(None),
+    };
+    let len = part.space.elements();
+    let vector = |key| statistics.get(key)?.array().map(|(_, numbers)| numbers).filter(|numbers| numbers.len() == len);
+    let read =
+        || Some(Moments { mean: vector("mean")?, variance: vector("var")?, count: statistics.get("count")?.number()? });
+    read().map(Some).ok_or(format!("has no mean and variance for the {len} elements of {name}"))
+}
