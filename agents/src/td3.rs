@@ -1,7 +1,7 @@
 //! The networks of DDPG (Lillicrap et al. 2016) and of TD3 (Fujimoto et al. 2018).
 
 use rlburn_core::settings::{Table, to_table};
-use rlburn_core::{Column, EnvSpec, Result, Schedule, Seed, settings};
+use rlburn_core::{Column, Dtype, EnvSpec, Result, Schedule, Seed, settings};
 use rlburn_models::{FeedForward, Learnable, Noise, Observation, PlainModel, Role, Tensor, soft_update};
 
 use crate::{
@@ -35,6 +35,7 @@ impl Td3NetworksConfig {
             target_actor: N::clone(&actor),
             actor,
             critics: Critics::new(build, self.critics, [len, 1], seed)?,
+            action_length: len,
             config: self.clone(),
         };
         NetworkAgent::new(networks, exploration, spec, seed)
@@ -50,6 +51,7 @@ pub struct Td3Networks<N = PlainModel> {
     /// `Qᵢ` and `Q̄ᵢ`
     pub critics: Critics<N>,
     target_actor: N,
+    action_length: usize,
     config: Td3NetworksConfig,
 }
 
@@ -82,8 +84,9 @@ impl<N: FeedForward> Networks for Td3Networks<N> {
         self.critics.add_to(parts)
     }
 
+    /// `mean` is the action before any noise, from −1 to 1.
     fn columns(&self) -> Vec<Column> {
-        Vec::new()
+        vec![Column::new("mean", Dtype::F32, &[self.action_length])]
     }
 
     fn act(&self, mut input: AgentInput<'_, ()>) -> AgentOutput {
@@ -93,7 +96,7 @@ impl<N: FeedForward> Networks for Td3Networks<N> {
         for (env_state, means) in input.rows(&means) {
             action.extend(means.iter().map(|mean| mean + std * Noise::Normal.sample(&mut env_state.rng)));
         }
-        AgentOutput::new(action, [])
+        AgentOutput::new(action, [means])
     }
 
     fn follow_loaded(&mut self) {

@@ -327,3 +327,24 @@ class Wordy(gym.Env):
 @register
 class Mixed(Walk):
     action_space = spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 1)])
+
+
+@register
+class Torques(gym.Env):
+    """Has the spaces of the recorded archives that take continuous actions."""
+
+    observation_space = spaces.Box(-30, 50, (3,), np.float64)
+    action_space = spaces.Box(np.float32([-2, 0.5]), np.float32([2, 0.75]))
+
+    def reset(self, seed=None, options=None):
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        return self.observation_space.sample(), 1.0, True, False, {}
+
+
+@register
+class Gears(Torques):
+    """Has those of the archives that take a choice."""
+
+    action_space = spaces.Discrete(3)

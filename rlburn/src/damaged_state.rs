@@ -20,7 +20,7 @@ const TINY: &str = "sampler.envs=2 sampler.horizon=4 sampler.workers=1 sampler.d
     algo.warmup_steps=16 algo.batch_size=4 algo.replay_ratio=2 algo.minibatches=2 algo.epochs=1 \
     algo.burn_in_steps=1 algo.sequence_steps=2 algo.state_interval=2";
 
-const PRESETS: [(&str, &str); 16] = [
+const PRESETS: [(&str, &str); 19] = [
     ("cartpole-dqn", "run.asynchronous=true"),
     ("cartpole-c51", "replay.prioritized=true model.noisy=true"),
     ("cartpole-r2d1", "algo.n_step=2"),
@@ -35,6 +35,9 @@ const PRESETS: [(&str, &str); 16] = [
     ("cartpole-sac-v", "agent.gumbel=true"),
     ("fourrooms-ioc", ""),
     ("pendulum-ppo", ""),
+    ("cartpole-ppo-lstm", ""),
+    ("tqc", "env.id=pendulum agent.quantiles=3"),
+    ("td3", "env.id=pendulum"),
     ("cartpole-a3c", ""),
     ("cartpole-pqn", ""),
 ];

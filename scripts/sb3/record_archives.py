@@ -69,7 +69,9 @@ CASES = {
     ),
     "a2c": Case("A2C", VECTOR, spaces.MultiDiscrete([2, 3]), SMALL | {"activation_fn": torch.nn.GELU}),
     "sac": Case("SAC", VECTOR, TORQUES, SMALL, normalization={}),
-    "sac-critics": Case("SAC", VECTOR, TORQUES, {"net_arch": {"pi": [6], "qf": [4, 4]}, "n_critics": 3}, {"ent_coef": 0.2}),
+    "sac-critics": Case(
+        "SAC", VECTOR, TORQUES, {"net_arch": {"pi": [6], "qf": [4, 4]}, "n_critics": 3}, {"ent_coef": 0.2}
+    ),
     "sac-cnn": Case("SAC", IMAGE, TORQUES, NATURE | SMALL),
     "tqc": Case("TQC", VECTOR, TORQUES, SMALL | {"n_quantiles": 4}),
     "td3": Case("TD3", VECTOR, TORQUES, SMALL),
@@ -99,7 +101,9 @@ class Noise(gym.Env):  # type: ignore[misc]
 
 def model_of(case: Case, env: Any) -> Any:
     algorithm = getattr(sb3, case.algorithm, None) or getattr(importlib.import_module("sb3_contrib"), case.algorithm)
-    policy = "CnnPolicy" if case.observation is IMAGE else "MultiInputPolicy" if case.observation is PARTS else "MlpPolicy"
+    policy = (
+        "CnnPolicy" if case.observation is IMAGE else "MultiInputPolicy" if case.observation is PARTS else "MlpPolicy"
+    )
     size = {"n_steps": 64} if case.algorithm in ("PPO", "A2C") else {"buffer_size": 100}
     model = algorithm(policy, env, policy_kwargs=dict(case.policy_kwargs), seed=0, **size, **case.settings)
     model.learn(64)

@@ -78,7 +78,9 @@ def set_weights(model: Any, weights: Case) -> None:
 
 def outcome(model: Any, names: dict[str, str]) -> Case:
     logged = model.logger.name_to_value
-    metrics = {ours: float(logged.pop(f"train/{theirs}")) for ours, theirs in names.items() if f"train/{theirs}" in logged}
+    metrics = {
+        ours: float(logged.pop(f"train/{theirs}")) for ours, theirs in names.items() if f"train/{theirs}" in logged
+    }
     weights = {
         key: [round(value, 7) for tensor in tensors for value in tensor.flatten().tolist()]
         for key, tensors in parameters(model).items()

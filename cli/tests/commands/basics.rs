@@ -53,7 +53,7 @@ fn a_mistake_is_refused_before_any_work_with_its_cause() {
         ("train missing.toml", "missing.toml"),
         ("train cartpole-dqn --env acrobat", "the nearest is `acrobot`"),
         ("train cartpole-dqn --env pendulum", "discrete actions"),
-        ("train cartpole-sql --env pendulum", "would fit: sac-v, oc, ioc, a3c, a2c, ppo"),
+        ("train cartpole-sql --env pendulum", "would fit: sac-v, sac, tqc, td3, ddpg, oc, ioc, a3c, a2c, ppo"),
         ("train pendulum-sac-v --set agent.gumbel=true", "`agent.gumbel` needs discrete actions"),
         ("train pendulum-sac-v --set agent.temperature=auto", "expected \"learned\", a number"),
         ("train pendulum-sac-v --set agent.temperature=0", "`agent.temperature` must be above 0"),

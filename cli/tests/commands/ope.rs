@@ -41,7 +41,7 @@ fn each_memoryless_agent_gets_its_own_return_from_its_own_logs() {
         let played = shell.json(&format!("eval {preset} --episodes 5 --epsilon 0.3 --record logs.json"));
         let judge = format!("ope {preset} --data logs.json --gamma 1 --epsilon 0.3 {QUICK}");
         match preset.as_str() {
-            "cartpole-r2d1" | "cartpole-oc" | "cartpole-ioc" => {
+            "cartpole-r2d1" | "cartpole-ppo-lstm" | "cartpole-oc" | "cartpole-ioc" => {
                 shell.assert_refused(&judge, "cannot be judged from logs")
             }
             "pendulum-ppo" => shell.assert_refused(&judge, "needs discrete actions"),

@@ -50,6 +50,14 @@ fn every_preset_ends_the_same_when_it_is_killed_and_resumed_with_other_threads()
 }
 
 #[test]
+fn the_presets_for_continuous_actions_do_the_same_on_the_pendulum() {
+    let shell = Shell::new();
+    for preset in ["sac", "tqc", "td3", "ddpg"] {
+        assert_resumes_exactly(&shell, preset, "--env pendulum");
+    }
+}
+
+#[test]
 #[cfg(feature = "atari")]
 fn the_algorithms_without_an_atari_preset_do_the_same_on_pong_with_priorities() {
     let shell = Shell::new();

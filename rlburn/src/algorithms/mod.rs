@@ -87,6 +87,10 @@ impl Algorithms {
         self.get(name).is_some_and(|(_, algorithm)| algorithm.family == Family::OnPolicy)
     }
 
+    pub(crate) fn needs_continuous_actions(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|(_, algorithm)| !(algorithm.can_pick)(&Space::Discrete { count: 2 }))
+    }
+
     /// Takes the settings of the algorithm that they name, for environments like `spec`.
     pub(crate) fn take(&self, settings: &mut Settings, spec: &EnvSpec, torsos: &Torsos) -> Result<Compose> {
         let typed = settings.peek::<String>("algo.name")?.unwrap_or("dqn".into());

@@ -34,7 +34,7 @@ const LATER_UPDATES: u64 = 1;
 const LATER_UPDATES_OF_GRAPH: u64 = 4;
 
 /// Kinds of network, optimizer and update that no preset has.
-const VARIANTS: [(&str, &str); 11] = [
+const VARIANTS: [(&str, &str); 12] = [
     ("cartpole-sac-v", "agent.gumbel=true"),
     ("cartpole-sac-v", "env.id=atari:pong"),
     ("atari-dqn", "env.preprocessing=rlpyt model.paddings=0,1,1"),
@@ -42,6 +42,7 @@ const VARIANTS: [(&str, &str); 11] = [
     ("cartpole-dqn", "model.activation=gelu optimizer.name=adamw optimizer.weight_decay=0.1"),
     ("cartpole-dqn", "model.activation=elu optimizer.name=rmsprop optimizer.centered=true optimizer.momentum=0.5"),
     ("pendulum-ppo", "model.activation=tanh agent.normalize_observations=true run.asynchronous=true"),
+    ("minatar-dqn", "model.conv_features=32"),
     ("atari-dqn", "algo.cuda_graph=true"),
     ("cartpole-dqn", "algo.cuda_graph=true replay.prioritized=true run.asynchronous=true algo.target_tau=1"),
     ("cartpole-c51", "algo.cuda_graph=true"),
@@ -86,7 +87,9 @@ pub fn compare_with_cpu(
     settings.offer(SHORT)?;
     // A check needs no Python.
     if settings.peek::<String>("env.id")?.is_none_or(|id| is_python(&id)) {
-        settings.set("env.id", "cartpole", "the check");
+        let algorithm = settings.peek::<String>("algo.name")?.unwrap_or_default();
+        let env = if registry.algorithms.needs_continuous_actions(&algorithm) { "pendulum" } else { "cartpole" };
+        settings.set("env.id", env, "the check");
     }
     settings.assign(&Vec::from_iter(variation.split_whitespace().map(Into::into)))?;
     settings.overlay(changes);

@@ -7,6 +7,8 @@ pub(crate) fn registry() -> Registry {
         .with_env("fork", |config: &ForkConfig| Ok(Fork { shows_door: config.shows_door, place: Place::Start }))
         .with_env("parts", |_: &()| Ok(Parts([0; 3])))
         .with_env("lamp", |_: &()| Ok(Lamp([0; 2])))
+        .with_env("dial", |_: &()| Ok(Dial(false)))
+        .with_env("recall", |_: &()| Ok(Recall::default()))
         .with_env("far", |_: &()| Ok(Far(0)))
         .with_env("locks", |config: &LocksConfig| Ok(Locks { config: config.clone(), key: [0; 2] }))
 }
@@ -233,5 +235,55 @@ impl Env for Locks {
 
     fn write_columns(&self, columns: &mut ColumnWriter) -> Result<()> {
         columns.action_mask((0..self.spec().action.choices().sum()).map(|choice: usize| choice > 0))
+    }
+}
+
+/// −1 or 1 is shown. A step pays 1, less half the distance of its action from 3 or from 5.5, and is cut off.
+struct Dial(bool);
+
+saves!(Dial, 0);
+
+impl Env for Dial {
+    fn spec(&self) -> EnvSpec {
+        EnvSpec::new("dial", Space::symmetric(&[1.0]), Space::Continuous { low: vec![2.0], high: vec![6.0] })
+    }
+
+    fn reset(&mut self, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<()> {
+        self.0 = rng.random();
+        observation.write(&[if self.0 { 1.0f32 } else { -1.0 }])
+    }
+
+    fn step(&mut self, action: Values<'_>, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<Step> {
+        let distance = (action.as_slice::<f32>()?[0] - if self.0 { 5.5 } else { 3.0 }).abs();
+        self.reset(rng, observation)?;
+        Ok(Step::new(1.0 - distance / 2.0).truncated_if(true))
+    }
+}
+
+/// A cue of 0 or 1 is shown once. Each step pays the cue, and 1 more if its action names that. The fourth is cut off.
+#[derive(Default)]
+struct Recall {
+    cue_and_steps: [u8; 2],
+}
+
+saves!(Recall, cue_and_steps);
+
+impl Env for Recall {
+    fn spec(&self) -> EnvSpec {
+        EnvSpec::new("recall", Space::Discrete { count: 3 }, Space::Discrete { count: 2 })
+    }
+
+    fn reset(&mut self, rng: &mut Rng, observation: ValuesMut<'_>) -> Result<()> {
+        let cue = rng.random_range(0..2);
+        self.cue_and_steps = [cue, 0];
+        observation.write(&[i64::from(cue)])
+    }
+
+    fn step(&mut self, action: Values<'_>, _: &mut Rng, observation: ValuesMut<'_>) -> Result<Step> {
+        let [cue, steps] = &mut self.cue_and_steps;
+        *steps += 1;
+        observation.write(&[2i64])?;
+        let is_right = action.choice(2)? == usize::from(*cue);
+        Ok(Step::new(f32::from(*cue) + f32::from(is_right)).truncated_if(*steps == 4))
     }
 }
