@@ -29,7 +29,12 @@ CASES: dict[str, tuple[str, float, float]] = {
     },
     **{f"cartpole-{name}": (f"cartpole-{name}", 475, inf) for name in ("a3c", "a2c", "ppo", "pqn")},
     "pendulum-ppo": ("pendulum-ppo", -250, inf),
-    # These need a Python with `gymnasium[box2d]`, in RLBURN_PYTHON or on the path.
+    "cartpole-ppo-lstm": ("cartpole-ppo-lstm", 475, inf),
+    **{
+        f"pendulum-{name}": (f"{name} --env pendulum --steps 15000", -200, inf)
+        for name in ("sac", "tqc", "td3", "ddpg")
+    },
+    # These need a Python with `gymnasium[box2d,mujoco]`, in RLBURN_PYTHON or on the path.
     "lunarlander-ppo": ("lunarlander-ppo", 200, inf),
     **{f"taxi-{name}": (f"taxi-{name}", 7, inf) for name in ("dqn", "ppo")},
     **{f"gym-cartpole-{name}": (f"cartpole-{name} --env gym:CartPole-v1", 475, inf) for name in ("dqn", "ppo")},

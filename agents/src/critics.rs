@@ -18,15 +18,9 @@ pub struct Critics<N = PlainModel> {
 }
 
 impl<N: FeedForward> Critics<N> {
-    /// `count` networks of `outputs` outputs, for actions of the length `actions`.
-    pub(crate) fn new(
-        build: impl Fn(Role, Seed) -> Result<N>,
-        count: usize,
-        [actions, outputs]: [usize; 2],
-        seed: Seed,
-    ) -> Result<Self> {
+    /// `count` networks in this `role`, whose extra inputs are an action.
+    pub(crate) fn new(build: impl Fn(Role, Seed) -> Result<N>, count: usize, role: Role, seed: Seed) -> Result<Self> {
         within("agent.critics", count, 1..=MAX_CRITICS)?;
-        let role = Role::critic(outputs).with_extra_inputs(actions);
         let seed = seed.derive("critics");
         let networks = (0..count).map(|index| build(role, seed.nth(index))).collect::<Result<Vec<N>>>()?;
         let online = Learnable::seeded(networks, seed);

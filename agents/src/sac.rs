@@ -42,7 +42,7 @@ impl SacNetworksConfig {
         let len = ActionSet::length(spec, "SAC")?;
         let actor = Learnable::seeded(build(Role::new(2 * len), seed.derive("actor"))?, seed.derive("actor"));
         let networks = SacNetworks {
-            critics: Critics::new(build, self.critics, [len, self.quantiles], seed)?,
+            critics: Critics::new(build, self.critics, Role::critic(self.quantiles).with_extra_inputs(len), seed)?,
             temperature: Temperature::beside(&self.temperature, &*actor)?,
             actor,
             actions: ActionSet::Continuous(len),

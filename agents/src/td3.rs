@@ -34,7 +34,7 @@ impl Td3NetworksConfig {
         let networks = Td3Networks {
             target_actor: N::clone(&actor),
             actor,
-            critics: Critics::new(build, self.critics, [len, 1], seed)?,
+            critics: Critics::new(build, self.critics, Role::critic(1).with_extra_inputs(len), seed)?,
             action_length: len,
             config: self.clone(),
         };

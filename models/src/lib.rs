@@ -43,6 +43,7 @@ mod policy_network;
 mod q_model;
 mod q_network;
 mod recurrent_model;
+mod role;
 mod state_dict;
 mod support;
 mod torso;
@@ -52,7 +53,8 @@ pub use config::ModelConfig;
 pub use conv_stack::{ConvShape, ConvStack};
 pub use conv2d::Conv2d;
 pub use distributions::{Categorical, Gaussian, Noise, one_hot};
-pub use feed_forward::{FeedForward, PlainModel, Role};
+pub use feed_forward::{FeedForward, PlainModel};
+pub use role::Role;
 // The names of release 0.1.0.
 #[doc(hidden)]
 pub use files::Hints as Clues;

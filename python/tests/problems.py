@@ -348,3 +348,16 @@ class Gears(Torques):
     """Has those of the archives that take a choice."""
 
     action_space = spaces.Discrete(3)
+
+
+class Spaces(gym.Env):
+    """Shows noise, and pays nothing."""
+
+    def __init__(self, observation_space, action_space):
+        self.observation_space, self.action_space = observation_space, action_space
+
+    def reset(self, seed=None, options=None):
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        return self.observation_space.sample(), 0.0, False, False, {}

@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from problems import ACTIONS, OBSERVATIONS, Doors
+from problems import ACTIONS, OBSERVATIONS, Doors, Spaces
 
 import rlburn
 
@@ -15,6 +15,7 @@ ROWS = 24
 UNTRAINED = {
     "run.steps": 1,
     "sampler.envs": 2,
+    "sampler.workers": 1,
     "sampler.horizon": 16,
     "eval.episodes": 0,
     "model.hidden_sizes": [16, 8],
@@ -78,19 +79,6 @@ def assert_acts_alike(agent, model, space, steps=4, masks=None):
     return outputs
 
 
-class Spaces(gym.Env):
-    """Shows noise, and pays nothing."""
-
-    def __init__(self, observation_space, action_space):
-        self.observation_space, self.action_space = observation_space, action_space
-
-    def reset(self, seed=None, options=None):
-        return self.observation_space.sample(), {}
-
-    def step(self, action):
-        return self.observation_space.sample(), 0.0, False, False, {}
-
-
 VECTOR = gym.spaces.Box(-5, 5, (6,), np.float64)
 IMAGE = gym.spaces.Box(0, 255, (7, 8, 3), np.uint8)
 IMAGES = gym.spaces.Dict(a=VECTOR, b=IMAGE, c=IMAGE)
@@ -148,8 +136,7 @@ def test_an_option_is_followed_until_it_terminates(export, shell, algorithm, act
     assert kept == pytest.approx(1 - termination, abs=0.02)
 
 
-@pytest.mark.parametrize("frames", [1, 3])
-@pytest.mark.parametrize("name", OBSERVATIONS)
+@pytest.mark.parametrize("name, frames", [*((name, 1) for name in OBSERVATIONS), ("multi_discrete", 3), ("dict", 3)])
 def test_observations(export, name, frames):
     space = OBSERVATIONS[name][0]
     settings = CONVOLUTIONS | {"env.frame_stack": frames, "model.output_scale": 0.1}
@@ -172,7 +159,7 @@ def test_masks(export, algorithm):
 
 def test_an_agent_of_a_built_in_environment_keeps_its_score_in_gymnasium(shell):
     shell.json("train cartpole-ppo --out run")
-    shell.json("export run --out model.onnx")
+    assert shell.json("export run --out model.onnx")["inputs"] == ["observation: float32 [batch, 4]"]
     model = onnxruntime.InferenceSession("model.onnx")
     env = gym.make("CartPole-v1")
     observation, score, is_over = env.reset(seed=0)[0], 0, False

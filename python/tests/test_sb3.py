@@ -87,9 +87,34 @@ def test_statistics_are_found_under_their_usual_names_and_missed_with_a_warning(
         place = shutil.move(place, name)
         actions, _ = rlburn.load("rl_64_steps.zip").predict(inputs["observation"], deterministic=True)
         np.testing.assert_allclose(actions, expected, atol=1e-5)
-    os.remove(place)
+    shutil.move(place, "my_normalizer.pkl")
+    with pytest.warns(UserWarning, match="without my_normalizer.pkl"):
+        rlburn.load("rl_64_steps")
+    os.remove("my_normalizer.pkl")
     with pytest.warns(UserWarning, match="trained with `VecNormalize`"):
         rlburn.load("rl_64_steps.zip")
+
+
+def test_the_zoos_best_model_takes_the_statistics_of_its_last():
+    copy("sac")
+    shutil.copy("model.zip", "best_model.zip")
+    os.renames("vecnormalize.pkl", "model/vecnormalize.pkl")
+    inputs, expected = recorded(Path())
+    actions, _ = rlburn.load("best_model.zip").predict(inputs["observation"], deterministic=True)
+    np.testing.assert_allclose(actions, expected, atol=1e-5)
+
+
+def test_another_models_statistics_are_passed_over():
+    copy("ppo")
+    copy("a2c")
+    inputs, expected = recorded(Path())
+    assert (rlburn.load("model.zip").predict(inputs["observation"], deterministic=True)[0] == expected).all()
+
+
+def test_a_cut_archive_is_refused(shell):
+    copy("td3")
+    os.truncate("model.zip", 2000)
+    assert "it is cut or damaged" in shell.run("export model.zip --out model.onnx", status=2)
 
 
 def test_an_archive_that_was_packed_again_in_a_folder_opens():

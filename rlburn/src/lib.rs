@@ -71,6 +71,7 @@ pub mod internal {
     pub use crate::experiment::{Destination, EvaluationPlan, Trained, usual_folder};
     pub use crate::inferred_settings::{read_weights, weights_path};
     pub use crate::machine::Machine;
+    pub use crate::onnx::export as export_onnx;
     pub use crate::recipe::{Recipe, deciding};
     pub use crate::settings::{Settings, by_name, parse_count, read_settings_text, read_text};
     pub use crate::tools::agreement::{Agreement, compare_with_cpu, networks_to_compare};

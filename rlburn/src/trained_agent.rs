@@ -115,7 +115,7 @@ impl TrainedAgent {
         })
     }
 
-    /// Tells it the reward of its last action, which is otherwise taken to be 0. Only a recurrent agent reads that.
+    /// Tells it the reward of its last action, which is otherwise taken to be 0. Only R2D1's agent reads that.
     pub fn give_reward(&mut self, reward: f32) {
         if !self.inputs.first[0] {
             self.inputs.prev_reward[0] = reward;
@@ -146,7 +146,7 @@ impl TrainedAgent {
     /// The bytes of an ONNX file that maps a batch of observations, as the environment gives them, to its greedy
     /// actions, as the environment takes them. A torso or networks of your own are refused.
     pub fn to_onnx(&self) -> Result<Vec<u8>> {
-        crate::onnx::export(&self.weights(), self.spec())
+        crate::onnx::export(&self.weights(), self.spec()).map(|model| model.bytes)
     }
 }
 

@@ -17,7 +17,7 @@ ENVIRONMENTS = """acrobot mountaincar pendulum fourrooms doorkey lavacrossing mi
     minatar:freeway minatar:seaquest minatar:space_invaders atari:pong CartPole-v1 Acrobot-v1 MountainCar-v0 Pendulum-v1
     FourRooms-v0 MiniGrid-DoorKey-6x6-v0 MiniGrid-LavaCrossingS9N1-v0 MinAtar/Asterix-v0 ALE/Pong-v5 PongNoFrameskip-v4
     PongNoFrameskip-v0 PongDeterministic-v4 PongDeterministic-v0""".split()
-WORKLOADS = "update emulate pong cartpole replay ppo-pong ppo-cartpole a3c ceer fqe".split()
+WORKLOADS = "update emulate pong cartpole replay ppo-pong ppo-cartpole sac a3c ceer fqe".split()
 # The stored runs that `predict` is tried on: one of each kind of agent.
 AGENTS = "dqn rainbow r2d1 averaged-dqn sql sac-v sac-v-continuous ioc-continuous ppo ppo-continuous".split()
 
@@ -55,6 +55,7 @@ COMMANDS = [
     "eval runs/atari/model.safetensors --episodes 1 --set eval.step_limit=1",
     f"ope own --best --data steps.json --gamma 0.9 --epsilon 0.1 --time-limit 9 --seed 1 --set fqe.passes=1 {MACHINE}",
     f"predict own --obs 4.npy --set model.precision=f32 {MACHINE}",
+    f"export own --best --env cartpole --out own.onnx --set model.precision=f32 {MACHINE}",
     "sweep grid.toml --out study --slurm --dry-run -- --partition=any",
     "sweep grid.toml --out study --threads 1 --cores 1 --device cpu --runs-per-gpu 1",
     "sweep grid.toml --out study --status",
@@ -103,6 +104,7 @@ class Release:
     def lines(self) -> list[str]:
         presets = [preset["name"] for preset in json.loads(self.output("presets --json"))["presets"]]
         choices = [f"--env cartpole --set algo.name={name}" for name in ALGORITHMS]
+        choices += [f"--env pendulum --set algo.name={name}" for name in ("sac", "tqc", "td3", "ddpg")]
         choices += [
             f"--env {env} --set algo.name=a2c --set sampler.envs=1 --set model.hidden_sizes=2 {SMALL}"
             for env in ENVIRONMENTS

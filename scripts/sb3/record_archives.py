@@ -27,7 +27,7 @@ VECTOR = spaces.Box(-30, 50, (3,), np.float64)
 IMAGE = spaces.Box(0, 255, (36, 40, 3), np.uint8)
 PARTS = spaces.Dict({"a": spaces.Discrete(3), "b": VECTOR, "c": IMAGE, "d": spaces.MultiBinary(2), "e": IMAGE})
 CHOICE = spaces.Discrete(3)
-TORQUES = spaces.Box(np.float32([-2, 0.5]), np.float32([2, 0.75]))
+TORQUES = spaces.Box(np.array([-2, 0.5], np.float32), np.array([2, 0.75], np.float32))
 SMALL = {"net_arch": [6, 5]}
 NATURE = {"features_extractor_kwargs": {"features_dim": 7}}
 
@@ -59,6 +59,7 @@ CASES = {
     "ppo-cnn": Case("PPO", IMAGE, TORQUES, NATURE),
     "ppo-cnn-mlp": Case("PPO", IMAGE, TORQUES, NATURE | SMALL),
     "ppo-bits": Case("PPO", spaces.MultiDiscrete([3, 4]), spaces.MultiBinary(3), SMALL),
+    "ppo-wide": Case("PPO", VECTOR, spaces.Box(-1e6, 1e6, (2,)), SMALL),
     "ppo-sde": Case("PPO", VECTOR, TORQUES, SMALL, {"use_sde": True}),
     "ppo-dict": Case(
         "PPO",

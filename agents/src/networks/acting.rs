@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Agent, NetworkAgent, Networks};
 
+/// The width of an action's range beyond which rounding to a fraction of it shows.
+const WIDE: f32 = 200.0;
+
 /// One step of `N` environments, as [`Networks::act`] sees it.
 #[non_exhaustive]
 #[doc(alias = "Turn")]
@@ -114,8 +117,28 @@ fn write_action(space: &Space, picked: &[f32], action: ValuesMut<'_>) -> Result<
         return Ok(());
     };
     for (index, element) in action.into_slice::<f32>()?.iter_mut().enumerate() {
-        let fraction = (picked[index].clamp(-1.0, 1.0) + 1.0) / 2.0;
-        *element = (1.0 - fraction) * low[index] + fraction * high[index];
+        *element = stretch(picked[index].clamp(-1.0, 1.0), low[index], high[index]);
     }
     Ok(())
+}
+
+/// From between −1 and 1 to between `low` and `high`.
+fn stretch(picked: f32, low: f32, high: f32) -> f32 {
+    // Adding 1 rounds away the small actions of a space whose bounds only stand for "no limit".
+    if high - low > WIDE {
+        return (low.midpoint(high) + (high - low) / 2.0 * picked).clamp(low, high);
+    }
+    let fraction = (picked + 1.0) / 2.0;
+    (1.0 - fraction) * low + fraction * high
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_action_survives_wide_bounds() {
+        assert_eq!([stretch(-1.0, 2.0, 6.0), stretch(0.5, 2.0, 6.0), stretch(1.0, -1e6, 3e6)], [2.0, 5.0, 3e6]);
+        assert!((stretch(2e-8, -1e6, 1e6) - 0.02).abs() < 1e-7);
+    }
 }

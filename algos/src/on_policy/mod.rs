@@ -14,7 +14,9 @@ use rand::seq::SliceRandom;
 use reward_normalizer::RewardNormalizer;
 use rlburn_agents::Agent;
 use rlburn_core::settings::{Table, positive, to_table, within};
-use rlburn_core::{End, Metrics, Ranks, Result, Rng, Samples, Seed, StateReader, StateWriter, Stateful, settings};
+use rlburn_core::{
+    End, Error, Metrics, Ranks, Result, Rng, Samples, Seed, StateReader, StateWriter, Stateful, settings,
+};
 use rlburn_models::{Learnable, Network, Observation, Tensor, values};
 pub use rollout::Rollout;
 use serde::{Deserialize, Serialize};
@@ -121,6 +123,9 @@ impl OnPolicyConfig {
         within("algo.minibatches", self.minibatches, 1..=1 << 16)?;
         within("algo.sequence_steps", self.sequence_steps.unwrap_or(1), 1..)?;
         positive("algo.reward_clip", self.reward_clip, f64::INFINITY)?;
+        if !self.normalize_rewards && self.reward_clip != Self::default().reward_clip {
+            return Err(Error::setting("algo.reward_clip", "needs `algo.normalize_rewards`"));
+        }
         Ok(OnPolicy {
             config: self.clone(),
             loss,
@@ -178,8 +183,8 @@ impl<L> OnPolicy<L> {
         Ok(normalized.into_iter().map(|reward| reward.clamp(-clip, clip)).collect())
     }
 
-    /// Makes the updates of all epochs, unless the loss stops them early. `targets` are the values and the returns.
-    fn learn<A: Agent>(&mut self, agent: &mut A, samples: &Samples, targets: [&[f32]; 2]) -> Result<()>
+    /// Makes the updates of all epochs, unless the loss stops them early.
+    fn learn<A: Agent>(&mut self, agent: &mut A, samples: &Samples, values: &[f32], returns: &[f32]) -> Result<()>
     where
         L: RolloutLoss<A>,
     {
@@ -195,7 +200,7 @@ impl<L> OnPolicy<L> {
             }
             let edge = |index: usize| index * items.len() / minibatches;
             for minibatch in (0..minibatches).map(|index| &items[edge(index)..edge(index + 1)]) {
-                let rollout = Rollout::new(agent, samples, minibatch, targets)?;
+                let rollout = Rollout::new(agent, samples, minibatch, [values, returns])?;
                 agent.begin_update(self.updates, self.optimizers.steps);
                 let loss = self.loss.loss(agent, &rollout, &mut self.optimizers)?;
                 if std::mem::take(&mut self.optimizers.stops_early) {
@@ -250,7 +255,7 @@ impl<A: Agent, L: RolloutLoss<A>> Algorithm<A> for OnPolicy<L> {
         let next_values = self.next_values(agent, samples, &values)?;
         let rewards = self.rewards(samples)?;
         let returns = lambda_returns(&rewards, &samples.end, &next_values, samples.envs(), discount, lambda);
-        self.learn(agent, samples, [&values, &returns])?;
+        self.learn(agent, samples, &values, &returns)?;
         self.loss.finish_batch(agent, samples, &ranks)?;
         // Only now does the scale of observations change, so that a batch is learned from as it was acted on.
         agent.update_normalizer(samples, &ranks)

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use rlburn::internal::export_onnx;
 use rlburn::runners::Console;
 use rlburn::{Error, Experiment, Result};
 use serde_json::json;
@@ -21,8 +22,11 @@ pub(super) fn run(arguments: &Export, context: &Context<'_>) -> Result<Answer> {
         Some(_) => experiment.plan_evaluation(&weights)?.agent,
         None => experiment.load(&weights)?,
     };
-    let model = agent.to_onnx()?;
-    output.write(|file| file.write_all(&model).map_err(Error::file(output.path)))?;
+    let model = export_onnx(&agent.weights(), agent.spec())?;
+    output.write(|file| file.write_all(&model.bytes).map_err(Error::file(output.path)))?;
     let path = output.path.display().to_string();
-    Ok(Answer::new(format!("wrote {path} ({} bytes)", model.len()), json!({ "out": path, "bytes": model.len() })))
+    Ok(Answer::new(
+        format!("wrote {path}\nit takes {}\nit gives {}", model.inputs.join("; "), model.outputs.join("; ")),
+        json!({ "out": path, "inputs": model.inputs, "outputs": model.outputs }),
+    ))
 }

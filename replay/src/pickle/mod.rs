@@ -259,3 +259,23 @@ pub(crate) fn of_bytes(shape: &[usize], bytes: &[u8]) -> Vec<u8> {
     ]
     .concat()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `a = OrderedDict(x=0.5); {"a": a, "b": a}`, in which the memo first gets `a` while it is empty.
+    #[test]
+    fn an_object_is_named_again_as_it_has_become() {
+        let pickle = b"\x80\x02}(U\x01accollections\nOrderedDict\n)Rq\x01U\x01xG?\xe0\0\0\0\0\0\0sU\x01bh\x01u.";
+        let object = read_pickle(pickle).unwrap();
+        assert_eq!(object.get("b").and_then(|inner| inner.get("x")?.number()), Some(0.5));
+    }
+
+    #[test]
+    fn a_short_pickle_takes_neither_all_memory_nor_the_whole_stack() {
+        let copying = [&b"\x80\x02("[..], &[b'N'; 20_000], b"tq\0", &b"h\0Na".repeat(6000), b"."].concat();
+        let nesting = [&b"\x80\x02N"[..], &[opcode::TUPLE1; 40_000], b"."].concat();
+        assert!(read_pickle(&copying).is_err() && read_pickle(&nesting).is_err());
+    }
+}

@@ -131,6 +131,32 @@ impl NumpyArray {
     }
 }
 
+impl Object {
+    /// Its value, if it is a number of Python's or of NumPy's.
+    pub fn number(&self) -> Option<f64> {
+        match *self {
+            Self::Int(number) => Some(number as f64),
+            Self::Float(number) => Some(number),
+            _ => self.array().filter(|(_, numbers)| numbers.len() == 1).map(|(_, numbers)| numbers[0]),
+        }
+    }
+
+    /// Its shape and its elements in row-major order, if it is a NumPy array of numbers.
+    pub fn array(&self) -> Option<(Vec<usize>, Vec<f64>)> {
+        let array = NumpyArray::from_pickle(self).ok()?;
+        let mut numbers = Vec::new();
+        let keep = |scalar: Scalar<'_>| {
+            numbers.push(match scalar {
+                Scalar::Whole(number) => number as f64,
+                Scalar::Float(number) => number,
+                _ => return Err(()),
+            });
+            Ok(())
+        };
+        array.try_for_each(keep).ok().map(|()| (array.shape, numbers))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Signed,

@@ -2,8 +2,6 @@
 
 use std::rc::Rc;
 
-use super::{NumpyArray, Scalar};
-
 /// A Python object. A copy shares its memory, so naming one many times costs nothing.
 #[derive(Clone)]
 pub enum Object {
@@ -55,29 +53,5 @@ impl Object {
     /// One of its [entries](Self::entries).
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.entries().into_iter().find(|(own, _)| *own == key).map(|(_, value)| value)
-    }
-
-    /// Its value, if it is a number of Python's or of NumPy's.
-    pub fn number(&self) -> Option<f64> {
-        match *self {
-            Self::Int(number) => Some(number as f64),
-            Self::Float(number) => Some(number),
-            _ => self.array().filter(|(_, numbers)| numbers.len() == 1).map(|(_, numbers)| numbers[0]),
-        }
-    }
-
-    /// Its shape and its elements in row-major order, if it is a NumPy array of numbers.
-    pub fn array(&self) -> Option<(Vec<usize>, Vec<f64>)> {
-        let array = NumpyArray::from_pickle(self).ok()?;
-        let mut numbers = Vec::new();
-        let keep = |scalar: Scalar<'_>| {
-            numbers.push(match scalar {
-                Scalar::Whole(number) => number as f64,
-                Scalar::Float(number) => number,
-                _ => return Err(()),
-            });
-            Ok(())
-        };
-        array.try_for_each(keep).ok().map(|()| (array.shape, numbers))
     }
 }

@@ -7,6 +7,9 @@ use super::Object;
 /// How deeply objects may nest. They are dropped by recursion.
 const MAX_DEPTH: usize = 200;
 
+/// The most items that may be copied in all. A container is copied each time that it grows.
+const MAX_COPIES: usize = 1 << 20;
+
 #[derive(Clone)]
 struct Entry {
     object: Object,
@@ -21,6 +24,7 @@ pub(super) struct Stack {
     entries: Vec<Entry>,
     marks: Vec<usize>,
     memo: HashMap<u64, Entry>,
+    copies: usize,
 }
 
 impl Stack {
@@ -71,8 +75,17 @@ impl Stack {
         count: usize,
         change: impl FnOnce(&Object, &[Object]) -> Option<Object>,
     ) -> Option<()> {
-        let key = self.entries.iter().nth_back(count)?.key;
+        let Entry { ref object, key, .. } = *self.entries.iter().nth_back(count)?;
+        self.copies = Some(self.copies + items_in(object)).filter(|copies| *copies <= MAX_COPIES)?;
         self.combine(count + 1, |objects| change(&objects[0], &objects[1..]))?;
         key.map_or(Some(()), |key| self.memoize(Some(key)))
+    }
+}
+
+fn items_in(container: &Object) -> usize {
+    match container {
+        Object::Tuple(items) | Object::Dict(items) => items.len(),
+        Object::Call { state, .. } => state.first().map_or(0, items_in),
+        _ => 0,
     }
 }

@@ -11,6 +11,16 @@ use super::proto::{self, Attribute, FLOAT, INT64, ValueInfo, signed};
 const OPSET: i64 = 17;
 const IR_VERSION: i64 = 8;
 
+/// An ONNX model.
+pub struct Model {
+    /// Its file.
+    pub bytes: Vec<u8>,
+    /// Each input, as in `observation: float32 [batch, 4]`.
+    pub inputs: Vec<String>,
+    /// Each output, likewise.
+    pub outputs: Vec<String>,
+}
+
 #[derive(Default)]
 pub(super) struct Graph {
     message: RefCell<proto::Graph>,
@@ -90,16 +100,17 @@ impl Graph {
         if let [only] = values { *only } else { self.node("Concat", values, &[Attribute::int("axis", 1)]) }
     }
 
-    /// The bytes of an ONNX file.
-    pub(super) fn into_model(self, name: &str) -> Vec<u8> {
+    pub(super) fn into_model(self, name: &str) -> Model {
+        let graph = proto::Graph { name: name.into(), ..self.message.into_inner() };
+        let [inputs, outputs] = [&graph.input, &graph.output].map(|all| all.iter().map(ValueInfo::describe).collect());
         let model = proto::Model {
             ir_version: IR_VERSION,
             producer_name: "rlburn".into(),
             producer_version: env!("CARGO_PKG_VERSION").into(),
-            graph: Some(proto::Graph { name: name.into(), ..self.message.into_inner() }),
+            graph: Some(graph),
             opset_import: vec![proto::OperatorSet { version: OPSET }],
         };
-        model.encode_to_vec()
+        Model { bytes: model.encode_to_vec(), inputs, outputs }
     }
 }
 

@@ -7,7 +7,7 @@ mod proto;
 mod spaces;
 mod state;
 
-use graph::Graph;
+use graph::{Graph, Model};
 use policies::Policy;
 use rlburn_agents::ActionSet;
 use rlburn_core::{EnvSpec, Error, Result};
@@ -15,8 +15,8 @@ use rlburn_models::{ModelConfig, Weights};
 use spaces::{Shown, output_actions};
 use state::State;
 
-/// The bytes of the model, for the `weights` of an agent that was built for environments like `spec`.
-pub(crate) fn export(weights: &Weights, spec: &EnvSpec) -> Result<Vec<u8>> {
+/// The model, for the `weights` of an agent that was built for environments like `spec`.
+pub fn export(weights: &Weights, spec: &EnvSpec) -> Result<Model> {
     if let Some(torso) = weights.model.get("torso") {
         return Err(Error::Invalid(format!("the torso {torso} cannot be exported: only the standard one can")));
     }

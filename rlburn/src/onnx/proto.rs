@@ -130,6 +130,15 @@ impl ValueInfo {
         let shape = Some(Shape { dim: [batch].into_iter().chain(sides).collect() });
         Self { name: name.into(), kind: Some(Type { tensor_type: Some(TensorType { elem_type, shape }) }) }
     }
+
+    /// Its name, type and shape.
+    pub(super) fn describe(&self) -> String {
+        let tensor = self.kind.as_ref().and_then(|kind| kind.tensor_type.as_ref());
+        let dtype = DTYPES.iter().find(|(_, number)| tensor.is_some_and(|tensor| tensor.elem_type == *number));
+        let dimensions = tensor.iter().flat_map(|tensor| &tensor.shape).flat_map(|shape| &shape.dim);
+        let sides: String = dimensions.filter_map(|dimension| Some(format!(", {}", dimension.dim_value?))).collect();
+        format!("{}: {} [batch{sides}]", self.name, dtype.map_or("", |(name, _)| name))
+    }
 }
 
 #[derive(Message)]

@@ -123,6 +123,6 @@ fn stretch<'g>(picked: Value<'g>, leaf: &Leaf) -> Value<'g> {
     let at_least = |bound: f64| if f64::from(bound as f32) < bound { (bound as f32).next_up() } else { bound as f32 };
     let low = picked.graph.vector(leaf.low.iter().flatten().map(|&low| at_least(low)));
     let high = picked.graph.vector(leaf.high.iter().flatten().map(|&high| -at_least(-high)));
-    let action = (low + (high - low) * ((picked + 1.0) / 2.0)).with("Max", low).with("Min", high);
+    let action = ((low + high) / 2.0 + (high - low) / 2.0 * picked).with("Max", low).with("Min", high);
     if leaf.dtype.starts_with("float") { action } else { action.apply("Round") }
 }

@@ -23,8 +23,8 @@ pub(super) struct Archive {
     pub(super) data: Value,
     /// The policy's state dict.
     pub(super) policy: StateDict,
-    /// The tensors that are no part of the policy, such as SAC's temperature.
-    pub(super) variables: StateDict,
+    /// The tensors that are no part of the policy, such as SAC's temperature. Most algorithms have none.
+    pub(super) variables: Result<StateDict, Problem>,
     pub(super) version: String,
 }
 
@@ -51,13 +51,15 @@ impl Archive {
         Ok(Some(Self {
             data: parse_json(&data)?,
             policy: files.tensors(POLICY)?,
-            // Before version 0.9 it had the second name. It is empty for most algorithms.
-            variables: files
-                .tensors("pytorch_variables.pth")
-                .or_else(|_| files.tensors("tensors.pth"))
-                .unwrap_or_default(),
+            // Before version 0.9 it had the first name.
+            variables: files.tensors("tensors.pth").or_else(|_| files.tensors("pytorch_variables.pth")),
             version: String::from_utf8_lossy(&version).trim().into(),
         }))
+    }
+
+    /// The environment steps that it was trained for.
+    pub(super) fn steps(&self) -> u64 {
+        self.data["num_timesteps"].as_u64().unwrap_or(0)
     }
 
     /// What the pickle of one of the algorithm's attributes describes.
@@ -101,7 +103,9 @@ impl Files {
     /// PyTorch's files are read from a path, so this one goes through a temporary file.
     fn tensors(&mut self, name: &str) -> Result<StateDict, Problem> {
         let mut file = tempfile::NamedTempFile::new().map_err(|cause| format!("it cannot be unpacked ({cause})"))?;
-        self.unpack(name, &mut file)?;
+        if !self.unpack(name, &mut file)? {
+            return Err(format!("it has no `{name}`"));
+        }
         let renamed =
             |error: Error| error.to_string().replace(&file.path().display().to_string(), &format!("in `{name}`"));
         WeightsFile::read(file.path()).map(|tensors| tensors.network()).map_err(renamed)

@@ -89,11 +89,11 @@ impl Extractor {
             Vec::from_iter(tensors.entries.iter().map(|entry| &entry.key).filter(|key| key.starts_with(&prefix)))
         };
         let name = names.iter().find(|name| !keys_of(name).is_empty()).unwrap_or(&names[0]);
-        let of_image = |part: &Part| {
+        let of_image = |part: &Part| -> Result<NatureCnn, Problem> {
             let name = part.key.as_ref().map_or(name.to_string(), |key| format!("{name}.extractors.{key}"));
             let convolutions = Layer::sequence(tensors, &format!("{name}.cnn"), 4)?;
             if convolutions.len() != CONVOLUTIONS {
-                return Err(format!("its observations of {} do not go through a `NatureCNN`", part.space));
+                return Err("it flattens an image of bytes, as an `MlpPolicy` does, which is not supported".into());
             }
             Ok(NatureCnn { convolutions, linear: Layer::linear(tensors, &format!("{name}.linear.0"))? })
         };

@@ -9,17 +9,19 @@ mod spaces;
 use std::path::Path;
 
 use archive::Archive;
-use policies::Policy;
+use policies::{Agent, Policy};
 use rlburn_core::settings::to_table;
 use rlburn_core::{Error, Result};
 use rlburn_models::{StateDict, Weights, WeightsFile};
+use serde_json::Value;
 use spaces::Spaces;
 
 /// Why an archive cannot be used. It follows the file's name in an error.
 type Problem = String;
 
-/// The agent in the file at `path` and any warning, if that file is an archive.
+/// The agent in the file at `path` and any warning, if that file is an archive. As there, `.zip` may be left out.
 pub(crate) fn read(path: &Path) -> Result<Option<(WeightsFile, Option<String>)>> {
+    let path = &if path.exists() { path.into() } else { path.with_added_extension("zip") };
     let converted = Archive::open(path).and_then(|archive| archive.map(|archive| convert(path, &archive)).transpose());
     converted.map_err(|problem| Error::Invalid(format!("{}: {problem}", path.display())))
 }
@@ -29,34 +31,54 @@ fn convert(path: &Path, archive: &Archive) -> Result<(WeightsFile, Option<String
     let policy = Policy::of(archive)?;
     let spaces = Spaces::of(archive)?;
     let mut agent = policy.convert(archive, &spaces)?;
-    let mut notes = vec![format!("{name} is an archive of Stable-Baselines3 {}, with {policy}", archive.version)];
-    notes.append(&mut agent.notes);
-
-    let mut warning = None;
-    match normalization::find(path) {
-        Some(statistics) => {
-            let normalizer = normalization::read(&statistics, &spaces)
-                .map_err(|problem| format!("{} is beside it, but {problem}", statistics.display()))?;
-            notes.push(match normalizer {
-                Some(_) => format!("observations are normalised by {}", statistics.display()),
-                None => format!("{} does not normalise observations", statistics.display()),
-            });
-            if let Some(normalizer) = normalizer {
-                agent.settings.insert("normalize_observations".into(), true.into());
-                agent.settings.insert("observation_clip".into(), normalizer.clip.into());
-                agent.tensors.entries.extend(StateDict::join([("normalizer", normalizer.tensors)]).entries);
-            }
-        }
-        // An off-policy algorithm keeps this whether or not it has a `VecNormalize`.
-        None if policy == Policy::ActorCritic && !archive.data["_last_original_obs"].is_null() => {
-            let problem = "was trained with `VecNormalize`, but no `vecnormalize.pkl` is beside it";
-            warning =
-                Some(format!("warning: {name} {problem}: if that normalised observations, the results are wrong"));
-        }
-        None => {}
-    }
+    agent.notes.insert(0, format!("{name} is an archive of Stable-Baselines3 {}, with {policy}", archive.version));
+    agent.notes.extend(spaces.warning.clone());
+    let warning = add_normalizer(&mut agent, path, had_vec_normalize(archive, policy), &spaces)?;
 
     let mut weights = Weights::new(agent.kind, [agent.settings, to_table(&agent.model)], agent.tensors, &spaces.spec);
-    weights.steps = archive.data["num_timesteps"].as_u64().unwrap_or(0);
-    Ok((WeightsFile::converted(path, weights, notes), warning))
+    weights.steps = archive.steps();
+    let warning = warning.map(|doubt| format!("warning: {name} {doubt}, the results are wrong"));
+    Ok((WeightsFile::converted(path, weights, agent.notes), warning))
+}
+
+/// Whether it was trained with a `VecNormalize`, if it shows that. Only an on-policy algorithm's does.
+fn had_vec_normalize(archive: &Archive, policy: Policy) -> Option<bool> {
+    let is_shown = policy == Policy::ActorCritic && archive.steps() > 0;
+    archive.data.get("_last_original_obs").filter(|_| is_shown).map(|observation| *observation != Value::Null)
+}
+
+/// Gives `agent` the statistics that are beside the archive at `path`. Says so if some may be missing.
+fn add_normalizer(
+    agent: &mut Agent,
+    path: &Path,
+    had_one: Option<bool>,
+    spaces: &Spaces,
+) -> Result<Option<String>, Problem> {
+    let Some(file) = normalization::find(path) else {
+        return Ok(match (had_one, normalization::find_misnamed(path)) {
+            (Some(false), _) | (None, None) => None,
+            (_, Some(file)) => {
+                Some(format!("is played without {}: if it needs that as `vecnormalize.pkl`", file.display()))
+            }
+            (Some(true), None) => Some(
+                "was trained with `VecNormalize`, but has no `vecnormalize.pkl`: if that normalised observations"
+                    .into(),
+            ),
+        });
+    };
+    let name = file.display();
+    if had_one == Some(false) {
+        agent.notes.push(format!("it was trained without `VecNormalize`, so {name} is not used"));
+        return Ok(None);
+    }
+    match normalization::read(&file, spaces).map_err(|problem| format!("{name} is beside it, but {problem}"))? {
+        Some(normalizer) => {
+            agent.notes.push(format!("observations are normalised by {name}"));
+            agent.settings.insert("normalize_observations".into(), true.into());
+            agent.settings.insert("observation_clip".into(), normalizer.clip.into());
+            agent.tensors.entries.extend(StateDict::join([("normalizer", normalizer.tensors)]).entries);
+        }
+        None => agent.notes.push(format!("{name} does not normalise observations")),
+    }
+    Ok(None)
 }

@@ -28,7 +28,33 @@ pub(super) fn find(path: &Path) -> Option<PathBuf> {
     let of_checkpoint = stem.strip_suffix("_steps").and_then(|rest| rest.rsplit_once('_'));
     let of_checkpoint = of_checkpoint.map(|(prefix, steps)| format!("{prefix}_vecnormalize_{steps}_steps.pkl"));
     let others = [format!("{stem}/vecnormalize.pkl"), "vecnormalize.pkl".into(), "vec_normalize.pkl".into()];
-    of_checkpoint.into_iter().chain(others).map(|name| path.with_file_name(name)).find(|file| file.is_file())
+    let named =
+        of_checkpoint.into_iter().chain(others).map(|name| path.with_file_name(name)).find(|file| file.is_file());
+    named.or_else(|| of_zoo(path).filter(|_| stem == "best_model" || stem.starts_with("rl_model_")))
+}
+
+/// The RL Zoo keeps its best model and its checkpoints beside `ENV.zip` and `ENV/vecnormalize.pkl`.
+fn of_zoo(path: &Path) -> Option<PathBuf> {
+    let archives = neighbours(path).into_iter().filter(|file| file.extension() == Some("zip".as_ref()));
+    let mut files =
+        archives.map(|archive| archive.with_extension("").join("vecnormalize.pkl")).filter(|file| file.is_file());
+    files.next().filter(|_| files.next().is_none())
+}
+
+/// A file beside the archive at `path` whose name suggests that it is such a one.
+pub(super) fn find_misnamed(path: &Path) -> Option<PathBuf> {
+    let is_likely = |name: String| name.ends_with(".pkl") && name.contains("norm");
+    neighbours(path)
+        .into_iter()
+        .find(|file| is_likely(file.file_name().unwrap_or_default().to_string_lossy().to_lowercase()))
+}
+
+/// All that is in the folder of `path`, in order.
+fn neighbours(path: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(path.with_file_name(".")).into_iter().flatten().flatten();
+    let mut paths = Vec::from_iter(entries.map(|entry| path.with_file_name(entry.file_name())));
+    paths.sort();
+    paths
 }
 
 /// Gives nothing if it normalises only rewards.
@@ -79,7 +105,10 @@ fn moments_of(part: &Part, statistics: Option<&Object>) -> Result<Option<Moments
         (None, _) => return Ok(None),
     };
     let len = part.space.elements();
-    let vector = |key| statistics.get(key)?.array().map(|(_, numbers)| numbers).filter(|numbers| numbers.len() == len);
+    // A `VecFrameStack` around it shows several frames, each of which it has normalised.
+    let for_all_frames =
+        |numbers: Vec<f64>| len.is_multiple_of(numbers.len()).then(|| numbers.repeat(len / numbers.len()));
+    let vector = |key| for_all_frames(statistics.get(key)?.array()?.1);
     let read =
         || Some(Moments { mean: vector("mean")?, variance: vector("var")?, count: statistics.get("count")?.number()? });
     read().map(Some).ok_or(format!("has no mean and variance for the {len} elements of {name}"))

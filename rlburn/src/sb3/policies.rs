@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::Problem;
 use super::archive::Archive;
 use super::layers::{Extractor, Layer, Network};
-use super::spaces::Spaces;
+use super::spaces::{MASKABLE, Spaces};
 
 const HEAD: &str = "head.";
 
@@ -29,7 +29,7 @@ const MODULES: [(&str, Policy); 8] = [
     ("stable_baselines3.common.policies", Policy::ActorCritic),
     ("stable_baselines3.ppo.policies", Policy::ActorCritic),
     ("stable_baselines3.a2c.policies", Policy::ActorCritic),
-    ("sb3_contrib.common.maskable.policies", Policy::ActorCritic),
+    (MASKABLE, Policy::ActorCritic),
     ("stable_baselines3.sac.policies", Policy::Sac),
     ("sb3_contrib.tqc.policies", Policy::Sac),
     ("stable_baselines3.td3.policies", Policy::Td3),
@@ -205,9 +205,10 @@ fn sac(archive: &Archive, spaces: &Spaces, model: ModelConfig) -> Result<Agent, 
     let mut layers = Layer::sequence(tensors, "actor.latent_pi", 2)?;
     layers.push(Layer::linear(tensors, "actor.mu")?.beside(Layer::linear(tensors, "actor.log_std")?));
     let (agent, quantiles) = with_critics(<SacNetworks>::KIND, tensors, layers, spaces, model)?;
-    let variable = |name| archive.variables.get(name)?.values.first().copied();
+    let variables = archive.variables.clone()?;
+    let variable = |name| variables.get(name)?.values.first().copied();
     let log_alpha = variable("log_ent_coef").or(variable("ent_coef_tensor").map(|alpha| alpha.max(1e-30).ln()));
-    let agent = agent.with_tensor("temperature.log_alpha", &[1], vec![log_alpha.unwrap_or(0.0)]);
+    let agent = agent.with_tensor("temperature.log_alpha", &[1], vec![log_alpha.ok_or("it has no temperature")?]);
     Ok(agent.with("quantiles", quantiles).with("greedy_evaluation", true))
 }
 

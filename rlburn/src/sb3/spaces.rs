@@ -11,19 +11,26 @@ use super::archive::Archive;
 /// The most elements, or choices, of one space.
 const MAX_ELEMENTS: usize = 1 << 24;
 
+const MAX_PARTS: usize = 256;
+
+/// The module of the policies that take an action mask.
+pub(super) const MASKABLE: &str = "sb3_contrib.common.maskable.policies";
+
 /// One part of an observation.
 pub(super) struct Part {
     /// Its key, if the observation is a dict.
     pub(super) key: Option<String>,
     pub(super) space: Space,
+    leaf: Leaf,
     /// Its place among the parts in Stable-Baselines3.
-    pub(super) place: usize,
+    place: usize,
 }
 
 pub(super) struct Spaces {
     pub(super) spec: EnvSpec,
     /// In our order, which has the first image first.
     pub(super) parts: Vec<Part>,
+    pub(super) warning: Option<String>,
 }
 
 impl Spaces {
@@ -33,31 +40,26 @@ impl Spaces {
             "Dict" => members_of(&observation),
             _ => vec![(None, &observation)],
         };
-        let mut leaves = Vec::new();
-        for (place, (key, space)) in members.into_iter().enumerate() {
-            if key == Some("action_mask") {
-                return Err("its network is shown `action_mask`, which here is no part of an observation".into());
-            }
-            let leaf = observation_leaf(space).ok_or_else(|| unsupported("observation_space", space))?;
-            leaves.push((place, key, Leaf { path: Vec::from_iter(key.map(Into::into)), ..leaf }));
+        if !(1..=MAX_PARTS).contains(&members.len()) {
+            return Err(format!("its `observation_space` has {} parts, but must have 1 to {MAX_PARTS}", members.len()));
         }
-        let main = leaves.iter().position(|(_, _, leaf)| leaf.kind == Kind::Image).unwrap_or(0);
-        leaves.get_mut(..=main).ok_or("its `observation_space` is empty")?.rotate_right(1);
+        let parts = members.iter().enumerate().map(|(place, &(key, space))| Part::new(key, space, place));
+        let mut parts = parts.collect::<Result<Vec<Part>, Problem>>()?;
+        let main = parts.iter().position(Part::is_image).unwrap_or(0);
+        parts[..=main].rotate_right(1);
 
         let action = archive.unpickled("action_space")?;
         let layout = Layout {
-            observation: leaves.iter().map(|(_, _, leaf)| leaf.clone()).collect(),
+            observation: parts.iter().map(|part| part.leaf.clone()).collect(),
             action: vec![leaf(&action).ok_or_else(|| unsupported("action_space", &action))?],
-            mask: None,
+            mask: (archive.data["policy_class"]["__module__"] == MASKABLE).then(|| "method".into()),
         };
         let spec = layout.spec("the archive's environment", 1);
         spec.check().map_err(|error| error.to_string())?;
-        let part = |(place, key, leaf): (usize, Option<&str>, Leaf)| Part {
-            key: key.map(String::from),
-            space: leaf.observation_space(1),
-            place,
-        };
-        Ok(Self { spec, parts: leaves.into_iter().map(part).collect() })
+        let has_start = members.iter().map(|(_, space)| *space).chain([&action]).any(starts_elsewhere);
+        let warning =
+            "warning: its spaces have a `start`, which Stable-Baselines3 overlooks and an environment here obeys";
+        Ok(Self { spec, parts, warning: has_start.then(|| warning.into()) })
     }
 
     /// For each of our features, its index among Stable-Baselines3's, if an image gives `image_features` of them.
@@ -72,6 +74,15 @@ impl Spaces {
 }
 
 impl Part {
+    fn new(key: Option<&str>, space: &Object, place: usize) -> Result<Self, Problem> {
+        if key == Some("action_mask") {
+            return Err("its network is shown `action_mask`, which here is no part of an observation".into());
+        }
+        let leaf = observation_leaf(space).ok_or_else(|| unsupported("observation_space", space))?;
+        let leaf = Leaf { path: Vec::from_iter(key.map(Into::into)), ..leaf };
+        Ok(Self { key: key.map(String::from), space: leaf.observation_space(1), leaf, place })
+    }
+
     pub(super) fn is_image(&self) -> bool {
         matches!(self.space, Space::Image { .. })
     }
@@ -79,6 +90,14 @@ impl Part {
 
 fn class_of(space: &Object) -> &str {
     space.class().and_then(|class| class.rsplit('.').next()).unwrap_or_default()
+}
+
+/// Whether it has choices that do not count from 0.
+fn starts_elsewhere(space: &Object) -> bool {
+    let starts = space
+        .get("start")
+        .and_then(|start| start.array().map(|(_, starts)| starts).or(start.number().map(|start| vec![start])));
+    starts.is_some_and(|starts| starts.iter().any(|start| *start != 0.0))
 }
 
 fn members_of(dict: &Object) -> Vec<(Option<&str>, &Object)> {
@@ -126,8 +145,13 @@ fn leaf(space: &Object) -> Option<Leaf> {
             Leaf { kind: Kind::MultiDiscrete, shape, counts, ..plain }
         }
         "MultiBinary" => {
-            let len = count(space.get("n")?.number()?)?;
-            Leaf { kind: Kind::MultiBinary, shape: vec![len], counts: vec![2; len], ..plain }
+            let sides = match space.get("n")? {
+                Object::Tuple(sides) => sides,
+                len => std::slice::from_ref(len),
+            };
+            let shape: Vec<usize> = sides.iter().map(|side| count(side.number()?)).collect::<Option<_>>()?;
+            let len = count(shape.iter().map(|&side| side as f64).product())?;
+            Leaf { kind: Kind::MultiBinary, shape, counts: vec![2; len], ..plain }
         }
         _ => return None,
     };
