@@ -8,7 +8,7 @@ fn a_name_that_is_near_no_other_gets_no_suggestion() {
     for (arguments, words) in [
         ("cartpole-dqn --env LunarLander-v3", "choose from acrobot, cartpole"),
         ("cartpole-dqn --env Hopper-v5", "unknown environment `Hopper-v5`"),
-        ("cartpole-dqn --set algo.name=td3", "choose from dqn, r2d1"),
+        ("cartpole-dqn --set algo.name=mpo", "choose from dqn, r2d1"),
         ("cartpole-dqn --device tpu", "choose from cpu"),
         ("cartpole-dqn --set optimizer.lr=0.1", "choose from optimizer.name, optimizer.betas"),
         ("cartpole-ppo --set algo.epsilon=0.2", "algo.ratio_clip"),
@@ -29,7 +29,7 @@ fn a_refusal_blames_what_is_at_fault() {
         ("train cartpole-dqn --set sampler.alternating=true", "`sampler.alternating` needs at least 2 environments"),
         ("train cartpole-ppo --set sampler.envs=0", "`sampler.envs` must be at least 1"),
         ("train cartpole-ppo --set sampler.horizon=0", "`sampler.horizon` must be at least 1"),
-        ("train cartpole-ppo --set model.recurrent=true", "it is for `r2d1`"),
+        ("train cartpole-a3c --set model.recurrent=true", "it is for `r2d1`, `ppo` and `a2c`"),
         ("train cartpole-a3c --set run.asynchronous=true", "`run.asynchronous` must be false for A3C"),
         ("train fourrooms-oc --set agent.normalize_observations=true", "needs vectors"),
         ("train missing.toml", "missing.toml does not exist"),

@@ -181,7 +181,7 @@ fn shapes_and_nesting_past_any_bound_are_refused() {
     assert_refused(with_rewards(&transposed(&[1, 2, 3], &[3, 1], &[0, 0])), "[0, 0] is no order of the axes");
     assert_refused(
         with_rewards(&[&b"\x80\x02N"[..], &[0x85; 100_000], b"."].concat()),
-        "what the pickle of an array does not",
+        "what the pickle of plain data does not",
     );
     for opening in ["[", r#"{"value":"#, r#"{"policy_batches":{"a":"#] {
         assert_refused(read(format!(r#"{{"obs":{}"#, opening.repeat(100_000))), "is not one whole JSON object");

@@ -76,6 +76,7 @@ impl Shared {
         let model = ModelConfig::default().hidden_sizes(vec![64, 64]);
         let loss = settings.take("algo", defaults)?;
         if settings.peek("model.recurrent")? == Some(true) {
+            let model = model.fc_size(64).lstm_size(64);
             return Ok(self.compose(agent_kinds::recurrent_actor_critic(settings, torsos, model)?, move || loss.init()));
         }
         Ok(self.compose(agent_kinds::actor_critic(settings, torsos, model)?, move || loss.init()))
