@@ -115,7 +115,7 @@ fn dense_layers_match() {
     for [rows, inputs, outputs] in random
         .into_iter()
         .chain([[1, 1, 1], [32, 3136, 512], [401, 130, 70]])
-        .chain([[70, 400, 208], [200, 208, 400]].repeat(4))
+        .chain([[70, 400, 208], [200, 208, 400], [261, 176, 203]].repeat(4))
     {
         let (activation, has_bias) = (activation(&mut rng), rng.random_bool(0.8));
         Case::new(&mut rng, [rows, inputs], [inputs, outputs]).check(
@@ -210,6 +210,9 @@ fn inexact_results(precision: Precision) -> Vec<Vec<f32>> {
     let case = inexact([33, 700], [700, 300]);
     let options = dense_options(Activation::Relu, precision);
     results.extend(case.run(&cpu, |input, weight, bias| dense(input, weight, Some(bias), options)));
+    // Up to 3 threads share its rows, and 7 its columns.
+    let of_many_rows = inexact([200, 176], [176, 203]);
+    results.extend(of_many_rows.run(&cpu, |input, weight, bias| dense(relu(input), weight, Some(bias), options)));
     results.push(values(global_norm([&AnyTensor::from_values(&case.weight.0, &[700, 300], &cpu)])));
     results
 }

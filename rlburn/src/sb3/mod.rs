@@ -37,7 +37,6 @@ fn convert(path: &Path, archive: &Archive) -> Result<(WeightsFile, Option<String
 
     let mut weights = Weights::new(agent.kind, [agent.settings, to_table(&agent.model)], agent.tensors, &spaces.spec);
     weights.steps = archive.steps();
-    let warning = warning.map(|doubt| format!("warning: {name} {doubt}, the results are wrong"));
     Ok((WeightsFile::converted(path, weights, agent.notes), warning))
 }
 
@@ -47,25 +46,14 @@ fn had_vec_normalize(archive: &Archive, policy: Policy) -> Option<bool> {
     archive.data.get("_last_original_obs").filter(|_| is_shown).map(|observation| *observation != Value::Null)
 }
 
-/// Gives `agent` the statistics that are beside the archive at `path`. Says so if some may be missing.
+/// Gives `agent` the statistics that are beside the archive at `path`. Gives a warning if some may be missing.
 fn add_normalizer(
     agent: &mut Agent,
     path: &Path,
     had_one: Option<bool>,
     spaces: &Spaces,
 ) -> Result<Option<String>, Problem> {
-    let Some(file) = normalization::find(path) else {
-        return Ok(match (had_one, normalization::find_misnamed(path)) {
-            (Some(false), _) | (None, None) => None,
-            (_, Some(file)) => {
-                Some(format!("is played without {}: if it needs that as `vecnormalize.pkl`", file.display()))
-            }
-            (Some(true), None) => Some(
-                "was trained with `VecNormalize`, but has no `vecnormalize.pkl`: if that normalised observations"
-                    .into(),
-            ),
-        });
-    };
+    let Some(file) = normalization::find(path) else { return Ok(warn_of_missing_statistics(path, had_one)) };
     let name = file.display();
     if had_one == Some(false) {
         agent.notes.push(format!("it was trained without `VecNormalize`, so {name} is not used"));
@@ -81,4 +69,13 @@ fn add_normalizer(
         None => agent.notes.push(format!("{name} does not normalise observations")),
     }
     Ok(None)
+}
+
+fn warn_of_missing_statistics(path: &Path, had_one: Option<bool>) -> Option<String> {
+    let doubt = match (had_one, normalization::find_misnamed(path)) {
+        (Some(false), _) | (None, None) => return None,
+        (_, Some(file)) => format!("is played without {}, which is not named `vecnormalize.pkl`", file.display()),
+        (Some(true), None) => "was trained with `VecNormalize`, but no `vecnormalize.pkl` is beside it".into(),
+    };
+    Some(format!("warning: {} {doubt}: if its observations were normalised, the results are wrong", path.display()))
 }
