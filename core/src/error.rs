@@ -62,7 +62,7 @@ impl Error {
     /// An error for a `name` that is none of the `known` names of its `kind`. It suggests the nearest one, if that is
     /// near.
     pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        const MAX_LISTED: usize = 16;
+        const MAX_LISTED: usize = 24;
         let mut seen = HashSet::new();
         let known: Vec<&str> = known.into_iter().filter(|own| seen.insert(*own)).collect();
         let mut message = format!("unknown {kind} `{name}`");

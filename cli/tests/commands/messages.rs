@@ -12,7 +12,7 @@ fn a_name_that_is_near_no_other_gets_no_suggestion() {
         ("cartpole-dqn --device tpu", "choose from cpu"),
         ("cartpole-dqn --set optimizer.lr=0.1", "choose from optimizer.name, optimizer.betas"),
         ("cartpole-ppo --set algo.epsilon=0.2", "algo.ratio_clip"),
-        ("cartpole-td3", "unknown preset"),
+        ("cartpole-mpo", "unknown preset"),
         ("cartpole-ppo --set agent.epsilon=0.1", "`ppo` has none, and it is for dqn, r2d1"),
     ] {
         let message = String::from_utf8(shell.run(&format!("train {arguments}")).stderr).unwrap();
