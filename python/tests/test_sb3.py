@@ -89,7 +89,7 @@ def test_statistics_are_found_under_their_usual_names_and_missed_with_a_warning(
         np.testing.assert_allclose(actions, expected, atol=1e-5)
     shutil.move(place, "my_normalizer.pkl")
     with pytest.warns(UserWarning, match="without my_normalizer.pkl"):
-        rlburn.load("rl_64_steps")
+        rlburn.load("rl_64_steps.zip")
     os.remove("my_normalizer.pkl")
     with pytest.warns(UserWarning, match="trained with `VecNormalize`"):
         rlburn.load("rl_64_steps.zip")
@@ -100,7 +100,7 @@ def test_the_zoos_best_model_takes_the_statistics_of_its_last():
     shutil.copy("model.zip", "best_model.zip")
     os.renames("vecnormalize.pkl", "model/vecnormalize.pkl")
     inputs, expected = recorded(Path())
-    actions, _ = rlburn.load("best_model.zip").predict(inputs["observation"], deterministic=True)
+    actions, _ = rlburn.load("best_model").predict(inputs["observation"], deterministic=True)
     np.testing.assert_allclose(actions, expected, atol=1e-5)
 
 
