@@ -17,7 +17,7 @@ pub(crate) mod pool;
 mod product;
 pub(crate) mod quantiles;
 pub(crate) mod simd;
-mod tasks;
+pub(crate) mod tasks;
 mod transpose;
 mod vector;
 

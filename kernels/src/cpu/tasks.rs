@@ -12,7 +12,7 @@ const WORTH_SHARING: usize = 1 << 21;
 const PATIENCE: Duration = Duration::from_micros(200);
 
 /// Runs `work` on each job, in any order. `cost` is that of all jobs together, in multiply-adds or their equivalent.
-pub(super) fn run<J>(cost: usize, jobs: impl ExactSizeIterator<Item = J> + Send, work: impl Fn(J) + Sync) {
+pub(crate) fn run<J>(cost: usize, jobs: impl ExactSizeIterator<Item = J> + Send, work: impl Fn(J) + Sync) {
     let threads = threads_for(cost).min(jobs.len());
     if threads <= 1 {
         return jobs.for_each(work);

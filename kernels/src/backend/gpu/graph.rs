@@ -1,5 +1,6 @@
 //! A CUDA graph, and the memory that it depends on.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, PoisonError, mpsc};
 
 use burn::backend::TensorMetadata;
@@ -91,6 +92,7 @@ impl FusionObserver for InStep {
 
 /// Launches that were recorded once, and are made again as one.
 pub(crate) struct Captured {
+    stream: &'static Stream,
     graph: Graph<Vec<AnyTensor>, Box<dyn FnMut() -> Vec<AnyTensor> + Send>>,
     /// The numbers that differ from replay to replay.
     arguments: Queued,
@@ -107,10 +109,13 @@ impl Captured {
         // hardware, and that is dropped here.
         let run: Box<dyn FnMut() -> _ + Send> = Box::new(move || unsafe { work.run(&shown) });
         let _alone = CAPTURE_LOCK.write().unwrap_or_else(PoisonError::into_inner);
-        let _in_step = FusionObservation::new(Arc::new(InStep(Stream::current(&gpu_of(device)?))));
+        let stream = Stream::current(&gpu_of(device)?);
+        let _in_step = FusionObservation::new(Arc::new(InStep(stream)));
         // Each tensor then has memory of its own size. Otherwise the graph would keep whole pages from the pool.
         let graph = device.memory_persistent_allocations(run, |run| capture(device, run));
-        graph.is_hardware().then_some(Self { graph, arguments: arguments.on_gpu()? })
+        let arguments = arguments.on_gpu().filter(|_| graph.is_hardware())?;
+        stream.graphs.fetch_add(1, Ordering::Relaxed);
+        Some(Self { stream, graph, arguments })
     }
 
     /// Queues the launches, and gives the outputs, which the next replay will overwrite. Its tensors must still have
@@ -125,5 +130,11 @@ impl Captured {
         // SAFETY: with that footprint its tensors are alive, and nothing else holds those that it changes. The graph
         // itself keeps the rest of its memory. All of this is on one stream.
         unsafe { self.graph.replay() }
+    }
+}
+
+impl Drop for Captured {
+    fn drop(&mut self) {
+        self.stream.graphs.fetch_sub(1, Ordering::Relaxed);
     }
 }

@@ -5,6 +5,8 @@ pub(crate) mod graph;
 mod layers;
 pub(crate) mod losses;
 #[allow(unsafe_code)]
+mod pinned;
+#[allow(unsafe_code)]
 mod probe;
 mod queue;
 #[allow(unsafe_code)]

@@ -1,6 +1,7 @@
 //! Putting our work into burn's queue of operations.
 
 use std::sync::Mutex;
+use std::sync::atomic::Ordering;
 
 use burn::backend::fusion::custom::{CustomOpIr, HandleContainer, OperationFn, OperationIr, StreamId, TensorIr};
 use burn::backend::fusion::{FusionBackend, FusionHandle, get_client};
@@ -98,6 +99,15 @@ pub(super) fn give_memory(stream: &Stream, handles: &mut Handles, tensor: &Tenso
     match dtype {
         DType::F32 => handles.register_float_tensor::<CubeBackend>(id, placed),
         _ => handles.register_int_tensor::<CubeBackend>(id, placed),
+    }
+}
+
+/// Has the queue's thread start on what is queued, rather than wait for 32 operations.
+///
+/// Only a graph leaves that thread idle. Without one it is the slower of the two, and this would wait for it.
+pub(super) fn wake_queue(stream: &Stream) {
+    if stream.graphs.load(Ordering::Relaxed) > 0 {
+        get_client::<CubeBackend>(&stream.device).flush_queue();
     }
 }
 

@@ -1,5 +1,6 @@
 //! A stream of a GPU, as CubeCL runs it. All work is on one, but for acting that overlaps learning.
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Mutex, PoisonError, RwLock};
 
 use burn::backend::fusion::custom::StreamId;
@@ -15,6 +16,7 @@ use cubecl::prelude::{
 use cubecl::server::{Handle, KernelArguments, MetadataBindingInfo};
 use cubecl::{CubeKernel, MemoryAllocationMode, PrecompiledSource};
 
+use super::pinned::Spares;
 use crate::cuda::kernel::{COUNTER_BYTES, Gpu, Kernel, SCRATCH_BYTES, THREADS};
 
 /// With this variable set, each tensor is an allocation of its own, so that a memory checker knows its bounds.
@@ -43,6 +45,9 @@ pub(crate) struct Stream {
     scratch: Handle,
     /// The memory of the latest batch that was uploaded in one piece.
     pub(super) batch: Mutex<Option<Handle>>,
+    pub(super) spares: Spares,
+    /// How many of its graphs are alive.
+    pub(super) graphs: AtomicUsize,
 }
 
 impl Stream {
@@ -61,7 +66,8 @@ impl Stream {
         }
         let scratch = client.empty(SCRATCH_BYTES);
         client.write(&scratch, Bytes::from_bytes_vec(vec![0; COUNTER_BYTES]));
-        let stream = Box::leak(Box::new(Self { id, device: device.clone(), client, scratch, batch: Mutex::default() }));
+        let (batch, spares, graphs) = Default::default();
+        let stream = Box::leak(Box::new(Self { id, device: device.clone(), client, scratch, batch, spares, graphs }));
         all.push(stream);
         stream
     }

@@ -11,19 +11,17 @@ use burn_std::Bytes;
 use cubecl::server::{CopyDescriptor, Handle, ServerError};
 use cubecl_environment::future::block_on;
 
-use super::queue::{Queued, each, enqueue, give_memory, hand_over, register};
+use super::pinned::Pinned;
+use super::queue::{Queued, each, enqueue, give_memory, hand_over, register, wake_queue};
 use super::stream::Stream;
 
 /// Each tensor starts at a multiple of this, as burn's own do.
 const ALIGNMENT: usize = 512;
 
-/// CubeCL copies 100 MiB or more from pageable memory, which would hold up its thread until the GPU is idle.
-const MAX_PIECE: usize = 96 << 20;
-
 /// Tensors that will lie side by side in one buffer. Until they are sent they have no memory, and using one panics.
 pub(crate) struct Packed {
     stream: &'static Stream,
-    bytes: Vec<u8>,
+    bytes: Pinned,
     /// Each tensor, and where its bytes start and end.
     tensors: Vec<(Queued, [usize; 2])>,
 }
@@ -31,17 +29,17 @@ pub(crate) struct Packed {
 impl Packed {
     pub(crate) fn new(device: &CubeDevice) -> Self {
         let stream = Stream::current(device);
+        wake_queue(stream);
         let latest = stream.batch.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map_or(0, Handle::size);
-        Self { stream, bytes: Vec::with_capacity(latest as usize), tensors: Vec::new() }
+        Self { stream, bytes: Pinned::new(stream, latest as usize), tensors: Vec::new() }
     }
 
     pub(crate) fn add(&mut self, bytes: &[u8], shape: Shape, dtype: DType) -> Queued {
         assert_eq!(bytes.len(), shape.num_elements() * dtype.size(), "these values do not have the shape {shape:?}");
         let [tensor] = each(register(self.stream, "packed", Vec::new(), [(shape, dtype)], |_, _, _| {}));
         let start = self.bytes.len();
-        self.bytes.extend_from_slice(bytes);
-        self.tensors.push((tensor.clone(), [start, self.bytes.len()]));
-        self.bytes.resize(self.bytes.len().next_multiple_of(ALIGNMENT), 0);
+        self.bytes.extend(bytes, ALIGNMENT);
+        self.tensors.push((tensor.clone(), [start, start + bytes.len()]));
         tensor
     }
 
@@ -58,20 +56,13 @@ impl Packed {
             let mut latest = stream.batch.lock().unwrap_or_else(PoisonError::into_inner);
             latest.take_if(|buffer| buffer.size() != len as u64 || !buffer.can_mut());
             let buffer = latest.get_or_insert_with(|| stream.client.empty(len));
-            write(stream, buffer, bytes);
+            stream.client.write(buffer, bytes.into_bytes());
             for (tensor, [start, end]) in places {
                 let view = buffer.clone().offset_start(start as u64).offset_end((len - end) as u64);
                 give_memory(stream, handles, &tensor, view);
             }
         });
-    }
-}
-
-fn write(stream: &Stream, buffer: &Handle, mut bytes: Vec<u8>) {
-    while !bytes.is_empty() {
-        let start = (bytes.len() - 1) / MAX_PIECE * MAX_PIECE;
-        let piece = if start == 0 { std::mem::take(&mut bytes) } else { bytes.split_off(start) };
-        stream.client.write(&buffer.clone().offset_start(start as u64), Bytes::from_bytes_vec(piece));
+        wake_queue(stream);
     }
 }
 
