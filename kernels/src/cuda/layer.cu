@@ -78,7 +78,10 @@ struct WeightGradient {
     SumGradients gradients;
     float *weight, *bias;
 
-    __device__ float left(int row, int k) const { return row < PATCH_LEN ? patches.at(k, row) : 1.0f; }
+    __device__ float left(int row, int k) const {
+        float value = patches.at(k, min(row, PATCH_LEN - 1));
+        return row < PATCH_LEN ? value : 1.0f;
+    }
     __device__ float right(int k, int column) const { return gradients.at(k, column); }
     __device__ void store(int row, int column, const float* sums) const {
         (row < PATCH_LEN ? weight + size_t(row) * OUTPUTS : bias)[column] = *sums;
@@ -101,8 +104,9 @@ struct InputGradient {
         unsigned image = row / (CELLS_DOWN * CELLS_ACROSS), cell = row % (CELLS_DOWN * CELLS_ACROSS);
         unsigned back = k / OUTPUTS;
         int y = cell / CELLS_ACROSS - back / PATCHES_ACROSS, x = cell % CELLS_ACROSS - back % PATCHES_ACROSS;
-        if (!is_within(y, x, OUTPUT_HEIGHT, OUTPUT_WIDTH)) return 0.0f;
-        return gradients.at(image * POSITIONS + y * OUTPUT_WIDTH + x, k % OUTPUTS);
+        bool is_patch = is_within(y, x, OUTPUT_HEIGHT, OUTPUT_WIDTH);
+        float gradient = gradients.at(image * POSITIONS + (is_patch ? y * OUTPUT_WIDTH + x : 0), k % OUTPUTS);
+        return is_patch ? gradient : 0.0f;
     }
     __device__ float right(unsigned k, unsigned column) const {
         unsigned back = k / OUTPUTS, pixel = column / CHANNELS;

@@ -31,12 +31,14 @@ struct Slab {
     __device__ static int across(int index) { return ALONG_K ? element(index) / TILE_DEPTH : element(index) % LEN; }
     __device__ static int down(int index) { return ALONG_K ? element(index) % TILE_DEPTH : element(index) / LEN; }
 
+    // A branch round each read would have it wait for the one before. So what lies past an end is read at that end.
     template <class Read>
     __device__ void fetch(int start, int end, int k_start, int k_end, Read read) {
 #pragma unroll
         for (int index = 0; index < SHARE; index++) {
             int place = start + across(index), k = k_start + down(index);
-            values[index] = place < end && k < k_end ? read(place, k) : 0.0f;
+            float value = read(min(place, end - 1), min(k, k_end - 1));
+            values[index] = k < k_end ? value : 0.0f;
         }
     }
 
@@ -96,7 +98,7 @@ __device__ void multiply(const Product& product, const Cut& cut, int block, Scra
         right.fetch(edge, cut.columns, start, k_end, [&](int column, int k) { return product.right(k, column); });
     };
     float sums[ROWS * COLUMNS] = {};
-    fetch(k_start);
+    if (k_start < k_end) fetch(k_start);
     for (int start = k_start; start < k_end; start += TILE_DEPTH) {
         left.share(lefts);
         right.share(rights);

@@ -10,7 +10,7 @@ pub(super) const MAX_SIDE: usize = 64;
 const MIN_SIDE: usize = 16;
 
 /// A sum is not cut into parts shorter than this.
-const MIN_SPAN: usize = 96;
+const MIN_SPAN: usize = 48;
 
 /// The `Cut` of `product.cu`, and the size of its tiles.
 #[derive(Clone, Copy, Debug)]
