@@ -86,7 +86,8 @@ class Card:
             "rlburn": lambda: self.ask("bench", *shared),
             "rlburn, graph": lambda: self.ask("bench", *shared, GRAPH),
             "PyTorch": lambda: json_of(*theirs),
-            "PyTorch, compiled, graph": lambda: json_of(*theirs, "--compiled"),
+            # Many threads slow its `update` over tenfold.
+            "PyTorch, compiled, graph, 1 thread": lambda: json_of(*theirs, "--compiled", "--threads=1"),
         }
         turns = [{name: way() for name, way in ways.items()} for _ in range(TURNS)]
         answers = {name: [turn[name] for turn in turns] for name in ways}
