@@ -95,12 +95,13 @@ def test_statistics_are_found_under_their_usual_names_and_missed_with_a_warning(
         rlburn.load("rl_64_steps.zip")
 
 
-def test_the_zoos_best_model_takes_the_statistics_of_its_last():
+@pytest.mark.parametrize("name", ["best_model", "model"])
+def test_the_zoos_models_take_the_statistics_in_its_folder(name):
     copy("sac")
     shutil.copy("model.zip", "best_model.zip")
     os.renames("vecnormalize.pkl", "model/vecnormalize.pkl")
     inputs, expected = recorded(Path())
-    actions, _ = rlburn.load("best_model").predict(inputs["observation"], deterministic=True)
+    actions, _ = rlburn.load(name).predict(inputs["observation"], deterministic=True)
     np.testing.assert_allclose(actions, expected, atol=1e-5)
 
 

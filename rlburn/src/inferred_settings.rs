@@ -20,7 +20,9 @@ pub fn weights_path(path: &Path) -> PathBuf {
 /// Reads a file of weights, an archive of Stable-Baselines3's, or the latest weights of a run's folder. Gives a warning
 /// too, if its results may be wrong.
 pub fn read_weights(path: &Path) -> Result<(WeightsFile, Option<String>)> {
-    if let Some(converted) = sb3::read(path)? {
+    // As in Stable-Baselines3, `.zip` may be left out. The RL Zoo has a folder of that name too.
+    let archive = if weights_path(path).exists() { path.into() } else { path.with_added_extension("zip") };
+    if let Some(converted) = sb3::read(&archive)? {
         return Ok(converted);
     }
     let is_zip = path.is_file() && path.extension() == Some("zip".as_ref());
@@ -84,6 +86,7 @@ impl InferredSettings {
         let mut assumed = Vec::new();
         if file.conversion().is_some() {
             assumed = assume_frames(&spec.observation, false, settings, &mut env)?;
+            assumed.retain(|name| !settings.without_preset().has(name));
         }
         Ok(Self {
             model,
@@ -195,8 +198,7 @@ fn assume_frames(observation: &Space, is_ul: bool, settings: &Settings, env: &mu
     env.insert("preprocessing".into(), preprocessing.into());
     env.insert("frame_stack".into(), (frames * channels).into());
     env.insert("frame_skip".into(), 4.into());
-    let given = settings.without_preset();
-    Ok(["env.preprocessing", "env.frame_skip"].into_iter().filter(|name| !given.has(name)).collect())
+    Ok(vec!["env.preprocessing", "env.frame_skip"])
 }
 
 /// What the user's settings and their environment say about a foreign network.

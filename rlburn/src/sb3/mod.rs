@@ -19,9 +19,8 @@ use spaces::Spaces;
 /// Why an archive cannot be used. It follows the file's name in an error.
 type Problem = String;
 
-/// The agent in the file at `path` and any warning, if that file is an archive. As there, `.zip` may be left out.
+/// The agent in the file at `path` and any warning, if that file is an archive.
 pub(crate) fn read(path: &Path) -> Result<Option<(WeightsFile, Option<String>)>> {
-    let path = &if path.exists() { path.into() } else { path.with_added_extension("zip") };
     let converted = Archive::open(path).and_then(|archive| archive.map(|archive| convert(path, &archive)).transpose());
     converted.map_err(|problem| Error::Invalid(format!("{}: {problem}", path.display())))
 }
