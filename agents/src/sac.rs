@@ -9,8 +9,8 @@ use crate::{
     OffPolicyNetworks, Temperature, TemperatureRule,
 };
 
-const MIN_LOG_STD: f32 = -20.0;
-const MAX_LOG_STD: f32 = 2.0;
+pub(crate) const MIN_LOG_STD: f32 = -20.0;
+pub(crate) const MAX_LOG_STD: f32 = 2.0;
 
 /// Keeps the density of an action at its bound finite. It is Stable-Baselines3's.
 const MIN_SLOPE: f32 = 1e-6;
@@ -107,10 +107,8 @@ impl<N: FeedForward> Networks for SacNetworks<N> {
     fn act(&self, mut input: AgentInput<'_, ()>) -> AgentOutput {
         let [policy] = input.read([gaussian(&*self.actor, &input.observation).parameters()]);
         let is_stochastic = !(input.is_evaluation && self.config.greedy_evaluation);
-        let unsquashed = input
-            .rows(&policy)
-            .flat_map(|(env_state, policy)| self.actions.pick(policy, is_stochastic.then_some(&mut env_state.rng)));
-        AgentOutput::new(unsquashed.map(f32::tanh).collect(), [policy])
+        let unsquashed = input.pick(self.actions, &policy, is_stochastic);
+        AgentOutput::new(unsquashed.into_iter().map(f32::tanh).collect(), [policy])
     }
 
     fn follow_loaded(&mut self) {

@@ -4,13 +4,11 @@ use rlburn_core::settings::{Table, to_table};
 use rlburn_core::{Column, EnvSpec, Error, Result, Seed, settings};
 use rlburn_models::{FeedForward, Learnable, Observation, PlainModel, Role, Tensor, soft_update};
 
+use crate::sac::{MAX_LOG_STD, MIN_LOG_STD};
 use crate::{
     ActionSet, AgentInput, AgentOutput, EpsilonGreedyConfig, NetworkAgent, NetworkList, Networks, OffPolicyNetworks,
     Temperature, TemperatureRule,
 };
-
-/// Where `ln σ` is kept.
-const LOG_STD_RANGE: [f32; 2] = [-20.0, 2.0];
 
 settings! {
     /// A soft actor-critic.
@@ -37,8 +35,13 @@ impl SoftActorCriticConfig {
     ) -> Result<NetworkAgent<SoftActorCritic<N>>> {
         let actions = ActionSet::discrete_or_continuous(spec, "SAC-V")?;
         let of_one_action = Role::critic(1).with_extra_inputs(actions.size());
+        let of_all_actions = |count| {
+            let mut role = Role::valuing(count);
+            role.is_critic = true;
+            role
+        };
         let (actor, q) = match (actions, self.gumbel) {
-            (ActionSet::Discrete(count), false) => (Role::new(count), Role::valuing(count)),
+            (ActionSet::Discrete(count), false) => (Role::new(count), of_all_actions(count)),
             (ActionSet::Discrete(count), true) => (Role::new(count), of_one_action),
             (_, false) => (Role::new(2 * actions.size()), of_one_action),
             (_, true) => return Err(Error::setting("agent.gumbel", "needs discrete actions")),
@@ -94,11 +97,10 @@ impl<N: FeedForward> SoftActorCritic<N> {
 
     fn bounded(&self, outputs: Tensor<2>) -> Tensor<2> {
         let ActionSet::Continuous(len) = self.actions else { return outputs };
-        let [min, max] = LOG_STD_RANGE;
         let log_std = outputs.clone().narrow(1, len, len);
         let log_std = match self.config.soft_clip {
-            true => (log_std.tanh() + 1.0) * ((max - min) / 2.0) + min,
-            false => log_std.clamp(min, max),
+            true => (log_std.tanh() + 1.0) * ((MAX_LOG_STD - MIN_LOG_STD) / 2.0) + MIN_LOG_STD,
+            false => log_std.clamp(MIN_LOG_STD, MAX_LOG_STD),
         };
         Tensor::cat(vec![outputs.narrow(1, 0, len), log_std], 1)
     }
@@ -125,9 +127,7 @@ impl<N: FeedForward> Networks for SoftActorCritic<N> {
     fn act(&self, mut input: AgentInput<'_, ()>) -> AgentOutput {
         let [policy] = input.read([self.policy(&input.observation)]);
         let is_stochastic = !(input.is_evaluation && self.config.greedy_evaluation);
-        let action = input
-            .rows(&policy)
-            .flat_map(|(env_state, policy)| self.actions.pick(policy, is_stochastic.then_some(&mut env_state.rng)));
+        let action = input.pick(self.actions, &policy, is_stochastic).into_iter();
         let is_continuous = matches!(self.actions, ActionSet::Continuous(_));
         AgentOutput::new(action.map(|picked| if is_continuous { picked.tanh() } else { picked }).collect(), [policy])
     }

@@ -79,12 +79,9 @@ impl<N: FeedForward> Networks for SoftQ<N> {
     fn act(&self, mut input: AgentInput<'_, ()>) -> AgentOutput {
         let q = input.observation.mask(self.critics[0].forward(&input.observation, None));
         let [q, logits] = input.read([q.clone(), q / self.temperature.alpha()]);
-        let actions = ActionSet::Discrete(self.actions);
         let is_stochastic = !(input.is_evaluation && self.config.greedy_evaluation);
-        let action = input
-            .rows(&logits)
-            .flat_map(|(env_state, logits)| actions.pick(logits, is_stochastic.then_some(&mut env_state.rng)));
-        AgentOutput::new(action.collect(), [q, logits])
+        let action = input.pick(ActionSet::Discrete(self.actions), &logits, is_stochastic);
+        AgentOutput::new(action, [q, logits])
     }
 
     fn probabilities(&self, output: &AgentOutput, is_evaluation: bool) -> Option<Vec<f32>> {

@@ -123,7 +123,7 @@ impl<N: FeedForward> Loss<SacAgent<N>> for SacV {
     }
 
     fn parts(&self, agent: &SacAgent<N>) -> Vec<&'static str> {
-        ["actor"].into_iter().chain(agent.networks().temperature.is_learned().then_some(temperature::PART)).collect()
+        temperature::parts_with_actor(&agent.networks().temperature)
     }
 
     fn check(&self, agent: &SacAgent<N>) -> Result<()> {

@@ -13,6 +13,11 @@ pub(crate) const PART: &str = "alpha";
 /// What [`tune`] logs.
 pub(crate) const METRICS: [&str; 3] = ["alpha", "log_alpha", "alpha_loss"];
 
+/// The parameter groups beside the critics': the actor's, and the temperature's if that is learned.
+pub(crate) fn parts_with_actor(temperature: &Temperature) -> Vec<&'static str> {
+    ["actor"].into_iter().chain(temperature.is_learned().then_some(PART)).collect()
+}
+
 /// `entropy` `[N, 1]`, plus `fraction` of the entropy that an action mask takes from the uniform policy. A target that
 /// is that fraction of `ln A` then holds for the legal actions alone.
 pub(crate) fn as_if_unmasked(entropy: Tensor<2>, observation: &Observation, fraction: f32) -> Tensor<2> {

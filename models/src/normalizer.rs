@@ -26,6 +26,10 @@ impl Normalizer {
     /// The most standard deviations that a standardised value is from 0, unless [another](Self::set_clip) is set.
     pub const DEFAULT_CLIP: f64 = 10.0;
 
+    /// What is added to a variance.
+    #[doc(hidden)]
+    pub const EPSILON: f32 = 1e-8;
+
     /// One for each of `width` columns or, if that is 1, for all values together.
     pub fn new(width: usize, device: &Device) -> Self {
         let filled =
@@ -88,7 +92,7 @@ impl Normalizer {
     /// `clamp((x − mean) / √(var + 10⁻⁸), −clip, clip)`
     pub fn standardise(&self, input: Tensor<2>) -> Tensor<2> {
         let [mean, var] = [&self.mean, &self.var].map(|moment| moment.val().without_autodiff().unsqueeze());
-        ((input - mean) / (var + 1e-8).sqrt()).clamp(-self.clip, self.clip)
+        ((input - mean) / (var + Self::EPSILON).sqrt()).clamp(-self.clip, self.clip)
     }
 
     /// `clamp(0.29 x / √max(var, 10⁻⁶), 0, 10)`, as rlpyt/ul's `normalize_conv_out` has it.

@@ -118,11 +118,7 @@ impl<N: Network + ModuleDisplay> ActorCritic<N> {
 
     /// An action from each environment's `policy`.
     fn pick<M>(&self, input: &mut AgentInput<'_, M>, policy: Vec<f32>, value: Vec<f32>) -> AgentOutput {
-        let is_stochastic = self.is_stochastic(input.is_evaluation);
-        let action = input
-            .rows(&policy)
-            .flat_map(|(env_state, policy)| self.actions.pick(policy, is_stochastic.then_some(&mut env_state.rng)));
-        let action: Vec<f32> = action.collect();
+        let action = input.pick(self.actions, &policy, self.is_stochastic(input.is_evaluation));
         AgentOutput::new(action.clone(), [policy, value, action])
     }
 

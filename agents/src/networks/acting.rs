@@ -4,9 +4,10 @@ use rlburn_core::{Column, Error, Policy, PolicyInput, PolicyOutput, Result, Rng,
 use rlburn_models::{AnyTensor, Observation, Tensor, values_together};
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, NetworkAgent, Networks};
+use crate::{ActionSet, Agent, NetworkAgent, Networks};
 
-/// The width of an action's range beyond which rounding to a fraction of it shows.
+/// The width of an action's range beyond which rounding to a fraction of it shows. Narrower ranges must keep that
+/// rounding, for stored runs to resume bit for bit.
 const WIDE: f32 = 200.0;
 
 /// One step of `N` environments, as [`Networks::act`] sees it.
@@ -36,6 +37,12 @@ impl<M> AgentInput<'_, M> {
         let width = values.len() / self.seats.len();
         self.seats.iter_mut().zip(values.chunks(width))
     }
+
+    /// An action from each environment's row of `policies`: a sample, or else the likeliest.
+    pub(crate) fn pick(&mut self, actions: ActionSet, policies: &[f32], is_stochastic: bool) -> Vec<f32> {
+        let rows = self.rows(policies);
+        rows.flat_map(|(env_state, policy)| actions.pick(policy, is_stochastic.then_some(&mut env_state.rng))).collect()
+    }
 }
 
 /// What an agent keeps for one environment.
@@ -54,7 +61,7 @@ pub struct EnvState<M> {
 #[non_exhaustive]
 #[doc(alias = "Acts")]
 pub struct AgentOutput {
-    /// `[N, width]`, as [`ActionSet`](crate::ActionSet) describes them. Those beyond ±1 are clamped.
+    /// `[N, width]`, as [`ActionSet`] describes them. Those beyond ±1 are clamped.
     pub action: Vec<f32>,
     /// `[N, ...]` for each of [`Networks::columns`].
     pub columns: Vec<Vec<f32>>,

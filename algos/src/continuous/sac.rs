@@ -34,7 +34,7 @@ impl<N: FeedForward> Loss<SacAgent<N>> for Sac {
     }
 
     fn parts(&self, agent: &SacAgent<N>) -> Vec<&'static str> {
-        parameter_groups(agent)
+        temperature::parts_with_actor(&agent.networks().temperature)
     }
 
     fn check(&self, agent: &SacAgent<N>) -> Result<()> {
@@ -77,10 +77,6 @@ pub(super) fn update_actor<N: FeedForward>(
     optimizers.log("entropy", entropy.clone().mean());
     optimizers.step(ACTOR, &mut networks.actor, loss)?;
     temperature::tune_logarithm(&mut networks.temperature, entropy, target_entropy, optimizers)
-}
-
-pub(super) fn parameter_groups<N: FeedForward>(agent: &SacAgent<N>) -> Vec<&'static str> {
-    [ACTOR].into_iter().chain(agent.networks().temperature.is_learned().then_some(temperature::PART)).collect()
 }
 
 pub(super) fn check_target_entropy(target_entropy: Option<f64>) -> Result<()> {

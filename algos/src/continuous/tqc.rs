@@ -7,7 +7,7 @@ use rlburn_models::FeedForward;
 use super::sac::{self, SacAgent};
 use super::{noise, overall_mean};
 use crate::equations::quantile_huber;
-use crate::{Loss, Losses, Minibatch, Optimizers};
+use crate::{Loss, Losses, Minibatch, Optimizers, temperature};
 
 settings! {
     /// The quantiles of all target critics at `(s′, a′)` are pooled, and the highest are dropped. Each other one, z,
@@ -45,7 +45,7 @@ impl<N: FeedForward> Loss<SacAgent<N>> for Tqc {
     }
 
     fn parts(&self, agent: &SacAgent<N>) -> Vec<&'static str> {
-        sac::parameter_groups(agent)
+        temperature::parts_with_actor(&agent.networks().temperature)
     }
 
     fn check(&self, agent: &SacAgent<N>) -> Result<()> {

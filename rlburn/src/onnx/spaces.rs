@@ -94,7 +94,7 @@ fn normalize(parts: &mut [(Space, Value<'_>)], weights: &Weights) {
     };
     let clip = weights.agent.get("observation_clip").and_then(|clip| clip.as_f64()).unwrap_or(Normalizer::DEFAULT_CLIP);
     let mut means = mean.values.iter().copied();
-    let mut stds = variance.values.iter().map(|variance| (variance + 1e-8).sqrt());
+    let mut stds = variance.values.iter().map(|variance| (variance + Normalizer::EPSILON).sqrt());
     for (space, part) in parts.iter_mut().filter(|(space, _)| matches!(space, Space::Continuous { .. })) {
         let mean = part.graph.vector(means.by_ref().take(space.elements()));
         let std = part.graph.vector(stds.by_ref().take(space.elements()));

@@ -13,9 +13,6 @@ use super::spaces::{Part, Spaces};
 
 const MAX_BYTES: u64 = 1 << 28;
 
-/// What our normaliser adds to a variance.
-const EPSILON: f64 = 1e-8;
-
 /// One of ours that does the same.
 pub(super) struct Normalizer {
     pub(super) tensors: StateDict,
@@ -78,7 +75,12 @@ pub(super) fn read(path: &Path, spaces: &Spaces) -> Result<Option<Normalizer>, P
         let all = wrapper.get("obs_rms");
         let Some(moments) = moments_of(part, part.key.as_ref().map_or(all, |key| all?.get(key)))? else { continue };
         means.extend(moments.mean.iter().map(|&mean| mean as f32));
-        variances.extend(moments.variance.iter().map(|variance| (variance + epsilon - EPSILON) as f32));
+        variances.extend(
+            moments
+                .variance
+                .iter()
+                .map(|variance| (variance + epsilon - f64::from(rlburn_models::Normalizer::EPSILON)) as f32),
+        );
         count = moments.count as f32;
     }
     let vector = |key: &str, values: Vec<f32>| Entry { key: key.into(), shape: vec![values.len()], values };

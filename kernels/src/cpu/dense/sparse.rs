@@ -20,16 +20,21 @@ fn lines(dense: &Dense, rows: usize, columns: usize) -> Vec<usize> {
     lines
 }
 
-/// Copies the first columns of the rows of `source` into the rows of `target`.
-fn copy_block(dense: &Dense, source: &[f32], width: usize, target: &mut [f32]) {
+/// Copies the rows of `source` to the starts of those of `target`, which are `stride` apart.
+pub(super) fn copy_rows(dense: &Dense, source: Strided<'_>, target: &mut [f32], stride: usize) {
     dense.simd.vectorize(
         #[inline(always)]
         || {
-            for (target, source) in target.chunks_exact_mut(width).zip(source.chunks(dense.outputs)) {
-                elementwise::copy(source, target);
+            for (target, row) in target.chunks_exact_mut(stride).zip(source.values.chunks(source.stride)) {
+                elementwise::copy(row, &mut target[..source.columns]);
             }
         },
     );
+}
+
+/// Copies the first columns of the rows of `source` into the rows of `target`.
+fn copy_block(dense: &Dense, source: &[f32], width: usize, target: &mut [f32]) {
+    copy_rows(dense, Strided { values: source, stride: dense.outputs, columns: width }, target, width);
 }
 
 pub(super) fn output(dense: &Dense, input: &[f32], weight: &[f32], mode: Mode<'_>, output: &mut [f32]) {

@@ -3,9 +3,8 @@
 //! All panels of a row are then one product, so its zeros are found once.
 
 use super::Dense;
-use super::sparse::{DEPTH, LINE_FLOATS};
+use super::sparse::{DEPTH, LINE_FLOATS, copy_rows};
 use crate::cpu::buffer::Buffer;
-use crate::cpu::elementwise;
 use crate::cpu::product::{Ahead, Listed, Mode, SparseProduct, Strided, strided};
 use crate::cpu::transpose::transpose;
 
@@ -36,14 +35,7 @@ fn multiply(dense: &Dense, left: &[f32], right: &[f32], columns: usize, mode: Mo
     let block_rows = strided(DEPTH, stride);
     let mut block = Buffer::any(DEPTH * stride);
     for (part, rows) in right.chunks(DEPTH * columns).enumerate() {
-        dense.simd.vectorize(
-            #[inline(always)]
-            || {
-                for (target, source) in block.chunks_exact_mut(stride).zip(rows.chunks_exact(columns)) {
-                    elementwise::copy(source, &mut target[..columns]);
-                }
-            },
-        );
+        copy_rows(dense, Strided::dense(rows, columns), &mut block, stride);
         let product = SparseProduct {
             left: Listed { values: &left[part * DEPTH..], rows: &left_rows },
             right: Listed { values: &block, rows: &block_rows[..rows.len() / columns] },

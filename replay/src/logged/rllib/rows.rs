@@ -4,8 +4,7 @@
 
 use super::element::{Element, Id};
 use super::packed::{Unpacker, is_packed};
-use crate::pickle::NumpyArray;
-use crate::pickle::Scalar;
+use crate::pickle::{NumpyArray, Scalar};
 
 /// The most steps on one line. A few megabytes could otherwise unpack to more steps than any memory holds.
 const MAX_ROWS: usize = 1 << 24;
