@@ -76,8 +76,12 @@ fn compile(mut compiler: cc::Build, sources: &Path, out: &Path) -> Result<()> {
     // `shim/replacements.hpp` stands in for these.
     let replaced =
         ["phosphor_blend.cpp", "stella_environment_wrapper.cpp"].map(|name| ale.join("environment").join(name));
-    let units = [("console", &["emucore"][..]), ("games", &["", "common", "environment", "games", "games/supported"])];
-    for (unit, folders) in units {
+    // The shim ends the console's unit, since its processor calls the chips.
+    let units = [
+        ("console", &["emucore"][..], "#include \"shim/emulator.cpp\"\n"),
+        ("games", &["", "common", "environment", "games", "games/supported"], ""),
+    ];
+    for (unit, folders, ending) in units {
         let mut includes = String::new();
         for folder in folders {
             for file in files(&ale.join(folder), &["cpp", "cxx"])?
@@ -88,11 +92,11 @@ fn compile(mut compiler: cc::Build, sources: &Path, out: &Path) -> Result<()> {
             }
         }
         let path = out.join(format!("{unit}.cpp"));
-        fs::write(&path, includes)?;
+        fs::write(&path, includes + ending)?;
         compiler.file(path);
     }
-    compiler.includes(env::var_os("DEP_Z_INCLUDE")).include(sources).include(out);
-    Ok(compiler.file(apart).file("shim/emulator.cpp").try_compile("ale")?)
+    compiler.includes(env::var_os("DEP_Z_INCLUDE")).include(sources).include(out).include(".");
+    Ok(compiler.file(apart).try_compile("ale")?)
 }
 
 fn list_roms(folder: &Path, out: &Path) -> Result<()> {

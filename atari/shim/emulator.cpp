@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "ale/ale_interface.hpp"
+#include "processor.hpp"
 #include "replacements.hpp"
 #include "snapshot.hpp"
 
@@ -49,6 +50,13 @@ Emulator* rlburn_ale_open(const char* rom_path) {
     emulator->ale.loadROM(rom_path);
   });
   return opened ? emulator.release() : nullptr;
+}
+
+// Puts our processor and drawing in the place of ALE's. Their state stays in ALE's objects, so snapshots are the same.
+bool rlburn_ale_speed_up(Emulator* emulator) {
+  // After each frame ALE copies this many rows of the screen, to where nothing reads them.
+  emulator->ale.environment->m_screen.m_rows = 0;
+  return succeeds([&] { Processor::install_in(emulator->ale.theOSystem->console().system()); });
 }
 
 void rlburn_ale_close(Emulator* emulator) { delete emulator; }

@@ -10,6 +10,9 @@ use std::ptr::NonNull;
 use libz_sys as _;
 use rlburn_core::{Error, Result, StateReader, StateWriter, Stateful};
 
+#[cfg(test)]
+mod tests;
+
 /// Pixels in a row of the screen.
 pub(crate) const SCREEN_WIDTH: usize = 160;
 
@@ -51,6 +54,7 @@ struct Handle(NonNull<Opaque>);
 unsafe extern "C" {
     fn rlburn_ale_open(rom_path: *const c_char) -> Option<Handle>;
     fn rlburn_ale_close(handle: Handle);
+    safe fn rlburn_ale_speed_up(handle: Handle) -> bool;
     safe fn rlburn_ale_reset(handle: Handle) -> bool;
     safe fn rlburn_ale_act(handle: Handle, action: c_int, score: &mut c_int) -> bool;
     safe fn rlburn_ale_game_over(handle: Handle) -> bool;
@@ -76,6 +80,13 @@ unsafe impl Send for Emulator {}
 
 impl Emulator {
     pub(crate) fn new(game: &'static str, rom: &[u8]) -> Result<Self> {
+        let emulator = Self::original(game, rom)?;
+        emulator.check(rlburn_ale_speed_up(emulator.handle), "start")?;
+        Ok(emulator)
+    }
+
+    /// With ALE's own processor and drawing, which ours must agree with.
+    fn original(game: &'static str, rom: &[u8]) -> Result<Self> {
         // ALE loads only from a path.
         let folder = std::env::temp_dir();
         let mut file = tempfile::NamedTempFile::new().map_err(Error::file(&folder))?;
@@ -137,6 +148,24 @@ impl Emulator {
         palette
     }
 
+    fn snapshot(&self) -> Result<Vec<u8>> {
+        let mut length = 0;
+        let bytes = rlburn_ale_save(self.handle, &mut length);
+        self.check(!bytes.is_null(), "save")?;
+        // SAFETY: the shim keeps that many bytes until the next save, and this type is not `Sync`.
+        Ok(unsafe { std::slice::from_raw_parts(bytes, length) }.to_vec())
+    }
+
+    fn load(&mut self, snapshot: &[u8]) -> Result<()> {
+        // SAFETY: the bytes outlive the call, and the shim validates them.
+        let restored = unsafe { rlburn_ale_restore(self.handle, snapshot.as_ptr(), snapshot.len()) };
+        if restored {
+            Ok(())
+        } else {
+            Err(Error::State(format!("the emulator's snapshot of {} is invalid", self.game)))
+        }
+    }
+
     fn check(&self, succeeded: bool, work: &str) -> Result<()> {
         if succeeded { Ok(()) } else { Err(Error::Failed(format!("the emulator could not {work} {}", self.game))) }
     }
@@ -151,15 +180,11 @@ impl Drop for Emulator {
 
 impl Stateful for Emulator {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
-        let mut length = 0;
-        let snapshot = rlburn_ale_save(self.handle, &mut length);
-        self.check(!snapshot.is_null(), "save")?;
-        // SAFETY: the shim keeps that many bytes until the next save, and this type is not `Sync`.
-        let snapshot = unsafe { std::slice::from_raw_parts(snapshot, length) };
+        let snapshot = self.snapshot()?;
         state.section("emulator", 1)?;
         state.value(self.game)?;
-        state.bytes(snapshot)?;
-        state.value(&crc32c::crc32c(snapshot))
+        state.bytes(&snapshot)?;
+        state.value(&crc32c::crc32c(&snapshot))
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
@@ -167,12 +192,6 @@ impl Stateful for Emulator {
         state.expect("the game", &self.game.to_string())?;
         let snapshot = state.bytes()?;
         state.expect("the emulator's checksum", &crc32c::crc32c(&snapshot))?;
-        // SAFETY: the bytes outlive the call, and the shim validates them.
-        let restored = unsafe { rlburn_ale_restore(self.handle, snapshot.as_ptr(), snapshot.len()) };
-        if restored {
-            Ok(())
-        } else {
-            Err(Error::State(format!("the emulator's snapshot of {} is invalid", self.game)))
-        }
+        self.load(&snapshot)
     }
 }

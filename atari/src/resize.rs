@@ -103,13 +103,27 @@ impl Area {
         })
     }
 
-    fn write(&mut self, distinct_rows: &[Row], places: &[usize], frame: &mut [u8]) {
+    /// No pixel straddles two quarters of a row, so a quarter that is as in the row above keeps that one's pixels.
+    fn narrow(&mut self, rows: &[Row]) {
+        const QUARTER: usize = SCREEN_WIDTH / 4;
         self.narrowed_rows.clear();
-        self.narrowed_rows.extend(distinct_rows.iter().map(|row| {
-            std::array::from_fn(|x| {
-                self.columns[x].iter().map(|&(source, weight)| f32::from(row[source]) * weight).sum()
-            })
-        }));
+        let mut above = &[0; SCREEN_WIDTH];
+        let mut narrowed = [0.0; Self::SIDE];
+        for row in rows {
+            let quarters = row.as_chunks::<QUARTER>().0.iter().zip(above.as_chunks::<QUARTER>().0);
+            let pixels = narrowed.chunks_exact_mut(Self::SIDE / 4).zip(self.columns.chunks_exact(Self::SIDE / 4));
+            for (_, (pixels, columns)) in quarters.zip(pixels).filter(|((now, before), _)| now != before) {
+                for (pixel, column) in pixels.iter_mut().zip(columns) {
+                    *pixel = column.iter().map(|&(source, weight)| f32::from(row[source]) * weight).sum();
+                }
+            }
+            self.narrowed_rows.push(narrowed);
+            above = row;
+        }
+    }
+
+    fn write(&mut self, distinct_rows: &[Row], places: &[usize], frame: &mut [u8]) {
+        self.narrow(distinct_rows);
         for (weights, pixels) in self.rows.iter().zip(frame.as_chunks_mut::<{ Self::SIDE }>().0) {
             let mut sums = [0f32; Self::SIDE];
             for &(source, weight) in weights {
@@ -169,6 +183,18 @@ mod tests {
         let frame = resized(Preprocessing::Rlpyt, &older, &newer);
         assert_eq!(frame[0], 64);
         assert!(frame[1..].iter().all(|&pixel| pixel == 0));
+    }
+
+    #[test]
+    fn a_change_from_one_row_to_the_next_shows_in_any_column() {
+        let black = vec![0; 210 * SCREEN_WIDTH];
+        for x in 0..SCREEN_WIDTH {
+            let mut screen = black.clone();
+            screen[100 * SCREEN_WIDTH + x] = 250;
+            let brightness: u32 = resized(Preprocessing::Gymnasium, &black, &screen).into_iter().map(u32::from).sum();
+            // A pixel covers 4.76 of the screen's.
+            assert!((52..=53).contains(&brightness), "column {x}: {brightness}");
+        }
     }
 
     /// The checksums are of `cv2.resize` on the same pattern, in which rows repeat in runs of three.
