@@ -6,8 +6,8 @@ use std::mem::MaybeUninit;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty, Bytes};
+use cubecl::client::Client;
 
-use super::stream::Stream;
 use crate::cpu::tasks;
 
 /// What one thread copies at a time.
@@ -16,27 +16,40 @@ const PIECE: usize = 256 << 10;
 /// Copying a byte that is in no cache takes as long as this many multiply-adds.
 const BYTE_COST: usize = 4;
 
-/// The buffers of a stream that the GPU has finished reading.
-#[derive(Default)]
-pub(super) struct Spares(Mutex<Vec<Bytes>>);
+/// Where a stream's buffers come from.
+pub(super) struct PinnedPool {
+    client: Client,
+    /// Those that the GPU has finished reading.
+    spares: Mutex<Vec<Bytes>>,
+}
 
-impl Spares {
-    fn lock(&self) -> MutexGuard<'_, Vec<Bytes>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+impl PinnedPool {
+    pub(super) fn new(client: Client) -> Self {
+        Self { client, spares: Mutex::default() }
+    }
+
+    fn spares(&self) -> MutexGuard<'_, Vec<Bytes>> {
+        self.spares.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn allocate(&self, capacity: usize) -> Bytes {
+        let mut buffer = Bytes::from_elems(vec![0u8; capacity.next_power_of_two()]);
+        self.client.staging([&mut buffer].into_iter(), false);
+        buffer
     }
 }
 
-/// A buffer that grows. Once dropped, it is one of its stream's [`Spares`].
+/// A buffer that grows. Once dropped, it is one of its pool's spares.
 pub(super) struct Pinned {
-    stream: &'static Stream,
+    pool: &'static PinnedPool,
     buffer: Bytes,
     len: usize,
 }
 
 impl Pinned {
-    pub(super) fn new(stream: &'static Stream, capacity: usize) -> Self {
-        let spare = stream.spares.lock().pop().filter(|spare| spare.len() >= capacity);
-        Self { stream, buffer: spare.unwrap_or_else(|| allocate(stream, capacity)), len: 0 }
+    pub(super) fn new(pool: &'static PinnedPool, capacity: usize) -> Self {
+        let spare = pool.spares().pop().filter(|spare| spare.len() >= capacity);
+        Self { pool, buffer: spare.unwrap_or_else(|| pool.allocate(capacity)), len: 0 }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -48,7 +61,7 @@ impl Pinned {
         let start = self.len;
         self.len = (start + bytes.len()).next_multiple_of(alignment);
         if self.len > self.buffer.len() {
-            let outgrown = std::mem::replace(&mut self.buffer, allocate(self.stream, self.len));
+            let outgrown = std::mem::replace(&mut self.buffer, self.pool.allocate(self.len));
             self.buffer[..start].copy_from_slice(&outgrown[..start]);
         }
         let pieces = self.buffer[start..start + bytes.len()].chunks_mut(PIECE).zip(bytes.chunks(PIECE));
@@ -61,12 +74,6 @@ impl Pinned {
         // SAFETY: the buffer is at least that long, and all of it is initialised.
         unsafe { Bytes::from_controller(Box::new(self), len) }
     }
-}
-
-fn allocate(stream: &Stream, capacity: usize) -> Bytes {
-    let mut buffer = Bytes::from_elems(vec![0u8; capacity.next_power_of_two()]);
-    stream.client.staging([&mut buffer].into_iter(), false);
-    buffer
 }
 
 impl AllocationController for Pinned {
@@ -91,6 +98,6 @@ impl AllocationController for Pinned {
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        self.stream.spares.lock().push(std::mem::replace(&mut self.buffer, Bytes::from_elems(Vec::<u8>::new())));
+        self.pool.spares().push(std::mem::replace(&mut self.buffer, Bytes::from_elems(Vec::<u8>::new())));
     }
 }

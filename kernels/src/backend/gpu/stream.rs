@@ -16,7 +16,7 @@ use cubecl::prelude::{
 use cubecl::server::{Handle, KernelArguments, MetadataBindingInfo};
 use cubecl::{CubeKernel, MemoryAllocationMode, PrecompiledSource};
 
-use super::pinned::Spares;
+use super::pinned::PinnedPool;
 use crate::cuda::kernel::{COUNTER_BYTES, Gpu, Kernel, SCRATCH_BYTES, THREADS};
 
 /// With this variable set, each tensor is an allocation of its own, so that a memory checker knows its bounds.
@@ -45,7 +45,7 @@ pub(crate) struct Stream {
     scratch: Handle,
     /// The memory of the latest batch that was uploaded in one piece.
     pub(super) batch: Mutex<Option<Handle>>,
-    pub(super) spares: Spares,
+    pub(super) pinned: PinnedPool,
     /// How many of its graphs are alive.
     pub(super) graphs: AtomicUsize,
 }
@@ -66,8 +66,9 @@ impl Stream {
         }
         let scratch = client.empty(SCRATCH_BYTES);
         client.write(&scratch, Bytes::from_bytes_vec(vec![0; COUNTER_BYTES]));
-        let (batch, spares, graphs) = Default::default();
-        let stream = Box::leak(Box::new(Self { id, device: device.clone(), client, scratch, batch, spares, graphs }));
+        let pinned = PinnedPool::new(client.clone());
+        let (batch, graphs) = Default::default();
+        let stream = Box::leak(Box::new(Self { id, device: device.clone(), client, scratch, batch, pinned, graphs }));
         all.push(stream);
         stream
     }

@@ -31,7 +31,7 @@ impl Packed {
         let stream = Stream::current(device);
         wake_queue(stream);
         let latest = stream.batch.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map_or(0, Handle::size);
-        Self { stream, bytes: Pinned::new(stream, latest as usize), tensors: Vec::new() }
+        Self { stream, bytes: Pinned::new(&stream.pinned, latest as usize), tensors: Vec::new() }
     }
 
     pub(crate) fn add(&mut self, bytes: &[u8], shape: Shape, dtype: DType) -> Queued {
