@@ -118,6 +118,12 @@ def test_a_cut_archive_is_refused(shell):
     assert "it is cut or damaged" in shell.run("export model.zip --out model.onnx", status=2)
 
 
+def test_an_unpacked_archive_is_refused_as_that(shell):
+    copy("td3")
+    shutil.unpack_archive("model.zip", "download")
+    assert "that was unpacked" in shell.run("export download --out model.onnx", status=2)
+
+
 def test_an_archive_that_was_packed_again_in_a_folder_opens():
     copy("td3")
     with zipfile.ZipFile("model.zip") as archive:

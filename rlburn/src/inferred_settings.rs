@@ -25,10 +25,7 @@ pub fn read_weights(path: &Path) -> Result<(WeightsFile, Option<String>)> {
     if let Some(converted) = sb3::read(&archive)? {
         return Ok(converted);
     }
-    let is_zip = path.is_file() && path.extension() == Some("zip".as_ref());
-    let problem = "it is cut or damaged, or else no archive of Stable-Baselines3's: no `policy.pth` is found in it";
-    let of_zip = |error| if is_zip { Error::Invalid(format!("{}: {problem}", path.display())) } else { error };
-    let file = WeightsFile::read(weights_path(path)).map_err(of_zip)?;
+    let file = WeightsFile::read(weights_path(path)).map_err(|error| sb3::spoilt_archive(path).unwrap_or(error))?;
     let warning = file.warning().map(|warning| format!("warning: {warning}"));
     Ok((file, warning))
 }

@@ -13,7 +13,7 @@ use zip::ZipArchive;
 
 use super::Problem;
 
-const POLICY: &str = "policy.pth";
+pub(super) const POLICY: &str = "policy.pth";
 
 /// The most that one of its files may unpack to.
 const MAX_BYTES: u64 = 2 << 30;

@@ -8,7 +8,7 @@ mod spaces;
 
 use std::path::Path;
 
-use archive::Archive;
+use archive::{Archive, POLICY};
 use policies::{Agent, Policy};
 use rlburn_core::settings::to_table;
 use rlburn_core::{Error, Result};
@@ -23,6 +23,18 @@ type Problem = String;
 pub(crate) fn read(path: &Path) -> Result<Option<(WeightsFile, Option<String>)>> {
     let converted = Archive::open(path).and_then(|archive| archive.map(|archive| convert(path, &archive)).transpose());
     converted.map_err(|problem| Error::Invalid(format!("{}: {problem}", path.display())))
+}
+
+/// Why `path` cannot be read, if it seems to have been an archive.
+pub(crate) fn spoilt_archive(path: &Path) -> Option<Error> {
+    let problem = if path.join(POLICY).is_file() {
+        "it is an archive of Stable-Baselines3's that was unpacked: give the .zip, or pack this folder again".into()
+    } else if path.is_file() && path.extension() == Some("zip".as_ref()) {
+        format!("it is cut or damaged, or else no archive of Stable-Baselines3's: no `{POLICY}` is found in it")
+    } else {
+        return None;
+    };
+    Some(Error::Invalid(format!("{}: {problem}", path.display())))
 }
 
 fn convert(path: &Path, archive: &Archive) -> Result<(WeightsFile, Option<String>), Problem> {
