@@ -38,6 +38,8 @@ CASES: dict[str, tuple[str, float, float]] = {
     "lunarlander-ppo": ("lunarlander-ppo", 200, inf),
     **{f"taxi-{name}": (f"taxi-{name}", 7, inf) for name in ("dqn", "ppo")},
     **{f"gym-cartpole-{name}": (f"cartpole-{name} --env gym:CartPole-v1", 475, inf) for name in ("dqn", "ppo")},
+    "mujoco-sac": ("mujoco-sac", 5000, inf),
+    "mujoco-td3": ("mujoco-td3", 4000, inf),
     "doorkey-ceer": ("doorkey-ceer", 0.8, inf),
     "minatar-dqn": ("minatar-dqn", 8, inf),
     "pong-ppo": ("atari-ppo", 0, inf),
