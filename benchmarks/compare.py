@@ -11,7 +11,7 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 from project import ROOT, build, json_of, output_of
 
@@ -29,12 +29,15 @@ class Line:
 
 
 BF16 = ("--set", "model.precision=bf16")
+GAMES = ("Pong", "BattleZone", "DoubleDunk", "NameThisGame", "Phoenix", "Qbert")
+# For the geometric mean of the games' ratios.
+EMULATE_TARGET = 2.2
 LINES = [
     Line("update", "f32", (), "pytorch", 1.4),
     Line("update", "f32, ndarray", ("--device", "ndarray"), "pytorch", 0.8),
     Line("update", "bf16", BF16, "pytorch", 2.0),
     Line("update", "bf16", BF16, "pytorch", None, ("--bf16",)),
-    Line("emulate", "", (), "envpool", 1.3),
+    *(Line("emulate", game, ("--set", f"env.id=atari:{game}"), "envpool", None, ("--game", game)) for game in GAMES),
     Line("pong", "f32", (), "sb3", 2.3),
     Line("pong", "f32", (), "pytorch_envpool", 1.7),
     Line("cartpole", "f32", (), "sb3", 12.0),
@@ -66,6 +69,10 @@ def is_accepted(rlburn: Path, line: Line) -> bool:
     return result.returncode != 2
 
 
+def verdict(ratio: float, target: float | None) -> str:
+    return "" if target is None else f"{target:g}×" + " MISSED" * (ratio < target)
+
+
 def main() -> None:
     names = list(dict.fromkeys(line.workload for line in LINES))
     parser = argparse.ArgumentParser(description=__doc__)
@@ -91,13 +98,18 @@ def main() -> None:
             results[command].append(json_of(*command))
 
     print("| Workload | rlburn | Peer | Its rate | Ratio | Target |\n|---|---|---|---|---|---|")
+    game_ratios = []
     for line in lines:
         ours, theirs = (results[command] for command in commands(line))
         rate, peer_rate = median(turn["rate"] for turn in ours), median(turn[line.peer] for turn in theirs)
-        target = "" if line.target is None else f"{line.target:g}×" + (" MISSED" * (rate < line.target * peer_rate))
         workload, peer = f"`{line.workload}` {line.label}".strip(), " ".join([line.peer, *line.peer_flags])
         rates = f"{rate:,.0f} {ours[0]['unit']} | {peer} | {peer_rate:,.0f} | {rate / peer_rate:.2f}×"
-        print(f"| {workload} | {rates} | {target} |")
+        print(f"| {workload} | {rates} | {verdict(rate / peer_rate, line.target)} |")
+        if line.workload == "emulate":
+            game_ratios.append(rate / peer_rate)
+    if game_ratios:
+        mean = geometric_mean(game_ratios)
+        print(f"| `emulate`, geometric mean | | | | {mean:.2f}× | {verdict(mean, EMULATE_TARGET)} |")
     print(f"\nrlburn ran on {results[commands(lines[0])[0]][0]['machine']}.")
 
 
