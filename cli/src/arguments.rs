@@ -222,6 +222,8 @@ impl ChosenWeights {
         match self.best {
             true if self.path.is_dir() => Ok(RunFolder::best_weights_path(&self.path)),
             true => Err(Error::Invalid("--best needs a run's folder".into())),
+            // Any other folder may stand for an archive, which reading it finds out.
+            false if !weights_path(&self.path).exists() => Ok(self.path.clone()),
             false => Ok(weights_path(&self.path)),
         }
     }
