@@ -1,7 +1,7 @@
 // The 6502, with ALE's own instructions and state, in a faster loop.
 #pragma once
 
-#include <memory>
+#include <utility>
 
 #include "ale/emucore/M6502Low.hxx"
 #include "timer_wait.hpp"
@@ -13,8 +13,7 @@ class Processor final : public ale::stella::M6502Low {
 
   // Takes the place and the state of the system's own processor.
   static void install_in(System& system) {
-    const std::unique_ptr<M6502> original(system.myM6502);
-    system.myM6502 = new Processor(static_cast<M6502Low&>(*original));
+    delete std::exchange(system.myM6502, new Processor(static_cast<M6502Low&>(system.m6502())));
   }
 
   // Runs until the video chip ends the frame, or for that many instructions.
