@@ -10,8 +10,6 @@ class Beam {
  public:
   using TIA = ale::stella::TIA;
 
-  static constexpr int kLineClocks = 228;
-
   explicit Beam(TIA& chip) : chip(chip), painter(chip) {}
 
   // Notes that all before `clock` is to be drawn as the chip is now.
@@ -21,7 +19,7 @@ class Beam {
     const int clock = std::min(due, chip.myClockStopDisplay);
     if (clock < chip.myClockStartDisplay) return;
     while (chip.myClockAtLastUpdate < clock) {
-      const int start = kLineClocks - chip.myClocksToEndOfScanLine - kBlankClocks;
+      const int start = kClocksPerLine - chip.myClocksToEndOfScanLine - kBlankClocks;
       const int clocks = std::min(clock - chip.myClockAtLastUpdate, chip.myClocksToEndOfScanLine);
       chip.myClockAtLastUpdate += clocks;
       chip.myClocksToEndOfScanLine -= clocks;
@@ -37,7 +35,6 @@ class Beam {
   }
 
  private:
-  static constexpr int kBlankClocks = kLineClocks - Painter::kLinePixels;
   // Moving the objects at the start of a line hides this many pixels.
   static constexpr int kMotionBlankPixels = 8;
 
@@ -55,7 +52,7 @@ class Beam {
   void start_line() {
     // The starfield of Cosmic Ark is left to ALE, with the line's first clock.
     if (chip.myM0CosmicArkMotionEnabled) return chip.updateFrame(chip.myClockAtLastUpdate + 1);
-    chip.myClocksToEndOfScanLine = kLineClocks;
+    chip.myClocksToEndOfScanLine = kClocksPerLine;
     chip.myCurrentPFMask = TIA::ourPlayfieldTable[chip.myCTRLPF & 1];
     chip.myCurrentP0Mask = every_copy(chip.myPOSP0, chip.myNUSIZ0);
     chip.myCurrentP1Mask = every_copy(chip.myPOSP1, chip.myNUSIZ1);
@@ -63,7 +60,7 @@ class Beam {
 
   // A player's mask. In the line that moved it, its first copy may have been left out.
   static const uint8_t* every_copy(int position, uint8_t number_and_size) {
-    return &TIA::ourPlayerMaskTable[position & 3][0][number_and_size & 7][Painter::kLinePixels - (position & ~3)];
+    return &TIA::ourPlayerMaskTable[position & 3][0][number_and_size & 7][kPixelsPerLine - (position & ~3)];
   }
 
   TIA& chip;

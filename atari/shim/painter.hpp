@@ -6,18 +6,18 @@
 #include <cstring>
 
 #include "ale/emucore/TIA.hxx"
+#include "scanline.hpp"
 
 class Painter {
  public:
   using TIA = ale::stella::TIA;
 
-  static constexpr int kLinePixels = 160;
   // Places in the chip's `myColor`.
   enum Colour { kBackgroundColour, kFieldColour, kLeftPlayerColour, kRightPlayerColour };
 
   explicit Painter(TIA& chip) : chip(chip) {
     for (int reflected : {0, 1}) {
-      for (int x = 0; x < kLinePixels; x += kCellPixels) {
+      for (int x = 0; x < kPixelsPerLine; x += kCellPixels) {
         cell_bits[reflected][x / kCellPixels] = TIA::ourPlayfieldTable[reflected][x];
       }
     }
@@ -68,11 +68,11 @@ class Painter {
   // The pixels of the block at `x` that are left of `edge`.
   static Block left_of(int edge, int x) {
     static constexpr auto kStep = [] {
-      std::array<int8_t, 2 * kLinePixels> step{};
-      for (int i = 0; i < kLinePixels; i++) step[i] = -1;
+      std::array<int8_t, 2 * kPixelsPerLine> step{};
+      for (int i = 0; i < kPixelsPerLine; i++) step[i] = -1;
       return step;
     }();
-    return load(&kStep[kLinePixels - edge + x]);
+    return load(&kStep[kPixelsPerLine - edge + x]);
   }
 
   // The pixels of the block at `x` that an enabled object leaves free.
@@ -105,7 +105,7 @@ class Painter {
     if (!in_front && !scores) paint(TIA::myPFBit, kFieldColour);
     paint(TIA::myM1Bit, kRightPlayerColour);
     paint(TIA::myP1Bit, kRightPlayerColour);
-    if (scores) paint(TIA::myPFBit, x < kLinePixels / 2 ? kLeftPlayerColour : kRightPlayerColour);
+    if (scores) paint(TIA::myPFBit, x < kPixelsPerLine / 2 ? kLeftPlayerColour : kRightPlayerColour);
     paint(TIA::myM0Bit, kLeftPlayerColour);
     paint(TIA::myP0Bit, kLeftPlayerColour);
     if (in_front) paint(TIA::myBLBit, kFieldColour);
@@ -129,5 +129,5 @@ class Painter {
 
   TIA& chip;
   // Which bit of the playfield each cell shows, without and with reflection.
-  uint32_t cell_bits[2][kLinePixels / kCellPixels];
+  uint32_t cell_bits[2][kPixelsPerLine / kCellPixels];
 };

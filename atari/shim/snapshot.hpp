@@ -14,6 +14,7 @@
 #include "ale/emucore/CartDPC.hxx"
 #include "ale/emucore/CartE0.hxx"
 #include "ale/emucore/TIA.hxx"
+#include "scanline.hpp"
 #include "scoring.hpp"
 #include "validation.hpp"
 
@@ -21,8 +22,7 @@ namespace snapshot {
 
 using ale::stella::TIA;
 
-constexpr size_t kLineWidth = 160;
-constexpr size_t kBufferSize = kLineWidth * 300;
+constexpr size_t kBufferSize = kPixelsPerLine * 300;
 
 // Passes a pointer as its offset from `base`. The range is checked, so a bad snapshot cannot make it stray.
 template <class Pointer, class Transfer>
@@ -36,7 +36,8 @@ void transfer_pointer(Transfer& transfer, Pointer& pointer, Pointer base, size_t
 // A mask points at a line's worth of entries in one of the chip's static tables.
 template <class Entry, class Table, class Transfer>
 void transfer_mask(Transfer& transfer, const Entry*& mask, const Table& table) {
-  transfer_pointer(transfer, mask, reinterpret_cast<const Entry*>(&table), sizeof table / sizeof(Entry) - kLineWidth);
+  const size_t last_offset = sizeof table / sizeof(Entry) - kPixelsPerLine;
+  transfer_pointer(transfer, mask, reinterpret_cast<const Entry*>(&table), last_offset);
 }
 
 // Calls `transfer(address, size)`, which reads or writes, on each omitted field.

@@ -13,6 +13,7 @@
 #include "ale/emucore/Cart.hxx"
 #include "ale/emucore/Serializer.hxx"
 #include "ale/emucore/TIA.hxx"
+#include "scanline.hpp"
 
 namespace validation {
 
@@ -168,10 +169,6 @@ inline void check_layout(ale::ALEInterface& ale, std::string_view bytes) {
   in.expect_word(own.m_paddle_max);
   in.expect_end();
 }
-
-constexpr int kClocksPerLine = 228;
-constexpr int kBlankClocks = 68;
-constexpr int kPixelsPerLine = kClocksPerLine - kBlankClocks;
 
 // Whether the beam's clock, its place in the line and its pixel agree, in a frame whose first row began at `origin`.
 inline bool beam_agrees(const TIA& video, int origin) {

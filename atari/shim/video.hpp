@@ -24,7 +24,7 @@ class Video {
     const int frame_clocks = clock() - chip.myClockWhenFrameStarted;
     beam.owe(clock() + delay(target, frame_clocks));
     // ALE ends a frame that has too many lines.
-    const bool overruns = frame_clocks >= (chip.myMaximumNumberOfScanlines + 1) * Beam::kLineClocks;
+    const bool overruns = frame_clocks >= (chip.myMaximumNumberOfScanlines + 1) * kClocksPerLine;
     if (!overruns && write_frequent(target, value)) return;
     beam.catch_up();
     chip.TIA::poke(target, value);
