@@ -37,6 +37,7 @@ LINES = [
     Line("update", "f32, ndarray", ("--device", "ndarray"), "pytorch", 0.8),
     Line("update", "bf16", BF16, "pytorch", 2.0),
     Line("update", "bf16", BF16, "pytorch", None, ("--bf16",)),
+    Line("update-impala", "f32", (), "pytorch", 1.2),
     *(Line("emulate", game, ("--set", f"env.id=atari:{game}"), "envpool", None, ("--game", game)) for game in GAMES),
     Line("pong", "f32", (), "sb3", 2.3),
     Line("pong", "f32", (), "pytorch_envpool", 1.7),

@@ -1,6 +1,6 @@
 //! What runners and algorithms need of an agent.
 
-use rlburn_core::{ColumnsRef, EnvSpec, Policy, PolicyInput, Ranks, Result, Samples, Seed, Stateful, Values};
+use rlburn_core::{ColumnsRef, EnvSpec, Error, Policy, PolicyInput, Ranks, Result, Samples, Seed, Stateful, Values};
 use rlburn_models::{Device, Learnable, Network, Normalizer, Observation, StateDict, Upload, Weights, WeightsFile};
 
 /// What an agent is being used for.
@@ -117,4 +117,11 @@ pub trait OffPolicyAgent: Agent {
 
     /// Is called after each update of the online network, to sample new noise and to keep running statistics.
     fn finish_update(&mut self) {}
+
+    /// Initialises the online network's head anew, and moves its torso by the fraction `perturbation` towards new
+    /// weights. The target becomes a copy.
+    #[doc(hidden)]
+    fn reset(&mut self, _perturbation: f64) -> Result<()> {
+        Err(Error::setting("algo.reset_every", "must be 0 for this algorithm: it is for `dqn`, `r2d1` and `ceer`"))
+    }
 }

@@ -143,6 +143,11 @@ impl Optimizer for Adam {
         Ok(norm)
     }
 
+    fn reset(&mut self) {
+        self.count = 0;
+        self.moments = OptimizerState::new();
+    }
+
     fn inner_adam(&mut self) -> Option<&mut dyn Any> {
         Some(self)
     }

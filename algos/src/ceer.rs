@@ -6,6 +6,7 @@ use rlburn_core::{Error, Result, Samples, settings};
 use rlburn_models::{Categorical, QNetwork, Tensor, tensor};
 use rlburn_replay::{GraphReplay, SampleId};
 
+use crate::dqn::check_gives_only_q;
 use crate::equations::bootstrap_value;
 use crate::replay_buffer::check_is_feed_forward;
 use crate::{Loss, Losses, Minibatch, ReplayBuffer, Sampled, huber};
@@ -102,10 +103,9 @@ impl<N: QNetwork> Loss<DqnAgent<N>, GraphMinibatch> for Ceer {
     }
 
     fn check(&self, agent: &DqnAgent<N>) -> Result<()> {
-        match (agent.network().state_size(), agent.network().support()) {
-            (1.., _) => Err(Error::setting("model.recurrent", "must be false for CEER")),
-            (_, Some(_)) => Err(Error::setting("model.categorical", "must be false for CEER")),
-            _ => Ok(()),
+        match agent.network().state_size() {
+            0 => check_gives_only_q(agent.network(), "CEER"),
+            _ => Err(Error::setting("model.recurrent", "must be false for CEER")),
         }
     }
 

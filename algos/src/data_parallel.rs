@@ -53,6 +53,10 @@ impl<O: Optimizer> Optimizer for DataParallel<O> {
         self.optimizer.pull(parameters);
     }
 
+    fn reset(&mut self) {
+        self.optimizer.reset();
+    }
+
     fn learning_rate(&self, steps: u64) -> Option<f64> {
         self.optimizer.learning_rate(steps)
     }

@@ -14,6 +14,9 @@ pub trait Optimizer: Stateful + Send {
     /// If it shares the weights with other optimizers, overwrites `parameters` with the latest.
     fn pull(&self, _parameters: &mut [AnyTensor]) {}
 
+    /// Forgets its running averages, since the weights have been reset.
+    fn reset(&mut self) {}
+
     /// The size of its steps after `steps` steps, for the log.
     fn learning_rate(&self, _steps: u64) -> Option<f64> {
         None
@@ -39,6 +42,10 @@ impl Optimizer for Box<dyn Optimizer> {
 
     fn pull(&self, parameters: &mut [AnyTensor]) {
         (**self).pull(parameters);
+    }
+
+    fn reset(&mut self) {
+        (**self).reset();
     }
 
     fn learning_rate(&self, steps: u64) -> Option<f64> {

@@ -118,6 +118,10 @@ impl Optimizers {
         Ok(())
     }
 
+    pub(crate) fn forget_averages(&mut self) {
+        self.groups.iter_mut().for_each(|named| named.optimizer.reset());
+    }
+
     /// The main optimizer, if a graph can take its steps.
     pub(crate) fn main_adam(&mut self) -> Option<&mut Adam> {
         self.groups[0].optimizer.inner_adam()?.downcast_mut()

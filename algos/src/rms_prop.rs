@@ -102,6 +102,10 @@ impl Optimizer for RmsProp {
         Ok(norm)
     }
 
+    fn reset(&mut self) {
+        self.averages = OptimizerState::new();
+    }
+
     fn learning_rate(&self, steps: u64) -> Option<f64> {
         Some(self.config.learning_rate.at(steps))
     }

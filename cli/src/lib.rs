@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod atari_benchmarks;
 mod commands;
 mod files;
 mod launcher;

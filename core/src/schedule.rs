@@ -77,6 +77,12 @@ impl Schedule {
         self.points.iter().map(|&(_, value)| value).fold(f64::INFINITY, f64::min)
     }
 
+    /// The highest value that it takes.
+    #[doc(hidden)]
+    pub fn greatest(&self) -> f64 {
+        self.points.iter().map(|&(_, value)| value).fold(f64::NEG_INFINITY, f64::max)
+    }
+
     /// Checks that the steps of the setting `name` rise, and that its values lie from 0 to `limit`.
     pub fn check(&self, name: &str, limit: f64) -> Result<()> {
         if let Some(pair) = self.points.windows(2).find(|pair| pair[0].0 >= pair[1].0) {

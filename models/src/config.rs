@@ -6,11 +6,20 @@ use rlburn_core::{Error, Result, Seed, Space, settings};
 use crate::{Activation, ConvShape, ConvStack, Device, Init, Initializer, Precision};
 
 const MAX_LAYERS: usize = 64;
+const MAX_QUANTILES: usize = 1024;
 
 /// The settings that a file of weights has only where they are not the default. A reader that lacks one of them can
 /// then open every file that it would play rightly.
-const OPTIONAL_IN_FILES: [&str; 5] =
-    ["activation", "pixel_divisor", "conv_features", "critic_hidden_sizes", "critic_output_scale"];
+const OPTIONAL_IN_FILES: [&str; 8] = [
+    "activation",
+    "pixel_divisor",
+    "conv_features",
+    "critic_hidden_sizes",
+    "critic_output_scale",
+    "quantiles",
+    "implicit_quantiles",
+    "cosines",
+];
 
 settings! {
     /// The shape of a network. The defaults are the Nature DQN's (Mnih et al. 2015).
@@ -44,6 +53,13 @@ settings! {
         v_min: f64 = -10.0,
         /// The greatest of them.
         v_max: f64 = 10.0,
+        /// If not 0, it gives so many quantiles of the return for each action (Dabney et al. 2018). DQN then learns those.
+        quantiles: usize = 0,
+        /// Whether the head takes a quantile's level as an input, as in IQN. The levels are then sampled anew for each
+        /// pass, except in evaluation.
+        implicit_quantiles: bool = false,
+        /// The cosines in which such a level is embedded.
+        cosines: usize = 64,
         /// Whether the head's weights have learned noise (Fortunato et al. 2018), except in evaluation.
         noisy: bool = false,
         /// σ₀: that noise starts at this over the root of a layer's inputs.
@@ -107,6 +123,14 @@ impl ModelConfig {
         within("model.fc_size", self.fc_size, 1..=1 << 16)?;
         within("model.lstm_size", self.lstm_size, 1..=1 << 13)?;
         within("model.pixel_divisor", self.pixel_divisor, 1e-3..=1e6)?;
+        within("model.quantiles", self.quantiles, 0..=MAX_QUANTILES)?;
+        within("model.cosines", self.cosines, 1..=MAX_QUANTILES)?;
+        if self.quantiles > 0 && self.categorical {
+            return Err(Error::setting("model.quantiles", "must be 0 with `model.categorical`"));
+        }
+        if self.quantiles == 0 && self.implicit_quantiles {
+            return Err(Error::setting("model.implicit_quantiles", "needs `model.quantiles`, the levels in each pass"));
+        }
         positive("model.noise_scale", self.noise_scale, 1000.0)?;
         positive("model.critic_output_scale", self.critic_output_scale.unwrap_or(1.0), 1000.0)?;
         positive("model.output_scale", self.output_scale, 1000.0)
@@ -114,6 +138,9 @@ impl ModelConfig {
 
     /// Refuses what only the network of DQN's agent can have.
     pub(crate) fn check_is_not_for_dqn(&self) -> Result<()> {
+        if self.quantiles > 0 {
+            return Err(Error::setting("model.quantiles", "must be 0 for this algorithm: it is for `dqn`"));
+        }
         let only_for_dqn = [
             ("model.categorical", self.categorical, "`dqn`"),
             ("model.noisy", self.noisy, "`dqn` and `r2d1`"),
@@ -184,7 +211,7 @@ impl ModelConfig {
     }
 }
 
-fn check_list(name: &str, list: &[usize], min: usize, max: usize) -> Result<()> {
+pub(crate) fn check_list(name: &str, list: &[usize], min: usize, max: usize) -> Result<()> {
     if list.len() > MAX_LAYERS {
         return Err(Error::setting(name, format!("may have up to {MAX_LAYERS} entries, but has {}", list.len())));
     }

@@ -5,6 +5,7 @@ use rlburn_kernels::{ConvOptions, conv, conv_pixels};
 
 use crate::burn::module::{Module, Param};
 use crate::layout::OwnLayout;
+use crate::spectral_norm::SpectralNorm;
 use crate::{Activation, Initializer, LayerNorm, Pixels, Precision, Scaling, Tensor, burn};
 
 /// PyTorch's `Conv2d` with a square kernel, on the fast kernels. Weights files have it in PyTorch's layout.
@@ -38,6 +39,7 @@ pub struct Conv2d {
     bias: Param<Tensor<1>>,
     /// What a `ConvStack` puts before the activation. It is a field here, since files have its keys under this layer's.
     norm: Option<LayerNorm>,
+    spectral_norm: Option<SpectralNorm>,
     stride: usize,
     padding: usize,
     #[module(skip)]
@@ -83,6 +85,7 @@ impl Conv2d {
             weight,
             bias,
             norm: None,
+            spectral_norm: None,
             stride: 1,
             padding: 0,
             precision: initializer.precision,
@@ -103,6 +106,10 @@ impl Conv2d {
 
     pub(crate) fn with_norm(self, norm: Option<LayerNorm>) -> Self {
         Self { norm, ..self }
+    }
+
+    pub(crate) fn with_spectral_norm(self, initializer: &mut Initializer) -> Result<Self> {
+        Ok(Self { spectral_norm: Some(SpectralNorm::new(self.weight.val(), initializer)?), ..self })
     }
 
     /// Convolves `input` `[N, height, width, inputs]`, and applies `activation`. The output is channels-last too, and
@@ -126,6 +133,9 @@ impl Conv2d {
         if pass.frozen {
             weight = weight.without_autodiff();
             bias = bias.without_autodiff();
+        }
+        if let Some(spectral_norm) = &self.spectral_norm {
+            weight = spectral_norm.forward(weight);
         }
         let mut options = ConvOptions::new(self.stride, self.padding, Activation::Identity);
         options.precision = self.precision;

@@ -42,8 +42,10 @@ mod parameters;
 mod policy_network;
 mod q_model;
 mod q_network;
+mod quantiles;
 mod recurrent_model;
 mod role;
+mod spectral_norm;
 mod state_dict;
 mod support;
 mod torso;
@@ -75,6 +77,7 @@ pub use parameters::soft_update;
 pub use policy_network::PolicyNetwork;
 pub use q_model::QModel;
 pub use q_network::{History, QInput, QNetwork, QOutput};
+pub use quantiles::Quantiles;
 pub use recurrent_model::RecurrentModel;
 pub use rlburn_kernels::burn::tensor::{Device, Tensor};
 pub use rlburn_kernels::{
@@ -85,6 +88,7 @@ pub use rlburn_kernels::{Upload, after_queued_work, beside_other_work};
 pub use state_dict::{Entry, StateDict};
 pub use support::Support;
 pub use torso::Torso;
+pub use torso::impala::{Impala, ImpalaConfig};
 
 /// The device with this name: `cpu` (burn's Flex backend), `ndarray`, `cuda` or `cuda:N`. There is no fallback.
 pub fn device(name: &str) -> rlburn_core::Result<Device> {

@@ -8,10 +8,11 @@ use rlburn_core::{EnvSpec, Error, Result, Seed, Space};
 use crate::burn::module::Module;
 use crate::head::Head;
 use crate::network::counting_activations;
+use crate::quantiles::LevelEmbedding;
 use crate::torso::stage::{Features, TorsoStage};
 use crate::{
     ConvStack, Device, History, Lstm, Mlp, ModelBuilder, ModelConfig, Network, Precision, QInput, QNetwork, QOutput,
-    StateDict, Support, Tensor, burn,
+    Quantiles, StateDict, Support, Tensor, burn,
 };
 
 impl ModelConfig {
@@ -40,28 +41,63 @@ impl ModelBuilder {
             lstm = Some(Lstm::new(config.fc_size + actions + 1, config.lstm_size, &mut initializer)?);
             width = config.lstm_size;
         }
+        let embed = || LevelEmbedding::new(config.quantiles, config.cosines, width, &mut initializer);
+        let level_embedding = config.implicit_quantiles.then(embed).transpose()?;
+        let outputs_per_action = match support {
+            Some(support) => support.atoms,
+            None if config.implicit_quantiles => 1,
+            None => config.quantiles.max(1),
+        };
         initializer.noise_scale = config.noisy.then_some(config.noise_scale as f32);
-        let head = Head::new(config, width, [actions, support.map_or(1, |support| support.atoms)], &mut initializer)?;
-        Ok(QModel { stage, fc, lstm, head, actions, support, config: config.clone().into() })
+        let head = Head::new(config, width, [actions, outputs_per_action], &mut initializer)?;
+        let origin = Origin { builder: self.clone(), spec: spec.clone() }.into();
+        Ok(QModel { stage, fc, lstm, level_embedding, head, actions, support, origin })
     }
 }
 
-/// rlpyt's Atari DQN, categorical DQN and R2D1 models, and their like for vectors. Built by [`ModelConfig::init_q`].
+/// rlpyt's Atari DQN, categorical DQN and R2D1 models, their like for vectors, and those of quantiles. Built by [`ModelConfig::init_q`].
 #[derive(Module, Debug)]
 pub struct QModel {
     stage: TorsoStage,
     /// The dense layer before the LSTM.
     fc: Option<Mlp>,
     lstm: Option<Lstm>,
+    level_embedding: Option<LevelEmbedding>,
     head: Head,
     actions: usize,
     #[module(skip)]
     support: Option<Support>,
     #[module(skip)]
-    config: Arc<ModelConfig>,
+    origin: Arc<Origin>,
+}
+
+/// What builds a network like it.
+#[derive(Debug)]
+struct Origin {
+    builder: ModelBuilder,
+    spec: EnvSpec,
 }
 
 impl QModel {
+    fn config(&self) -> &ModelConfig {
+        &self.origin.builder.config
+    }
+
+    /// What the head makes of `features`.
+    fn values(&self, features: Tensor<2>, noise: Option<Seed>) -> QOutput {
+        let head = |features| self.head.forward(features, &mut noise.filter(|_| self.config().noisy).map(Seed::rng));
+        if let Some(embedding) = &self.level_embedding {
+            return embedding.quantiles(features, noise, head).into();
+        }
+        let [rows, _] = features.dims();
+        let outputs = head(features);
+        match (self.support, self.quantiles()) {
+            (Some(support), _) => support.output(outputs),
+            (None, 0) => outputs.into(),
+            (None, count) => Quantiles::new(outputs.reshape([rows, self.actions, count]), None).into(),
+        }
+    }
+
     /// The LSTM's output at each step, and its last state.
     fn remember(&self, lstm: &Lstm, features: Tensor<2>, history: Option<&History>) -> (Tensor<2>, Tensor<2>) {
         let device = features.device().without_autodiff();
@@ -99,16 +135,15 @@ impl QNetwork for QModel {
             }
             None => (features, None),
         };
-        let outputs = self.head.forward(features, &mut input.noise.filter(|_| self.config.noisy).map(Seed::rng));
-        let output = match self.support {
-            Some(support) => support.output(outputs),
-            None => outputs.into(),
-        };
-        QOutput { state, latent, ..output }
+        QOutput { state, latent, ..self.values(features, input.noise) }
     }
 
     fn support(&self) -> Option<Support> {
         self.support
+    }
+
+    fn quantiles(&self) -> usize {
+        self.config().quantiles
     }
 
     fn state_size(&self) -> usize {
@@ -120,18 +155,29 @@ impl QNetwork for QModel {
     }
 
     fn has_frozen_torso(&self) -> bool {
-        self.config.stop_conv_grad
+        self.config().stop_conv_grad
     }
 
     fn note_latents(&mut self, latents: Tensor<2>) {
         self.stage.conv_rms.iter_mut().for_each(|normalizer| normalizer.note(latents.clone()));
     }
 
+    fn shrunk_and_perturbed(&self, seed: Seed, perturbation: f64) -> Result<Self> {
+        let Origin { builder, spec } = &*self.origin;
+        let fresh = builder.init_q(spec, seed, &self.devices()[0])?;
+        let mut stage = self.stage.clone();
+        if !self.has_frozen_torso() {
+            stage.perturb(&fresh.stage, perturbation);
+        }
+        Ok(Self { stage, ..fresh })
+    }
+
     fn obstacle_to_graphs(&self) -> Option<&'static str> {
         let obstacles = [
-            (self.config.noisy, "`model.noisy`"),
-            (self.config.normalize_conv_out, "`model.normalize_conv_out`"),
-            (self.stage.is_custom(), "a torso of your own"),
+            (self.config().noisy, "`model.noisy`"),
+            (self.config().normalize_conv_out, "`model.normalize_conv_out`"),
+            (self.quantiles() > 0, "`model.quantiles`"),
+            (self.stage.is_custom(), "another torso than the standard one"),
         ];
         obstacles.into_iter().find_map(|(is_there, obstacle)| is_there.then_some(obstacle))
     }
@@ -140,16 +186,16 @@ impl QNetwork for QModel {
 impl Network for QModel {
     /// Only rlpyt/ul has a network that normalises.
     fn key(&self, path: &str) -> String {
-        let ModelConfig { normalize_conv_out, dueling, categorical, recurrent, .. } = *self.config;
+        let ModelConfig { normalize_conv_out, dueling, categorical, recurrent, .. } = *self.config();
         self.rlpyt_key(path, normalize_conv_out && !(dueling || categorical || recurrent))
     }
 
     fn settings(&self) -> Table {
-        self.stage.settings(&self.config)
+        self.stage.settings(self.config())
     }
 
     fn precision(&self) -> Option<Precision> {
-        Some(self.config.precision)
+        Some(self.config().precision)
     }
 
     fn convolutions_mut(&mut self) -> Vec<&mut ConvStack> {

@@ -1,10 +1,10 @@
 //! Networks that value each discrete action: what they are shown, and what they give.
 
-use rlburn_core::{Result, Seed, Values};
+use rlburn_core::{Error, Result, Seed, Values};
 use rlburn_kernels::dense;
 
 use crate::burn::tensor::activation::log_softmax;
-use crate::{Activation, Device, Network, Observation, Support, Tensor, Upload, tensor};
+use crate::{Activation, Device, Network, Observation, Quantiles, Support, Tensor, Upload, tensor};
 
 /// A network that values each discrete action. Only `forward` has no default.
 pub trait QNetwork: Network {
@@ -14,6 +14,11 @@ pub trait QNetwork: Network {
     /// The returns that it gives probabilities to, if it is categorical.
     fn support(&self) -> Option<Support> {
         None
+    }
+
+    /// M, the quantiles that it gives for each action, or 0 if it gives none.
+    fn quantiles(&self) -> usize {
+        0
     }
 
     /// S, the floats in its recurrent state, or 0 if it has none.
@@ -35,6 +40,16 @@ pub trait QNetwork: Network {
     /// Is shown the latents of each batch that it was trained on, for running statistics.
     fn note_latents(&mut self, _latents: Tensor<2>) {}
 
+    /// A network whose head is initialised anew from `seed`, and whose torso has moved by the fraction `perturbation`
+    /// towards new weights.
+    #[doc(hidden)]
+    fn shrunk_and_perturbed(&self, _seed: Seed, _perturbation: f64) -> Result<Self> {
+        Err(Error::setting(
+            "algo.reset_every",
+            "must be 0 with a network of your own; a torso of your own can be reset",
+        ))
+    }
+
     /// What may make its passes depend on more than its parameters and inputs, which a CUDA graph would not repeat.
     #[doc(hidden)]
     fn obstacle_to_graphs(&self) -> Option<&'static str> {
@@ -50,7 +65,7 @@ pub struct QInput<'a> {
     pub observation: &'a Observation,
     /// What came before. With none, each observation starts an episode.
     pub history: Option<&'a History>,
-    /// What noisy layers sample from. With none, they use their mean weights.
+    /// What noisy layers and implicit quantiles sample from. With none, they use mean weights and evenly spaced levels.
     pub noise: Option<Seed>,
 }
 
@@ -127,6 +142,8 @@ pub struct QOutput {
     pub q: Tensor<2>,
     /// `[N, A, atoms]`, if the network is categorical. Q is their mean.
     pub log_probabilities: Option<Tensor<3>>,
+    /// The quantiles of the return, if the network gives those. Q is their mean.
+    pub quantiles: Option<Quantiles>,
     /// `[B, S]`, after the last step, if the network is recurrent.
     pub state: Option<Tensor<2>>,
     /// `[N, F]`: the torso's output, flattened.
@@ -135,7 +152,7 @@ pub struct QOutput {
 
 impl From<Tensor<2>> for QOutput {
     fn from(q: Tensor<2>) -> Self {
-        Self { q, log_probabilities: None, state: None, latent: None }
+        Self { q, log_probabilities: None, quantiles: None, state: None, latent: None }
     }
 }
 

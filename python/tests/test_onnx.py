@@ -27,6 +27,8 @@ CONVOLUTIONS = {
     "model.strides": [2, 1],
     "model.paddings": [1, 0],
 }
+IMPLICIT = {"model.quantiles": 5, "model.implicit_quantiles": True, "model.cosines": 7}
+IMPALA = {"model.torso": "impala", "torso.channels": [4, 3]}
 NORMALIZED = {"agent.normalize_observations": True, "agent.observation_clip": 0.8}
 
 
@@ -92,6 +94,11 @@ AGENTS = {
     "rainbow": ("dqn", VECTOR, CHOICE, {"model.categorical": True, "model.dueling": True}),
     "c51-images": ("dqn", IMAGES, CHOICE, CONVOLUTIONS | {"model.categorical": True, "model.pixel_divisor": 99}),
     "scaled-latents": ("dqn", IMAGE, CHOICE, CONVOLUTIONS | {"model.normalize_conv_out": True}),
+    "qr-dqn": ("dqn", VECTOR, CHOICE, {"model.quantiles": 5}),
+    "iqn": ("dqn", IMAGE, CHOICE, CONVOLUTIONS | IMPLICIT),
+    "btr": ("dqn", IMAGES, CHOICE, IMPALA | IMPLICIT | {"model.dueling": True, "torso.spectral_norm": True}),
+    "ppo-impala": ("ppo", IMAGE, TORQUES, IMPALA | {"torso.final_pool": True, "model.activation": "tanh"}),
+    "sac-impala": ("sac", IMAGE, TORQUES, IMPALA | {"torso.spectral_norm": True, "model.output_scale": 0.1}),
     "r2d1": ("r2d1", VECTOR, CHOICE, LSTM | {"model.dueling": True}),
     "r2d1-images": ("r2d1", IMAGES, CHOICE, LSTM | CONVOLUTIONS),
     "averaged-dqn": ("averaged-dqn", VECTOR, CHOICE, {"model.dueling": True}),

@@ -8,12 +8,13 @@ use rlburn_core::{
     Values,
 };
 
+use crate::augmentation::{Augmentation, Change};
 use crate::index_sampler::IndexSampler;
 use crate::layout::{self, Entry, Layout};
 use crate::restoring::require;
 use crate::ring_buffer::{RingBuffer, check_envs};
 use crate::waiting::WaitingV1;
-use crate::{Batch, ReplayConfig, Returns, SampleId};
+use crate::{Batch, ReplayConfig, Returns, SampleId, ScheduledReturns};
 
 /// Observations of fewer bytes are copied faster than they can be handed to another thread.
 const PARALLEL_FROM_BYTES: usize = 4096;
@@ -34,7 +35,22 @@ impl ReplayConfig {
             sampler: IndexSampler::new(self, envs, capacity, seed),
             batch: Batch::new(spec, 0),
             spans: Vec::new(),
+            schedules: None,
+            augmentation: Augmentation::new(self, &spec.observation)?,
+            changes: Vec::new(),
         })
+    }
+
+    /// As [`init`](Self::init), with the γ and the n that hold when a batch is sampled. A transition can be sampled
+    /// once its return is known for the greatest n.
+    pub fn init_scheduled(
+        &self,
+        spec: &EnvSpec,
+        envs: usize,
+        returns: &ScheduledReturns,
+        seed: Seed,
+    ) -> Result<Replay> {
+        Ok(Replay { schedules: Some(returns.clone()), ..self.init(spec, envs, returns.longest()?, seed)? })
     }
 }
 
@@ -51,6 +67,10 @@ pub struct Replay {
     /// The latest batch, and the steps of each of its samples.
     batch: Batch,
     spans: Vec<Range<u64>>,
+    schedules: Option<ScheduledReturns>,
+    augmentation: Option<Augmentation>,
+    /// If the latest batch is augmented, what is done to each of its observations and to the next.
+    changes: Vec<[Change; 2]>,
 }
 
 impl Replay {
@@ -71,6 +91,7 @@ impl Replay {
     /// As `keeping`, in place of the main observation, which a batch then lacks.
     #[doc(hidden)]
     pub fn keeping_as_observation(self, column: Column) -> Result<Self> {
+        self.sampler.config().check_does_not_augment("latents")?;
         self.keeping(column)?.with_layout(|layout| layout.keeps_main_observation = false)
     }
 
@@ -175,9 +196,13 @@ impl Replay {
         self.len() == 0
     }
 
-    /// How far its samples look ahead.
+    /// How far its samples look ahead. With schedules, that is the last γ and the greatest n.
     pub fn returns(&self) -> Returns {
         self.rings[0].returns
+    }
+
+    fn return_settings(&self) -> ScheduledReturns {
+        self.schedules.clone().unwrap_or_else(|| self.returns().into())
     }
 
     /// Whether transitions are sampled by their priority.
@@ -208,11 +233,15 @@ impl Replay {
         room * self.rings[0].bytes_per_step(typical.as_bytes()) + self.sampler.bytes_to_come()
     }
 
-    /// Samples `len` transitions, with replacement. `steps` is the clock of the importance exponent.
+    /// Samples `len` transitions, with replacement. `steps` is the clock of its schedules.
     pub fn sample(&mut self, len: usize, steps: u64) -> Result<&Batch> {
         self.batch.resize(len);
         self.sampler.pick(&mut self.batch.ids, &mut self.batch.weight, WEIGHT_OFFSET, steps)?;
-        self.gather()
+        self.changes.clear();
+        if let Some(augmentation) = self.augmentation {
+            self.changes.resize_with(len, || [(); 2].map(|()| augmentation.sample(self.sampler.rng())));
+        }
+        self.gather(self.schedules.as_ref().map_or(self.returns(), |schedules| schedules.at(steps)))
     }
 
     /// The last `counts[env]` transitions of each environment, or as many as there are, whose whole return is known.
@@ -223,16 +252,17 @@ impl Replay {
         self.batch.ids = self.rings.iter().zip(counts).enumerate().flat_map(of_ring).collect();
         self.batch.resize(self.batch.ids.len());
         self.batch.weight.fill(1.0);
-        self.gather()
+        self.changes.clear();
+        self.gather(self.returns())
     }
 
     /// Fills the batch with the samples that it names.
-    fn gather(&mut self) -> Result<&Batch> {
+    fn gather(&mut self, returns: Returns) -> Result<&Batch> {
         let batch = &mut self.batch;
         self.spans.clear();
         for index in 0..batch.ids.len() {
             let SampleId { env, number: step } = batch.ids[index];
-            let found = self.rings[env].return_from(step);
+            let found = self.rings[env].return_from(step, returns);
             (batch.reward[index], batch.discount[index]) = (found.reward, found.discount);
             write_action(&self.layout, self.rings[env].action(step), index, batch);
             self.spans.push(step..step + found.steps as u64);
@@ -250,7 +280,12 @@ impl Replay {
             let after = after.values_mut().into_bytes();
             let size = (before.len() / ids.len().max(1)).max(1);
             let observe = |(index, (before, after)): (usize, (&mut [u8], &mut [u8]))| {
-                self.rings[ids[index].env].observe(place, self.spans[index].clone(), before, after)
+                self.rings[ids[index].env].observe(place, self.spans[index].clone(), before, after)?;
+                if let (0, Some(augmentation), Some(changes)) = (place, self.augmentation, self.changes.get(index)) {
+                    augmentation.apply(changes[0], before);
+                    augmentation.apply(changes[1], after);
+                }
+                Ok(())
             };
             if size < PARALLEL_FROM_BYTES {
                 before.chunks_mut(size).zip(after.chunks_mut(size)).enumerate().try_for_each(observe)?;
@@ -278,13 +313,14 @@ fn write_action(layout: &Layout, stored: &[u8], index: usize, batch: &mut Batch)
     }
 }
 
-/// Version 1 has no waiting steps.
+/// Version 1 has no waiting steps, and no schedules.
 impl Stateful for Replay {
     fn save(&self, state: &mut StateWriter) -> Result<()> {
         state.section("replay", 2)?;
         self.sampler.save(state)?;
         self.rings.iter().try_for_each(|ring| ring.save(state))?;
-        state.value(&self.waiting)
+        state.value(&self.waiting)?;
+        state.settings(&self.return_settings())
     }
 
     fn restore(&mut self, state: &mut StateReader) -> Result<()> {
@@ -294,7 +330,11 @@ impl Stateful for Replay {
             ring.restore(state)?;
             ring.check_restored(&self.layout)?;
         }
-        self.waiting = if version > 1 { state.value()? } else { vec![None; self.rings.len()] };
+        self.waiting = vec![None; self.rings.len()];
+        if version > 1 {
+            self.waiting = state.value()?;
+            state.settings("algo", &self.return_settings())?;
+        }
         let all_fit = self.waiting.iter().flatten().all(|step| step.fits(&self.layout));
         require(all_fit && self.waiting.len() == self.rings.len(), "waiting steps and environments")?;
         self.sampler.check_restored(self.rings.iter().map(RingBuffer::sampleable))

@@ -36,6 +36,10 @@ settings! {
         default_priority: f64 = 1.0,
         /// A lower priority counts as this. With one of 0, an item would never be sampled again.
         least_priority: f64 = 1e-6,
+        /// The most pixels by which a sampled image is shifted along each axis, as in DrQ (Kostrikov et al. 2021).
+        random_shift: usize = 0,
+        /// Each sampled image is scaled by 1 plus this times a standard normal number, which is clipped at ±2.
+        intensity_noise: f64 = 0.0,
     }
 }
 
@@ -49,6 +53,7 @@ impl ReplayConfig {
         self.importance_exponent.check("replay.importance_exponent", 1.0)?;
         positive("replay.default_priority", self.default_priority, 1e9)?;
         within("replay.least_priority", self.least_priority, 1e-9..=1e9)?;
+        within("replay.intensity_noise", self.intensity_noise, 0.0..0.5)?;
         spec.observation.check()?;
         let capacity = self.size.div_ceil(envs);
         if capacity < min {
@@ -56,5 +61,17 @@ impl ReplayConfig {
             return Err(Error::setting("replay.size", format!("must hold {min}, but is {}", self.size)));
         }
         Ok(capacity)
+    }
+
+    /// The name of a setting that changes sampled images, if one does.
+    pub(crate) fn augmenting_setting(&self) -> Option<&'static str> {
+        let shifts = (self.random_shift > 0).then_some("replay.random_shift");
+        shifts.or((self.intensity_noise > 0.0).then_some("replay.intensity_noise"))
+    }
+
+    /// Refuses such a setting, for a replay that keeps these `items` and not single images.
+    pub(crate) fn check_does_not_augment(&self, items: &str) -> Result<()> {
+        let refuse = |name| Err(Error::setting(name, format!("must be 0 for a replay of {items}")));
+        self.augmenting_setting().map_or(Ok(()), refuse)
     }
 }

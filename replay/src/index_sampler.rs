@@ -42,6 +42,15 @@ impl IndexSampler {
         }
     }
 
+    pub(crate) fn config(&self) -> &ReplayConfig {
+        &self.config
+    }
+
+    /// The random stream that it samples from, and saves.
+    pub(crate) fn rng(&mut self) -> &mut Rng {
+        &mut self.rng
+    }
+
     pub(crate) fn is_prioritized(&self) -> bool {
         self.tree.is_some()
     }

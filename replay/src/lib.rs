@@ -21,6 +21,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod augmentation;
 mod batch;
 mod buffer;
 mod column_log;
@@ -44,7 +45,7 @@ pub use config::{NewPriority, ReplayConfig};
 pub use graph::{GraphBatch, GraphReplay};
 pub use index_sampler::SampleId;
 pub use logged::{Dataset, DatasetConfig, DatasetWriter, LoggedColumns, LoggedStep};
-pub use returns::Returns;
+pub use returns::{Returns, ScheduledReturns};
 // The names of release 0.1.0.
 #[doc(hidden)]
 pub use sequences::TdInputs as Forecast;

@@ -1,7 +1,7 @@
 //! n-step returns.
 
 use rlburn_core::settings::within;
-use rlburn_core::{End, Result, settings};
+use rlburn_core::{End, Result, Schedule, settings};
 
 settings! {
     /// How far a sample looks ahead.
@@ -11,6 +11,36 @@ settings! {
         discount: f64 = 0.99,
         /// The rewards that are summed before a value is bootstrapped.
         n_step: usize = 1,
+    }
+}
+
+settings! {
+    /// [`Returns`] that change with the environment steps.
+    pub struct ScheduledReturns {
+        /// γ
+        discount: Schedule = Schedule::constant(0.99),
+        /// n, which is rounded to the nearest whole number.
+        n_step: Schedule = Schedule::constant(1.0),
+    }
+}
+
+impl From<Returns> for ScheduledReturns {
+    fn from(returns: Returns) -> Self {
+        Self { discount: Schedule::constant(returns.discount), n_step: Schedule::constant(returns.n_step as f64) }
+    }
+}
+
+impl ScheduledReturns {
+    /// Checks the settings. Gives the last γ, and the most steps that a return ever has.
+    pub(crate) fn longest(&self) -> Result<Returns> {
+        self.discount.check("algo.discount", 1.0)?;
+        within("algo.n_step", self.n_step.least(), 1.0..)?;
+        self.n_step.check("algo.n_step", 1000.0)?;
+        Ok(Returns::new(self.discount.last(), self.n_step.greatest().round() as usize))
+    }
+
+    pub(crate) fn at(&self, steps: u64) -> Returns {
+        Returns::new(self.discount.at(steps), self.n_step.at(steps).round() as usize)
     }
 }
 

@@ -112,10 +112,10 @@ impl RingBuffer {
         Ok(())
     }
 
-    /// The return from a drawable step on.
-    pub(crate) fn return_from(&self, step: u64) -> Return {
+    /// The return from a sampleable step on. `returns` may have no more steps than the ring's own.
+    pub(crate) fn return_from(&self, step: u64, returns: Returns) -> Return {
         let future = (step..self.pushed).map(|step| self.records[self.slot(step)]);
-        self.returns.of(future.map(|record| (record.reward, record.end)))
+        returns.of(future.map(|record| (record.reward, record.end)))
     }
 
     pub(crate) fn action(&self, step: u64) -> &[u8] {

@@ -16,7 +16,8 @@ macro_rules! built_in {
 
 /// The first line of each is a comment that says what it is.
 const PRESETS: &[(&str, &str)] = built_in!("presets":
-    "pong", "atari-dqn", "atari-gpu", "atari-rainbow", "atari-der", "atari-r2d1", "atari-a3c", "atari-ppo", "atari-pqn",
+    "pong", "atari-fast", "atari-dqn", "atari-gpu", "atari-rainbow", "atari-qr", "atari-iqn", "atari-btr", "atari-der",
+    "atari-drq", "atari-r2d1", "atari-a3c", "atari-ppo", "atari-pqn",
     "cartpole-dqn", "cartpole-c51", "cartpole-r2d1", "cartpole-averaged-dqn", "cartpole-sql", "cartpole-maxsqn",
     "cartpole-sac-v", "cartpole-oc", "cartpole-ioc", "cartpole-a3c", "cartpole-a2c", "cartpole-ppo",
     "cartpole-ppo-lstm", "cartpole-pqn",
@@ -29,7 +30,8 @@ const PRESETS: &[(&str, &str)] = built_in!("presets":
 
 /// `rlburn check` times the first four.
 pub(crate) const WORKLOADS: &[(&str, &str)] = built_in!("workloads":
-    "update", "emulate", "pong", "cartpole", "replay", "ppo-pong", "ppo-cartpole", "ppo-gym", "sac", "a3c", "ceer", "fqe"
+    "update", "emulate", "pong", "cartpole", "update-impala", "replay", "ppo-pong", "ppo-cartpole", "ppo-gym", "sac",
+    "a3c", "ceer", "fqe"
 );
 
 /// The built-in presets, and any others. Each is the text of a TOML file.

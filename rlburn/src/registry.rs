@@ -48,7 +48,7 @@ impl Registry {
     pub fn new() -> Self {
         Self {
             envs: Environments::default(),
-            torsos: Torsos::default(),
+            torsos: Torsos::built_in(),
             agents: AgentKinds::built_in(),
             algorithms: Algorithms::built_in(),
             loggers: Loggers::default(),

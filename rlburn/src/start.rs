@@ -33,7 +33,7 @@ const GEOMETRY: [&str; 2] = ["model.strides", "model.paddings"];
 /// What it computes beside its weights.
 const FUNCTIONS: [&str; 2] = ["model.activation", "model.pixel_divisor"];
 /// The rest of what makes a network the one that some weights are for.
-const SHAPE: [&str; 15] = [
+const SHAPE: [&str; 16] = [
     "agent.normalize_observations",
     "agent.observation_clip",
     "model.conv_features",
@@ -46,6 +46,7 @@ const SHAPE: [&str; 15] = [
     "model.atoms",
     "model.v_min",
     "model.v_max",
+    "model.cosines",
     "model.fc_size",
     "model.lstm_size",
     "model.normalize_conv_out",
@@ -54,7 +55,14 @@ const SHAPE: [&str; 15] = [
 const AGENT_SHAPE: [&str; 8] =
     ["snapshots", "critics", "quantiles", "gumbel", "soft_clip", "options", "boltzmann_temperature", "shared_network"];
 /// A file may turn these on. Turning one off would make a preset another algorithm, so that is a mismatch.
-const METHODS: [&str; 4] = ["model.layer_norm", "model.categorical", "model.noisy", "model.recurrent"];
+const METHODS: [&str; 6] = [
+    "model.layer_norm",
+    "model.categorical",
+    "model.quantiles",
+    "model.implicit_quantiles",
+    "model.noisy",
+    "model.recurrent",
+];
 
 /// Weights that have been read for a run to start from.
 pub(crate) struct Start {
@@ -114,7 +122,7 @@ fn suggest_for_all(file: &WeightsFile, envs: &Environments, settings: &mut Setti
             || is_in(&FUNCTIONS)
             || is_in(&SHAPE)
             || name.starts_with("torso.")
-            || is_in(&METHODS) && *value == true
+            || is_in(&METHODS) && (*value == true || value.as_u64() > Some(0))
     };
     let mut notes = inferred.suggest(file, settings, wanted)?;
     let Some(own) = file.own().filter(|own| own.kind != "dqn") else { return Ok(notes) };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rlburn_core::settings::to_table;
 use rlburn_core::{EnvSpec, Error, Result};
-use rlburn_models::{Initializer, ModelBuilder, ModelConfig, StateDict, Torso, Weights};
+use rlburn_models::{ImpalaConfig, Initializer, ModelBuilder, ModelConfig, StateDict, Torso, Weights};
 
 use crate::named::Named;
 use crate::settings::{PartSettings, Settings};
@@ -12,15 +12,23 @@ use crate::settings::{PartSettings, Settings};
 /// The torso that `model.torso` names by default.
 pub(crate) const STANDARD: &str = "standard";
 
+pub(crate) const IMPALA: &str = "impala";
+
 type Take = Arc<dyn Fn(&mut Settings, ModelBuilder) -> Result<ModelBuilder> + Send + Sync>;
 
 /// The torsos that `model.torso` can name.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Torsos {
     registered: Named<Take>,
 }
 
 impl Torsos {
+    pub(crate) fn built_in() -> Self {
+        let mut torsos = Self { registered: Named::default() };
+        torsos.add(IMPALA, ImpalaConfig::init);
+        torsos
+    }
+
     pub(crate) fn add<C: PartSettings, T: Torso>(
         &mut self,
         name: &'static str,

@@ -1,4 +1,4 @@
-//! The DQN agent (Mnih et al. 2015), for plain, categorical, noisy and recurrent networks alike.
+//! The DQN agent (Mnih et al. 2015), for plain, categorical, quantile, noisy and recurrent networks alike.
 
 mod acting;
 
@@ -277,6 +277,13 @@ impl<N: QNetwork> OffPolicyAgent for DqnAgent<N> {
         if let Some(latents) = self.trained_latents.take() {
             self.networks.online.network_mut().note_latents(latents);
         }
+    }
+
+    fn reset(&mut self, perturbation: f64) -> Result<()> {
+        let seed = self.noise.derive("reset").nth(self.updates as usize);
+        *self.networks.online.network_mut() = self.network().shrunk_and_perturbed(seed, perturbation)?.valid();
+        self.update_target(1.0);
+        Ok(())
     }
 }
 

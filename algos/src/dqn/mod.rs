@@ -1,15 +1,17 @@
-//! The loss of DQN (Mnih et al. 2015) and of double DQN (van Hasselt et al. 2016).
+//! The loss of DQN (Mnih et al. 2015) and of its family: a target, and how a head of each kind is fitted to it.
 
 mod categorical;
+mod munchausen;
+mod quantiles;
+mod target;
 
-pub(crate) use categorical::row_of;
 use rlburn_agents::DqnAgent;
-use rlburn_core::settings::{Table, positive, to_table};
+use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Error, Result, settings};
-use rlburn_kernels::TdLoss;
-use rlburn_models::{AnyTensor, QNetwork, Tensor};
+use rlburn_models::{AnyTensor, QNetwork};
+use target::Target;
+pub(crate) use target::row_of;
 
-use crate::equations::bootstrap_value;
 use crate::loss::graph_refusal;
 use crate::{Loss, Losses, Minibatch, huber};
 
@@ -20,6 +22,20 @@ settings! {
         double: bool = false,
         /// The error beyond which the loss is linear. `inf` keeps it quadratic.
         huber_delta: f64 = 1.0,
+        /// Whether a categorical network learns a normal distribution around the scalar target (HL-Gauss, Farebrother et
+        /// al. 2024), and not the distribution of returns.
+        hl_gauss: bool = false,
+        /// The standard deviation of that, in gaps between atoms.
+        hl_gauss_sigma: f64 = 0.75,
+        /// Whether the target is Munchausen's (Vieillard et al. 2020): that of the policy `π = softmax(Q̄ / τ)`, with its
+        /// entropy, and with `α τ ln π(a | s)` added to the reward.
+        munchausen: bool = false,
+        /// α
+        munchausen_alpha: f64 = 0.9,
+        /// τ
+        munchausen_temperature: f64 = 0.03,
+        /// The least that `τ ln π(a | s)` counts as.
+        munchausen_floor: f64 = -1.0,
     }
 }
 
@@ -27,12 +43,16 @@ impl DqnConfig {
     /// Checks the settings.
     pub fn init(&self) -> Result<Dqn> {
         positive("algo.huber_delta", self.huber_delta, f64::INFINITY)?;
+        within("algo.hl_gauss_sigma", self.hl_gauss_sigma, 0.01..=100.0)?;
+        within("algo.munchausen_alpha", self.munchausen_alpha, 0.0..=1.0)?;
+        within("algo.munchausen_temperature", self.munchausen_temperature, 1e-6..=1e6)?;
+        within("algo.munchausen_floor", self.munchausen_floor, -1e9..=0.0)?;
         Ok(Dqn { config: self.clone() })
     }
 }
 
 /// `Huber(R + discount · Q̄(s′, a*) − Q(s, a))`, built by [`DqnConfig::init`]. For a categorical network, it is the
-/// cross-entropy with the distribution of that target.
+/// cross-entropy with the distribution of that target, and for one of quantiles, quantile regression on it.
 #[derive(Clone, Debug)]
 pub struct Dqn {
     config: DqnConfig,
@@ -40,12 +60,18 @@ pub struct Dqn {
 
 impl<N: QNetwork> Loss<DqnAgent<N>> for Dqn {
     fn check(&self, agent: &DqnAgent<N>) -> Result<()> {
-        match agent.network().state_size() {
-            0 => Ok(()),
-            _ => {
-                Err(Error::setting("algo.name", "must be `r2d1` for a recurrent network, which learns from sequences"))
-            }
+        let network = agent.network();
+        if network.state_size() > 0 {
+            let problem = "must be `r2d1` for a recurrent network, which learns from sequences";
+            return Err(Error::setting("algo.name", problem));
         }
+        if self.config.hl_gauss && network.support().is_none() {
+            return Err(Error::setting("algo.hl_gauss", "needs `model.categorical`"));
+        }
+        if network.quantiles() > 0 && self.config.huber_delta.is_infinite() {
+            return Err(Error::setting("algo.huber_delta", "must be finite with `model.quantiles`"));
+        }
+        Ok(())
     }
 
     fn settings(&self) -> Table {
@@ -63,69 +89,44 @@ impl<N: QNetwork> Loss<DqnAgent<N>> for Dqn {
     fn losses(&self, agent: &mut DqnAgent<N>, batch: &Minibatch) -> Losses {
         let next_online_q = self.config.double.then(|| agent.online(&batch.next_observation).q);
         let next = agent.target(&batch.next_observation);
+        let ranking_q = next_online_q.unwrap_or_else(|| next.q.clone());
+        let target = match self.config.munchausen {
+            true => munchausen::target(&self.config, agent.target(&batch.observation).q, ranking_q, batch),
+            false => Target::greedy(ranking_q, batch),
+        };
         let now = agent.forward(&batch.observation);
-        if let (Some(support), Some(online), Some(target)) =
+        let huber_delta = self.config.huber_delta as f32;
+
+        if let (Some(online), Some(next)) = (now.quantiles, next.quantiles) {
+            return quantiles::losses(online, target.of_quantiles(next.values), huber_delta, batch);
+        }
+        if let (Some(support), Some(online), Some(next_log_p)) =
             (agent.network().support(), now.log_probabilities, next.log_probabilities)
         {
-            return categorical::losses(support, [online, target], next_online_q.unwrap_or(next.q).argmax(1), batch);
+            let log_p = row_of(online, batch.action.clone().int());
+            return match self.config.hl_gauss {
+                true => {
+                    let sigma = self.config.hl_gauss_sigma as f32;
+                    categorical::hl_gauss(support, log_p, target.of_q(next.q), sigma)
+                }
+                false => categorical::c51(support, log_p, target.of_distribution(support, next_log_p)),
+            };
         }
-        let huber_delta = self.config.huber_delta as f32;
-        let Minibatch { action, reward, discount, .. } = batch;
-        let ranking_q = next_online_q.as_ref().unwrap_or(&next.q);
         // A GPU has one kernel for what the second arm spells out.
-        match (TdLoss { q: &now.q, action, reward, discount, next_q: &next.q, ranking_q, huber_delta }).fused() {
+        match target.fused_huber(&now.q, &next.q, huber_delta) {
             Some([losses, errors]) => Losses::new(losses, errors),
-            None => huber(td_error(now.q, bootstrap_value(next.q, next_online_q), batch), huber_delta),
+            None => huber(target.of_q(next.q) - batch.of_action(now.q), huber_delta),
         }
     }
 }
 
-/// `δ = R + discount · next_value − Q(s, a)`: `[N, 1]`.
-fn td_error(q: Tensor<2>, next_value: Tensor<2>, batch: &Minibatch) -> Tensor<2> {
-    batch.target(next_value) - batch.of_action(q)
-}
-
-#[cfg(test)]
-mod tests {
-    use rlburn_core::{EnvSpec, Space};
-    use rlburn_models::{device, tensor, values};
-    use rlburn_replay::Batch;
-
-    use super::*;
-
-    /// The return is 2 and Q(s, a) is 1. The other action's Q is a decoy.
-    fn delta(target_q: [f32; 2], online_q: Option<[f32; 2]>, discount: f32) -> f32 {
-        let spec = EnvSpec::new("any", Space::symmetric(&[1.0]), Space::Discrete { count: 2 });
-        let mut batch = Batch::new(&spec, 1);
-        (batch.reward[0], batch.discount[0]) = (2.0, discount);
-        batch.action.values_mut().write(&[1i64]).unwrap();
-        let on = |device| {
-            let row = |q: [f32; 2]| tensor(&q, [1, 2], &device);
-            let next_value = bootstrap_value(row(target_q), online_q.map(row));
-            values(td_error(row([100.0, 1.0]), next_value, &Minibatch::new(&batch, &spec, &device).unwrap()))[0]
-        };
-        let found: Vec<f32> = ["cpu", "ndarray"].into_iter().flat_map(device).map(on).collect();
-        assert!(found.iter().all(|delta| *delta == found[0]));
-        found[0]
+/// Refuses a network that gives a distribution of returns, for an `algorithm` that learns only Q.
+pub(crate) fn check_gives_only_q(network: &impl QNetwork, algorithm: &str) -> Result<()> {
+    if network.support().is_some() {
+        return Err(Error::setting("model.categorical", format!("must be false for {algorithm}")));
     }
-
-    #[test]
-    fn the_target_network_picks_and_values_the_next_action() {
-        assert_eq!(delta([4.0, 8.0], None, 0.25), 3.0);
+    if network.quantiles() > 0 {
+        return Err(Error::setting("model.quantiles", format!("must be 0 for {algorithm}")));
     }
-
-    #[test]
-    fn in_double_dqn_the_online_network_picks_and_the_target_values() {
-        assert_eq!(delta([4.0, 8.0], Some([5.0, 3.0]), 0.25), 2.0);
-    }
-
-    #[test]
-    fn a_tie_goes_to_the_lowest_action() {
-        assert_eq!(delta([4.0, 8.0], Some([5.0, 5.0]), 0.25), 2.0);
-    }
-
-    #[test]
-    fn nothing_is_bootstrapped_after_a_termination() {
-        assert_eq!(delta([4.0, 8.0], None, 0.0), 1.0);
-    }
+    Ok(())
 }

@@ -1,7 +1,10 @@
-//! The projection of categorical DQN (Bellemare et al. 2017).
+//! Targets on a support of atoms: the projection of categorical DQN (Bellemare et al. 2017), and the histogram of
+//! HL-Gauss (Farebrother et al. 2024).
+
+use std::f32::consts::SQRT_2;
 
 use rlburn_models::burn::tensor::IndexingUpdateOp;
-use rlburn_models::{Support, Tensor};
+use rlburn_models::{Support, Tensor, tensor};
 
 /// Splits the probability of each of the `returns` between the two atoms of `support` around it, by their nearness. A
 /// return beyond an end goes to that end. All are `[N, atoms]`.
@@ -17,11 +20,32 @@ pub fn categorical_projection(support: Support, returns: Tensor<2>, probabilitie
     projected.scatter(1, below + 1, upper_mass, IndexingUpdateOp::Add)
 }
 
+/// The mass that a normal distribution around each of the `returns` `[N, 1]` has within half a gap of each atom, scaled
+/// to sum to 1: `[N, atoms]`. `sigma` is its standard deviation, in gaps. A return beyond an end counts as that end.
+pub fn gaussian_histogram(support: Support, returns: Tensor<2>, sigma: f32) -> Tensor<2> {
+    let atoms = support.atoms;
+    let position = ((returns - support.min) / support.gap()).clamp(0.0, (atoms - 1) as f32);
+    let edges = Vec::from_iter((0..=atoms).map(|edge| edge as f32 - 0.5));
+    let edges = tensor(&edges, [1, atoms + 1], &position.device());
+    let cumulative = ((edges - position) / (SQRT_2 * sigma)).erf();
+    let mass = (cumulative.clone().narrow(1, 1, atoms) - cumulative.narrow(1, 0, atoms)).clamp_min(0.0);
+    mass.clone() / mass.sum_dim(1)
+}
+
 #[cfg(test)]
 mod tests {
-    use rlburn_models::{device, tensor, values};
+    use rlburn_models::{device, values};
 
     use super::*;
+    use crate::on_paper::{assert_near, row};
+
+    /// Φ(1) = 0.84134 and Φ(3) = 0.99865.
+    #[test]
+    fn a_histogram_has_the_normal_mass_of_each_bin() {
+        let around = |value| gaussian_histogram(Support::new(3, -2.0, 2.0).unwrap(), row(&[value]), 0.5);
+        assert_near(around(0.0), &[0.15731, 0.68269, 0.15731].map(|mass| mass / 0.9973));
+        assert_near(around(50.0), &[0.00135, 0.15731, 0.68269].map(|mass| mass / 0.84134));
+    }
 
     #[test]
     fn no_mass_is_lost_on_an_atom_or_beyond_the_ends() {

@@ -20,13 +20,13 @@ mod quantiles;
 mod rescaling;
 mod returns;
 
-pub use categorical::categorical_projection;
+pub use categorical::{categorical_projection, gaussian_histogram};
 pub(crate) use entropy::soft_value_by;
 pub use entropy::{soft_value, temperature_loss};
 pub use policy_gradient::clipped_surrogate;
 pub(crate) use policy_gradient::clipped_value;
 pub(crate) use q_learning::bootstrap_value;
 pub use q_learning::{double_q_value, greedy_value, td_target};
-pub use quantiles::quantile_huber;
+pub use quantiles::{quantile_huber, quantile_huber_at};
 pub use rescaling::{rescale_value, rescaled_td_target, unrescale_value};
 pub use returns::lambda_returns;

@@ -1,13 +1,14 @@
 //! The loop that every off-policy algorithm shares: store, wait, sample, step, and move the target.
 
 mod graph;
+mod resets;
 
 use std::ops::Range;
 
 use graph::UpdateGraph;
 use rlburn_agents::OffPolicyAgent;
 use rlburn_core::settings::{Table, positive, to_table, within};
-use rlburn_core::{Error, Metrics, Ranks, Result, Samples, StateReader, StateWriter, Stateful, settings};
+use rlburn_core::{Error, Metrics, Ranks, Result, Samples, Seed, StateReader, StateWriter, Stateful, settings};
 use rlburn_kernels::{Download, is_gpu, weighted_mean};
 use rlburn_models::{AnyTensor, Tensor};
 use rlburn_replay::{Replay, SampleId};
@@ -39,6 +40,13 @@ settings! {
         target_tau: f64 = 1.0,
         /// Whether a GPU makes each update as one launch of a CUDA graph. It is for DQN and R2D1.
         cuda_graph: bool = false,
+        /// If not 0, the steps between two resets of a Q-network: its head starts afresh, its torso is shrunk and
+        /// perturbed (Ash and Adams 2020), its target becomes a copy, and the optimizer forgets its averages.
+        reset_every: u64 = 0,
+        /// The last step at which there may be a reset.
+        reset_until: Option<u64> = None,
+        /// How far a reset moves the torso towards new weights. 1 replaces it.
+        reset_perturbation: f64 = 0.2,
     }
 }
 
@@ -49,6 +57,7 @@ impl OffPolicyConfig {
         positive("algo.replay_ratio", self.replay_ratio, 1e6)?;
         within("algo.target_period_updates", self.target_period_updates, 1..)?;
         positive("algo.target_tau", self.target_tau, 1.0)?;
+        within("algo.reset_perturbation", self.reset_perturbation, 0.0..=1.0)?;
         let mut optimizers = Optimizers::new(optimizer, &["tdAbsErr"]);
         let graph = self.cuda_graph.then(|| UpdateGraph::new(&mut optimizers)).transpose()?;
         let pace = Pace::new(self.warmup_steps, self.replay_ratio);
@@ -175,6 +184,9 @@ impl<A: OffPolicyAgent, M: ReplayBuffer<A>, L: Loss<A, M::Minibatch>> Algorithm<
             return Err(Error::Invalid(format!("this loss reads the column `{name}`, which its replay does not keep")));
         }
         self.optimizers.check()?;
+        if self.config.reset_every > 0 {
+            agent.acting_copy(Seed::new(0)).reset(self.config.reset_perturbation)?;
+        }
         self.graph.iter().try_for_each(|_| self.loss.check_graph(agent))?;
         self.loss.check(agent).and_then(|()| self.replay.check(agent))
     }
@@ -217,6 +229,10 @@ impl<A: OffPolicyAgent, M: ReplayBuffer<A>, L: Loss<A, M::Minibatch>> Algorithm<
             let sampled = self.replay.draw(agent, self.config.batch_size, due_at, self.updates == 0)?;
             if self.updates == 0 {
                 self.optimizers.calibrate_alike(agent, samples)?;
+            }
+            if self.updates > 0 && self.config.resets_within(self.pace.due_at(self.updates, size)..due_at) {
+                agent.reset(self.config.reset_perturbation)?;
+                self.optimizers.forget_averages();
             }
             self.update(agent, sampled, due_at)?;
         }

@@ -4,6 +4,7 @@ use rlburn_agents::{DqnAgent, OffPolicyAgent};
 use rlburn_core::{Error, Ranks, Result, Samples};
 use rlburn_models::{Learnable, Observation, QNetwork, Tensor};
 
+use crate::dqn::check_gives_only_q;
 use crate::{Optimizers, Rollout, RolloutLoss};
 
 /// `½ mean (G − Q(s, a))²`, where `G` is the Q(λ) return. It is stable only if the network has layer normalisation.
@@ -39,10 +40,9 @@ impl<N: QNetwork> RolloutLoss<DqnAgent<N>> for Pqn {
     }
 
     fn check(&self, agent: &DqnAgent<N>) -> Result<()> {
-        match (agent.network().state_size(), agent.network().support()) {
-            (1.., _) => Err(Error::setting("model.recurrent", "must be false for PQN")),
-            (_, Some(_)) => Err(Error::setting("model.categorical", "must be false for PQN")),
-            _ => Ok(()),
+        match agent.network().state_size() {
+            0 => check_gives_only_q(agent.network(), "PQN"),
+            _ => Err(Error::setting("model.recurrent", "must be false for PQN")),
         }
     }
 

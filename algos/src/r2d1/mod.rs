@@ -10,6 +10,7 @@ use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Error, Result, settings};
 use rlburn_models::{AnyTensor, QInput, QNetwork, QOutput, Tensor};
 
+use crate::dqn::check_gives_only_q;
 use crate::equations::{bootstrap_value, rescaled_td_target};
 use crate::loss::graph_refusal;
 use crate::{Loss, Losses, huber};
@@ -52,10 +53,9 @@ pub struct R2d1 {
 
 impl<N: QNetwork> Loss<DqnAgent<N>, Sequences> for R2d1 {
     fn check(&self, agent: &DqnAgent<N>) -> Result<()> {
-        match (agent.network().state_size(), agent.network().support()) {
-            (0, _) => Err(Error::setting("model.recurrent", "must be true for R2D1; for other networks, use DQN")),
-            (_, Some(_)) => Err(Error::setting("model.categorical", "must be false for R2D1, which rescales values")),
-            _ => Ok(()),
+        match agent.network().state_size() {
+            0 => Err(Error::setting("model.recurrent", "must be true for R2D1; for other networks, use DQN")),
+            _ => check_gives_only_q(agent.network(), "R2D1, which rescales values"),
         }
     }
 

@@ -83,6 +83,24 @@ fn rlpyts_runs_give_the_interquartile_mean_of_human_normalised_scores() {
     assert_eq!((&summary["runs"], &report["unfinished"]), (&json!(4), &json!(0)));
 }
 
+/// Dopamine's QR-DQN has these scores at 1M steps, for which the Atari-5 paper's model gives 42%.
+#[test]
+fn the_five_games_of_atari_5_give_its_estimate_and_stand_beside_published_curves() {
+    let shell = Shell::new();
+    let scores = [("battle_zone", 19113.0), ("double_dunk", -17.8), ("name_this_game", 6537.0), ("phoenix", 3733.0)];
+    for (game, score) in scores {
+        write_rlpyt_run(&shell, &format!("data/qr/{game}/run_0"), game, score);
+    }
+    assert_eq!(column(&shell.json("report data --out page.html"), "atari_5"), [const { Value::Null }; 5]);
+    assert!(!shell.text("page.html").contains("Atari-5"));
+
+    write_rlpyt_run(&shell, "data/qr/qbert/run_0", "qbert", 1829.0);
+    let estimate = shell.json("report data --out page.html --svg figures")["scores"][5]["atari_5"].as_f64().unwrap();
+    assert!((estimate - 0.42).abs() < 0.005, "{estimate}");
+    assert!(shell.text("page.html").contains(&format!("{:.1}%", 100.0 * estimate)));
+    assert!(shell.text("figures/atari_qbert-score-by-steps-beside-published.svg").contains("Rainbow (Dopamine"));
+}
+
 #[test]
 fn a_log_that_is_cut_anywhere_gives_no_score_that_it_did_not_have() {
     let shell = Shell::new();

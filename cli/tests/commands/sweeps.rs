@@ -46,6 +46,17 @@ fn a_sweep_that_is_cut_short_ends_with_twelve_whole_runs() {
 }
 
 #[test]
+#[cfg(feature = "atari")]
+fn a_suite_stands_for_its_games() {
+    let shell = Shell::new();
+    for (games, count) in [("'atari-5'", 5), ("'atari-100k'", 26), ("'atari-57'", 57), ("['Atari-5', 'pong']", 6)] {
+        shell.write("grid.toml", &format!("base = 'atari-fast'\ngames = {games}"));
+        let runs = folders(&shell.json("sweep grid.toml --out study --status"), "new");
+        assert!(runs.len() == count && runs.contains(&"study/qbert/seed-0".into()), "{runs:?}");
+    }
+}
+
+#[test]
 fn a_run_is_known_by_its_settings_and_not_by_its_place_or_name() {
     let shell = Shell::new();
     shell.write("grid.toml", &format!("{HEAD}[grid]\nalgo.n_step = [1, 2]"));

@@ -6,26 +6,32 @@ use super::simd::Simd;
 /// The quantiles that are taken at a time. Their sums stay in registers.
 const WIDTH: usize = 16;
 
-/// For `quantiles` `[N, count]` and `targets` `[N, K]`: each quantile's loss, and the slope of that by its error.
-pub(crate) fn huber_terms(simd: Simd, quantiles: &[f32], count: usize, targets: &[f32]) -> [Buffer; 2] {
+/// For `quantiles` and their `levels` `[N, count]`, and `targets` `[N, K]`: each quantile's loss, and the slope of that
+/// by its error. One row of levels may serve for all.
+pub(crate) fn huber_terms(simd: Simd, quantiles: &[f32], levels: &[f32], count: usize, targets: &[f32]) -> [Buffer; 2] {
     let mut losses = Buffer::any(quantiles.len());
     let mut slopes = Buffer::any(quantiles.len());
     let per_row = targets.len() / (quantiles.len() / count);
-    for (row, targets) in targets.chunks(per_row).enumerate() {
+    for (row, (targets, levels)) in targets.chunks(per_row).zip(levels.chunks(count).cycle()).enumerate() {
         for first in (0..count).step_by(WIDTH) {
             let block = row * count + first..row * count + count.min(first + WIDTH);
-            let mut padded = [0.0; WIDTH];
-            padded[..block.len()].copy_from_slice(&quantiles[block.clone()]);
-            let levels = std::array::from_fn(|lane| ((first + lane) as f32 + 0.5) / count as f32);
+            let own = padded(&quantiles[block.clone()]);
+            let levels = padded(&levels[first..][..block.len()]);
             let [loss, slope] = simd.vectorize(
                 #[inline(always)]
-                || means(padded, levels, targets),
+                || means(own, levels, targets),
             );
             losses[block.clone()].copy_from_slice(&loss[..block.len()]);
             slopes[block.clone()].copy_from_slice(&slope[..block.len()]);
         }
     }
     [losses, slopes]
+}
+
+fn padded(values: &[f32]) -> [f32; WIDTH] {
+    let mut padded = [0.0; WIDTH];
+    padded[..values.len()].copy_from_slice(values);
+    padded
 }
 
 /// The means over the `targets` of the loss and of its slope, for quantiles at these `levels`.

@@ -1,6 +1,7 @@
 //! The first half of a network: from an observation to features.
 
 pub(crate) mod erased;
+pub(crate) mod impala;
 pub(crate) mod stage;
 
 use crate::burn::module::Module;

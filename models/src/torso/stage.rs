@@ -2,6 +2,7 @@
 
 use rlburn_core::settings::Table;
 use rlburn_core::{Columns, EnvSpec, Error, Result, Space};
+use rlburn_kernels::blend_all;
 
 use super::erased::AnyTorso;
 use crate::burn::module::Module;
@@ -9,6 +10,7 @@ use crate::network::counting_activations;
 use crate::observation::side_by_side;
 use crate::{
     Activation, ConvStack, Device, Initializer, Linear, ModelConfig, Normalizer, Observation, StateDict, Tensor, burn,
+    parameters,
 };
 
 /// The name of the field that a network keeps it in, as the start of a parameter's path. Files leave it out.
@@ -144,6 +146,16 @@ impl TorsoStage {
             None => part.vectors(),
         };
         Features { all: side_by_side([main].into_iter().chain(observation.further_parts().map(of_part))), latent }
+    }
+
+    /// Moves each weight by this `fraction` of the way to that of `fresh`. Its centre and its scale stay.
+    pub(crate) fn perturb(&mut self, fresh: &Self, fraction: f64) {
+        let own = parameters::list(self);
+        let mut blended = parameters::list(fresh);
+        blend_all(&mut blended, &own, 1.0 - fraction as f32);
+        let conv_rms = self.conv_rms.clone();
+        parameters::replace(self, blended);
+        self.conv_rms = conv_rms;
     }
 
     /// The name in files of the parameter at a network's `path`. Those that rlpyt has too are left to `rlpyt_key`.

@@ -45,6 +45,7 @@ impl ReplayConfig {
         seed: Seed,
     ) -> Result<GraphReplay> {
         self.capacity(spec, envs, returns, 1)?;
+        self.check_does_not_augment("states in a graph")?;
         within("replay.size", self.size, 2..=1 << 28)?;
         let refuse = |name, problem| Err(Error::setting(name, format!("must be {problem} for a graph replay")));
         let actions = match (&spec.action, returns.n_step, self.prioritized) {

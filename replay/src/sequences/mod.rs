@@ -49,6 +49,7 @@ impl ReplayConfig {
         shape: SequenceConfig,
         seed: Seed,
     ) -> Result<SequenceReplay> {
+        self.check_does_not_augment("sequences")?;
         within("algo.burn_in_steps", shape.burn_in_steps, 0..=10_000)?;
         within("algo.sequence_steps", shape.sequence_steps, 1..=10_000)?;
         within("algo.state_interval", shape.state_interval, 0..=10_000)?;

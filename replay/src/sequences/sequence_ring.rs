@@ -121,7 +121,7 @@ impl SequenceRing {
         let start = sequence * self.shape.stride();
         let mut td_inputs = Vec::new();
         for step in steps.map(|step| start + step as u64).take_while(|&step| !self.note(step).idle) {
-            let found = self.buffer.return_from(step);
+            let found = self.buffer.return_from(step, self.buffer.returns);
             let last = step + found.steps as u64 - 1;
             let next = if self.buffer.ends(last) || last + 1 == self.buffer.held().end { last } else { last + 1 };
             let q = self.note(step).taken_q;
@@ -158,7 +158,7 @@ impl SequenceRing {
         }
         for (item, step) in (column..batch.valid.len()).step_by(len).zip(first_trained..) {
             let valid = (step < steps.end && !self.note(step).idle).then_some(step);
-            let found = valid.map(|step| buffer.return_from(step));
+            let found = valid.map(|step| buffer.return_from(step, buffer.returns));
             batch.valid[item] = valid.is_some();
             (batch.reward[item], batch.discount[item], batch.bootstrap_row[item]) =
                 found.map_or((0.0, 0.0, 0), |found| (found.reward, found.discount, item / len + found.steps));

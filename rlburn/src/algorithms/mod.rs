@@ -4,6 +4,7 @@ pub(crate) mod continuous;
 pub(crate) mod off_policy;
 pub(crate) mod on_policy;
 mod optimizers;
+mod returns;
 
 use std::sync::Arc;
 

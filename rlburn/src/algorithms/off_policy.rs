@@ -12,6 +12,7 @@ use rlburn_samplers::SamplerConfig;
 
 use super::Compose;
 use super::optimizers::OptimizerSettings;
+use super::returns::ReturnSettings;
 use crate::ConfiguredAgent;
 use crate::agent_kinds::{self, Build, Defaults};
 use crate::settings::Settings;
@@ -85,7 +86,7 @@ impl SharedDefaults {
         Ok(Shared {
             sampler: settings.take("sampler", SamplerConfig::default())?,
             pace: settings.take("algo", self.pace)?,
-            returns: settings.take("algo", self.returns)?,
+            returns: ReturnSettings::take(settings, self.returns)?,
             replay: settings.take("replay", self.replay)?,
             optimizers: OptimizerSettings::take(settings, self.optimizer, groups)?,
         })
@@ -96,7 +97,7 @@ impl SharedDefaults {
 pub(crate) struct Shared {
     pub(crate) sampler: SamplerConfig,
     pub(crate) pace: OffPolicyConfig,
-    returns: Returns,
+    returns: ReturnSettings,
     replay: ReplayConfig,
     optimizers: OptimizerSettings,
 }
@@ -108,7 +109,11 @@ impl Shared {
     }
 
     pub(crate) fn replay(&self, spec: &EnvSpec, seed: Seed) -> Result<Replay> {
-        self.replay.init(spec, self.sampler.envs, self.returns, seed)
+        let envs = self.sampler.envs;
+        match &self.returns {
+            ReturnSettings::Constant(returns) => self.replay.init(spec, envs, *returns, seed),
+            ReturnSettings::Scheduled(schedules, _) => self.replay.init_scheduled(spec, envs, schedules, seed),
+        }
     }
 
     /// A replay that keeps whichever of the agent's columns the loss reads.
@@ -197,7 +202,7 @@ pub(crate) fn dqn_with<L: Loss<DqnAgent<QModel>> + 'static>(
         let agent = stage.agent(&build)?;
         let loss = loss()?;
         if agent.network().has_frozen_torso() && agent.columns().iter().any(|column| column.name == "latent") {
-            let replay = LatentReplay::new(replay, &agent, sampler.envs, *returns, stage.seed())?;
+            let replay = LatentReplay::new(replay, &agent, sampler.envs, returns.constant()?, stage.seed())?;
             let algorithm = shared.join(&agent, loss, replay, stage.ranks())?;
             return stage.run(sampler, agent, algorithm);
         }
@@ -217,7 +222,7 @@ pub(super) fn r2d1(settings: &mut Settings, torsos: &Torsos) -> Result<Compose> 
         let Shared { sampler, replay, returns, .. } = &shared;
         let agent = stage.agent(&build)?;
         let loss = loss.init()?;
-        let sequences = replay.init_sequences(agent.spec(), sampler.envs, *returns, shape, stage.seed())?;
+        let sequences = replay.init_sequences(agent.spec(), sampler.envs, returns.constant()?, shape, stage.seed())?;
         let replay = R2d1Replay::new(sequences, &loss)?;
         let algorithm = shared.join(&agent, loss, replay, stage.ranks())?;
         stage.run(sampler, agent, algorithm)
@@ -237,7 +242,8 @@ pub(super) fn ceer(settings: &mut Settings, torsos: &Torsos) -> Result<Compose> 
     Ok(Box::new(move |stage| {
         let Shared { sampler, pace, replay, returns, .. } = &shared;
         let agent = stage.agent(&build)?;
-        let replay = replay.init_graph(agent.spec(), sampler.envs, *returns, pace.batch_size, stage.seed())?;
+        let replay =
+            replay.init_graph(agent.spec(), sampler.envs, returns.constant()?, pace.batch_size, stage.seed())?;
         let algorithm = shared.join(&agent, loss.init()?, replay, stage.ranks())?;
         stage.run(sampler, agent, algorithm)
     }))
@@ -283,7 +289,7 @@ pub(super) fn option_critic<const INTEREST: bool>(settings: &mut Settings, torso
     Ok(Box::new(move |stage| {
         let Shared { sampler, replay, returns, .. } = &shared;
         let agent = stage.agent(&build)?;
-        let replay = OptionReplay::new(replay, &agent, sampler.envs, *returns, stage.seed())?;
+        let replay = OptionReplay::new(replay, &agent, sampler.envs, returns.constant()?, stage.seed())?;
         let algorithm = shared.join(&agent, loss.init(&agent)?, replay, stage.ranks())?;
         stage.run(sampler, agent, algorithm)
     }))

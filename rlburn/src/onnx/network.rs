@@ -1,19 +1,20 @@
 //! One network's layers, from its tensors under the keys of `docs/weights.md`.
 
-use std::f32::consts::FRAC_1_SQRT_2;
+use std::f32::consts::{FRAC_1_SQRT_2, PI};
 
 use rlburn_core::Space;
-use rlburn_models::{Activation, ModelConfig, StateDict};
+use rlburn_models::{Activation, ImpalaConfig, ModelConfig, StateDict};
 
 use super::graph::{Graph, Value};
 use super::proto::Attribute;
 use super::spaces::Shown;
 use super::state::State;
 
-/// A network with the standard torso. Its tensors must have come from one with these settings.
+/// A network with a built-in torso. Its tensors must have come from one with these settings.
 pub(super) struct Network<'a, 'g> {
     pub(super) graph: &'g Graph,
     pub(super) config: &'a ModelConfig,
+    pub(super) impala: Option<&'a ImpalaConfig>,
     pub(super) tensors: StateDict,
 }
 
@@ -31,7 +32,19 @@ impl<'g> Network<'_, 'g> {
         self.head(state.carry(2 * self.config.lstm_size, |before| self.lstm(input, before)))
     }
 
-    fn tensor(&self, key: &str) -> Option<Value<'g>> {
+    /// `[N, actions]`: the mean of implicit quantiles at evenly spaced levels, as in evaluation.
+    pub(super) fn implicit_q(&self, shown: &Shown<'g>, actions: usize) -> Value<'g> {
+        const EMBEDDING: &str = "level_embedding.linear";
+        let ModelConfig { quantiles, cosines, .. } = *self.config;
+        let width = self.tensors.get(&format!("{EMBEDDING}.bias")).map_or(0, |bias| bias.values.len());
+        let levels = (0..quantiles).map(|index| (index as f32 + 0.5) / quantiles as f32);
+        let waves = Vec::from_iter(levels.flat_map(|level| (1..=cosines).map(move |i| (PI * i as f32 * level).cos())));
+        let embedding = self.linear(EMBEDDING, self.graph.constant(&waves, &[quantiles, cosines])).apply("Relu");
+        let outputs = self.head((self.torso(shown).reshape(&[1, width]) * embedding).reshape(&[width]));
+        outputs.reshape(&[quantiles, actions]).sum(1).reshape(&[actions]) / quantiles as f32
+    }
+
+    pub(super) fn tensor(&self, key: &str) -> Option<Value<'g>> {
         self.tensors.get(key).map(|entry| self.graph.constant(&entry.values, &entry.shape))
     }
 
@@ -72,6 +85,9 @@ impl<'g> Network<'_, 'g> {
     }
 
     fn torso(&self, shown: &Shown<'g>) -> Value<'g> {
+        if let Some(config) = self.impala {
+            return self.impala(config, shown);
+        }
         let mut images = 0;
         let mut further_images = 0;
         let mut features = Vec::new();
@@ -156,7 +172,7 @@ fn weight_and_bias(name: &str) -> [String; 2] {
     ["weight", "bias"].map(|tensor| format!("{name}.{tensor}"))
 }
 
-fn activate(input: Value<'_>, activation: Activation) -> Value<'_> {
+pub(super) fn activate(input: Value<'_>, activation: Activation) -> Value<'_> {
     match activation {
         Activation::Identity => input,
         Activation::Relu => input.apply("Relu"),

@@ -5,7 +5,7 @@ use rlburn_agents::{
     Td3Networks,
 };
 use rlburn_core::{Error, Result};
-use rlburn_models::{ModelConfig, Weights};
+use rlburn_models::{ImpalaConfig, ModelConfig, Weights};
 
 use super::graph::{Graph, Value};
 use super::network::Network;
@@ -17,6 +17,7 @@ pub(super) struct Policy<'a, 'g> {
     pub(super) graph: &'g Graph,
     pub(super) weights: &'a Weights,
     pub(super) model: &'a ModelConfig,
+    pub(super) impala: Option<&'a ImpalaConfig>,
     pub(super) actions: ActionSet,
     pub(super) shown: Shown<'g>,
 }
@@ -26,6 +27,9 @@ impl<'a, 'g> Policy<'a, 'g> {
     pub(super) fn pick(&self, state: &mut State<'g>) -> Result<Value<'g>> {
         Ok(match self.weights.kind.as_str() {
             "dqn" if self.model.recurrent => self.r2d1(state),
+            "dqn" if self.model.implicit_quantiles => {
+                self.greedy(self.network("").implicit_q(&self.shown, self.actions.size()))
+            }
             "dqn" => self.greedy(self.q_values(self.forward(""))),
             <AveragedQ>::KIND => {
                 let of_snapshot = |index| self.forward(&format!("snapshots.{index}."));
@@ -43,7 +47,12 @@ impl<'a, 'g> Policy<'a, 'g> {
     }
 
     fn network(&self, prefix: &str) -> Network<'a, 'g> {
-        Network { graph: self.graph, config: self.model, tensors: self.weights.tensors.under(prefix) }
+        Network {
+            graph: self.graph,
+            config: self.model,
+            impala: self.impala,
+            tensors: self.weights.tensors.under(prefix),
+        }
     }
 
     fn forward(&self, prefix: &str) -> Value<'g> {
@@ -85,8 +94,12 @@ impl<'a, 'g> Policy<'a, 'g> {
         if matches!(self.actions, ActionSet::Continuous(_)) { action.apply("Tanh") } else { action }
     }
 
-    /// `[N, A]`, from the `outputs` of a Q-network, which may be categorical.
+    /// `[N, A]`, from the `outputs` of a Q-network, which may be atoms or quantiles.
     fn q_values(&self, outputs: Value<'g>) -> Value<'g> {
+        if let count @ 1.. = self.model.quantiles {
+            let sums = outputs.reshape(&[self.actions.size(), count]).sum(2);
+            return sums.reshape(&[self.actions.size()]) / count as f32;
+        }
         let ModelConfig { categorical: true, atoms, v_min, v_max, .. } = *self.model else { return outputs };
         let returns = (0..atoms).map(|atom| (v_min + (v_max - v_min) * atom as f64 / (atoms - 1) as f64) as f32);
         let probabilities = outputs.reshape(&[self.actions.size(), atoms]).apply("Softmax");

@@ -45,8 +45,13 @@ pub fn time_workload(
 ) -> Result<Timing> {
     let (name, toml) = presets::workload(name)?;
     let mut settings = Settings::preset(toml, &format!("workload {name}"))?;
-    if name == "ppo-gym" {
-        let workload = std::mem::replace(&mut settings, Presets::default().settings("ppo")?);
+    let base = match name {
+        "ppo-gym" => Some(Presets::default().settings("ppo")?),
+        "update-impala" => Some(Settings::preset(presets::workload("update")?.1, "workload update")?),
+        _ => None,
+    };
+    if let Some(base) = base {
+        let workload = std::mem::replace(&mut settings, base);
         settings.overlay(&workload);
     }
     settings.overlay(changes);
@@ -59,12 +64,12 @@ pub fn time_workload(
     };
 
     let (rate, unit) = match name {
-        "update" | "emulate" | "replay" | "fqe" if machine.ranks.count() > 1 => {
+        "update" | "update-impala" | "emulate" | "replay" | "fqe" if machine.ranks.count() > 1 => {
             return Err(Error::Invalid(format!(
                 "the workload `{name}` is for one process: ranks time those that train"
             )));
         }
-        "update" => (update(registry, &recipe()?, &mut settings, timer)?, "updates/s"),
+        "update" | "update-impala" => (update(registry, &recipe()?, &mut settings, timer)?, "updates/s"),
         "emulate" => (emulate(&recipe()?, &mut settings, timer)?, "steps/s"),
         "replay" => (replay(&recipe()?, &mut settings, timer, &mut notes)?, "batches/s"),
         "fqe" => (fqe(registry, settings, timer)?, "samples/s"),

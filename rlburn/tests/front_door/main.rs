@@ -3,8 +3,12 @@
 mod any_environment;
 mod columns;
 mod continuous;
+mod dqn_family;
+mod dqn_losses;
 mod experiments;
+mod impala_updates;
 mod logs;
+mod outside;
 mod own_algorithms;
 mod recurrent;
 mod sb3_updates;

@@ -3,10 +3,6 @@
 //! Its results are in `tests/sb3/updates`. With `RLBURN_SB3_PYTHON` naming a Python that has `sb3-contrib`, they are
 //! recorded anew.
 
-use std::fs::{self, File};
-use std::path::Path;
-use std::process::{Command, Stdio};
-
 use rlburn::agents::{
     ActorCriticConfig, Agent, EpsilonGreedyConfig, NetworkAgent, OffPolicyNetworks, SacNetworksConfig,
     Td3NetworksConfig,
@@ -15,14 +11,14 @@ use rlburn::algos::{
     AdamConfig, Algorithm, Ddpg, Loss, Minibatch, OffPolicyConfig, OnPolicyConfig, PolicyGradientConfig, Sac, Sampled,
     Td3, Tqc,
 };
-use rlburn::core::{End, EnvSpec, Metrics, Result, Schedule, Seed, Space, Values};
+use rlburn::core::{End, EnvSpec, Metrics, Result, Schedule, Seed, Space};
 use rlburn::models::{Activation, ModelConfig, Noise, PlainModel, Role, device};
-use rlburn::rand::RngExt;
-use rlburn::replay::{Batch, ReplayConfig, Returns};
+use rlburn::replay::{ReplayConfig, Returns};
 use rlburn::samplers::{Sampler, SamplerConfig};
 use serde_json::{Value, json};
 
-const ROWS: usize = 16;
+use crate::outside::{ROWS, assert_near, floats, random_batch, recorded};
+
 const UPDATES: u64 = 4;
 
 fn adam() -> AdamConfig {
@@ -39,10 +35,6 @@ fn network(role: Role, seed: Seed) -> Result<PlainModel> {
     model.builder(&robot().observation, &device("cpu")?)(role, seed)
 }
 
-fn floats(values: Values<'_>) -> Value {
-    values.as_slice::<f32>().unwrap().into()
-}
-
 fn weights(agent: &impl Agent) -> Value {
     agent.weights().tensors.entries.into_iter().map(|entry| (entry.key, Value::from(entry.values))).collect()
 }
@@ -55,22 +47,12 @@ fn outcome(agent: &impl Agent, metrics: &mut Metrics) -> Value {
 
 #[track_caller]
 fn assert_as_in_sb3(name: &str, case: &Value, outcomes: &[Value]) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let path = folder.join(format!("tests/sb3/updates/{name}.json"));
-    if let Some(python) = std::env::var_os("RLBURN_SB3_PYTHON") {
-        let mut command = Command::new(python);
-        command.arg(folder.join("../scripts/sb3/record_updates.py"));
-        let mut recorder = command.stdin(Stdio::piped()).stdout(File::create(&path).unwrap()).spawn().unwrap();
-        serde_json::to_writer(recorder.stdin.take().unwrap(), case).unwrap();
-        assert!(recorder.wait().unwrap().success());
-    }
-    let recorded: Vec<Value> = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+    let recorded = recorded("SB3", "sb3/record_updates.py", &format!("sb3/updates/{name}.json"), case);
+    let recorded = recorded.as_array().unwrap();
     assert_eq!(recorded.len(), outcomes.len());
     for (update, (ours, theirs)) in outcomes.iter().zip(recorded).enumerate() {
         let assert_near = |key: &str, ours: &Value, theirs: &Value| {
-            let [ours, theirs] = [ours, theirs].map(|number| number.as_f64().unwrap_or(f64::NAN));
-            let is_near = (ours - theirs).abs() < 1e-5 * (1.0 + theirs.abs());
-            assert!(is_near, "{name}, update {update}: `{key}` has {ours}, and in SB3 {theirs}");
+            assert_near(&format!("{name}, update {update}: `{key}`"), ours.as_f64().unwrap_or(f64::NAN), theirs);
         };
         for (key, theirs) in theirs["metrics"].as_object().unwrap() {
             assert_near(key, &ours["metrics"][key], theirs);
@@ -81,21 +63,6 @@ fn assert_as_in_sb3(name: &str, case: &Value, outcomes: &[Value]) {
             }
         }
     }
-}
-
-fn random_batch(spec: &EnvSpec, seed: Seed) -> Batch {
-    let mut rng = seed.rng();
-    let mut batch = Batch::new(spec, ROWS);
-    for (space, members) in [
-        (&spec.observation, &mut batch.observation),
-        (&spec.action, &mut batch.action),
-        (&spec.observation, &mut batch.next_observation),
-    ] {
-        members.values_mut().split(ROWS).for_each(|member| space.sample(&mut rng, member).unwrap());
-    }
-    batch.reward.fill_with(|| rng.random_range(-2.0..2.0));
-    batch.discount.fill_with(|| if rng.random_bool(0.25) { 0.0 } else { 0.99 });
-    batch
 }
 
 #[track_caller]

@@ -8,13 +8,15 @@ use tempfile::TempDir;
 use crate::tasks;
 
 /// Every algorithm and kind of network that picks discrete actions, as its name and the further settings that it needs.
-pub(crate) const DISCRETE: [(&str, &str); 16] = [
+pub(crate) const DISCRETE: [(&str, &str); 18] = [
     ("dqn", ""),
     (
         "dqn",
         "algo.double = true\nalgo.n_step = 2\nreplay.prioritized = true\nreplay.compress = true\nmodel.dueling = true",
     ),
     ("dqn", "model.categorical = true\nmodel.v_min = -1\nmodel.v_max = 2\nmodel.atoms = 16"),
+    ("dqn", "model.quantiles = 4\nalgo.double = true"),
+    ("dqn", "model.quantiles = 4\nmodel.implicit_quantiles = true\nmodel.cosines = 4\nalgo.munchausen = true"),
     (
         "r2d1",
         "model.fc_size = 32\nmodel.lstm_size = 32\nalgo.burn_in_steps = 0\nalgo.sequence_steps = 2\n\

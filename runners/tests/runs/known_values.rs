@@ -11,7 +11,7 @@ use rlburn_runners::RunFolder;
 use crate::cells::Cells;
 use crate::setup::{Change, DqnRunner, Setup, small_model, trained_weights};
 
-fn assert_learns(mut runner: DqnRunner, cells: &Cells, expected: &[[f32; 2]], tolerance: f32) {
+pub(crate) fn assert_learns(mut runner: DqnRunner, cells: &Cells, expected: &[[f32; 2]], tolerance: f32) {
     runner.train().unwrap();
     let (mut agent, mut observation) = (runner.into_agent(), cells.spec().observation.zeros(1));
     agent.set_mode(Mode::Eval);
@@ -24,7 +24,7 @@ fn assert_learns(mut runner: DqnRunner, cells: &Cells, expected: &[[f32; 2]], to
 }
 
 /// Random play, with γ = 0.5, and a network for the corridor's images.
-fn at_random(steps: u64) -> Setup {
+pub(crate) fn at_random(steps: u64) -> Setup {
     let mut setup = Setup { epsilon: Schedule::constant(1.0), ..Setup::new(steps) };
     setup.model = small_model();
     setup.returns.discount = 0.5;
@@ -32,7 +32,7 @@ fn at_random(steps: u64) -> Setup {
 }
 
 /// Only the first cell is worth leaving.
-const CORRIDOR_VALUES: [[f32; 2]; 3] = [[0.3, 0.25], [0.3, 0.5], [0.3, 1.0]];
+pub(crate) const CORRIDOR_VALUES: [[f32; 2]; 3] = [[0.3, 0.25], [0.3, 0.5], [0.3, 1.0]];
 
 fn endless() -> Cells {
     Cells::new(1, |_, _, _| (0, Step::new(1.0)))
@@ -85,7 +85,7 @@ fn a_head_learns_from_the_latents_of_a_frozen_torso() {
 }
 
 /// One time in four, a step pays 1.
-fn lottery() -> Cells {
+pub(crate) fn lottery() -> Cells {
     Cells::new(1, |_, _, rng| (0, Step::new(f32::from(rng.random_bool(0.25))).terminated_if(true)))
 }
 

@@ -2,6 +2,7 @@
 
 mod burn_layers;
 mod cells;
+mod distributions;
 mod folders;
 mod guards;
 mod known_values;

@@ -6,9 +6,13 @@ use rlburn::core::Summary;
 
 use super::runs::{Run, SECONDS, SPEED, STEPS, is_loss};
 use super::study::{Study, printable};
+use crate::atari_benchmarks::{PublishedCurve, atari_100k_scores, dopamine_curves};
 
 /// The most points on one curve.
 const MAX_POINTS: usize = 200;
+
+/// A run finishes its last batch, so one of 100,000 steps may have a few more.
+const MAX_STEPS_OF_100K: u64 = 105_000;
 
 pub(super) struct Figure {
     pub(super) title: String,
@@ -16,6 +20,7 @@ pub(super) struct Figure {
     pub(super) x: &'static str,
     pub(super) y: String,
     pub(super) curves: Vec<Curve>,
+    pub(super) published: Vec<PublishedCurve>,
 }
 
 pub(super) struct Curve {
@@ -35,7 +40,8 @@ pub(super) fn figures(study: &Study, env: &str) -> Vec<Figure> {
             let label = format!("{name} ({} run{})", lines.len(), if lines.len() == 1 { "" } else { "s" });
             (!lines.is_empty()).then(|| Curve { variant, label, points: summarise(&lines) })
         };
-        Figure { title: printable(env), x, y: printable(y), curves: variants.iter().filter_map(curve).collect() }
+        let curves = variants.iter().filter_map(curve).collect();
+        Figure { title: printable(env), x, y: printable(y), curves, published: Vec::new() }
     };
     let runs = || variants.iter().flat_map(|(_, runs)| runs);
     let longest = runs().filter_map(|run| run.scores(SECONDS).pop()).map(|[seconds, _]| seconds).fold(0.0, f64::max);
@@ -44,12 +50,31 @@ pub(super) fn figures(study: &Study, env: &str) -> Vec<Figure> {
     let by_time = |run: &Run| run.scores(SECONDS).into_iter().map(|[time, score]| [time / seconds, score]).collect();
 
     let mut figures = vec![figure("steps", "score", &|run| run.scores(STEPS)), figure(unit, "score", &by_time)];
+    let published = published(env, &Vec::from_iter(runs().copied()));
+    if !published.is_empty() {
+        figures.push(Figure { published, ..figure("steps", "score", &|run| run.scores(STEPS)) });
+    }
     for loss in BTreeSet::from_iter(runs().flat_map(|run| run.log.by_name.keys()).filter(|name| is_loss(name))) {
         figures.push(figure("steps", loss.trim_end_matches("Average"), &|run| run.log.points(STEPS, loss)));
     }
     figures.push(figure("steps", "steps per second", &|run| run.log.points(STEPS, SPEED)));
     figures.retain(|figure| !figure.curves.is_empty());
     figures
+}
+
+/// The scores of Atari 100k if all `runs` keep to its rules, and else Dopamine's, as far as the longest run goes.
+fn published(env: &str, runs: &[&Run]) -> Vec<PublishedCurve> {
+    let longest = runs.iter().map(|run| run.steps).max().unwrap_or(0);
+    let is_sticky = |run: &&Run| run.settings.get("env.sticky_probability").is_some_and(|own| own.parse() != Ok(0.0));
+    let of_100k = atari_100k_scores(env);
+    if longest <= MAX_STEPS_OF_100K && !runs.iter().any(is_sticky) && !of_100k.is_empty() {
+        return of_100k;
+    }
+    let mut curves = dopamine_curves(env);
+    for PublishedCurve { points, .. } in &mut curves {
+        points.truncate(1 + points.partition_point(|[steps, _]| *steps < longest as f64).max(1));
+    }
+    curves
 }
 
 /// At the x of each of their points or, if those are too many, of an evenly spaced choice of them.

@@ -43,7 +43,8 @@ pub(super) fn run(arguments: &Report, registry: &Registry) -> Result<Answer> {
         let mut svgs = Vec::new();
         for figure in curves::figures(&study, env) {
             let measure = if figure.x == "steps" { "steps" } else { "time" };
-            let mut name = files::plain_name(&format!("{env}-{}-by-{measure}", figure.y));
+            let beside = if figure.published.is_empty() { "" } else { "-beside-published" };
+            let mut name = files::plain_name(&format!("{env}-{}-by-{measure}{beside}", figure.y));
             while !names.insert(name.to_lowercase()) {
                 name.push('_');
             }

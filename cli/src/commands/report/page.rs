@@ -33,7 +33,7 @@ pub(super) fn render(study: &Study, cells: &[Cell], figures: &[Vec<String>], lef
                 h2 { "Curves" }
                 p.method {
                     "A line is the mean of the runs that reach that point,"
-                    " and its band runs from the least to the greatest."
+                    " and its band runs from the least to the greatest. Published scores are dashed."
                 }
                 @for svgs in figures { p { @for svg in svgs { (PreEscaped(svg)) } } }
                 h2 { "Runs" }
@@ -52,6 +52,7 @@ fn scores(study: &Study, cells: &[Cell]) -> Markup {
         let own = environments.iter().filter_map(|&environment| by_place.get(&(environment, variant)));
         own.filter(|cell| cell.human_normalised.is_some()).count() - 1
     };
+    let has_atari_5 = cells.iter().any(|cell| cell.atari_5.is_some());
     html! {
         .wide { table {
             tr { th { "Environment" } @for variant in &study.variants { th.number { (variant) } } }
@@ -74,14 +75,29 @@ fn scores(study: &Study, cells: &[Cell]) -> Markup {
                     }
                 }
             }
+            @if has_atari_5 {
+                tr.summary {
+                    td { "Atari-5 estimate" }
+                    @for variant in &study.variants {
+                        td.number {
+                            @if let Some(estimate) = by_place.get(&(ALL_GAMES, variant)).and_then(|cell| cell.atari_5) {
+                                (format!("{:.1}%", 100.0 * estimate))
+                            }
+                        }
+                    }
+                }
+            }
         } }
         p.method {
             "The mean of the runs' final scores ± their standard deviation."
             @if environments.contains(&ALL_GAMES) {
-                " The last row is the interquartile mean of all runs on Atari,"
+                " The interquartile mean is that of all runs on Atari,"
                 " where random play is 0 and a human tester 1,"
                 " with a 95% interval from resampling each game's runs."
                 " With under 5 runs a game, that interval is too narrow."
+            }
+            @if has_atari_5 {
+                " The Atari-5 estimate is that of the median of such scores over 57 games, from the means in five."
             }
         }
     }

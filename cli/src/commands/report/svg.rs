@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use rlburn::core::{Error, Result, Summary};
 
@@ -18,7 +19,8 @@ const COLOURS: [(u8, u8, u8); 7] =
 
 pub(super) fn draw(figure: &Figure) -> Result<String> {
     let mut svg = String::new();
-    let size = (WIDTH, CHART_HEIGHT + LEGEND_ROW_HEIGHT * figure.curves.len() as u32 + 4);
+    let legend_rows = figure.curves.len() + figure.published.len();
+    let size = (WIDTH, CHART_HEIGHT + LEGEND_ROW_HEIGHT * legend_rows as u32 + 4);
     let drawn = draw_on(SVGBackend::with_string(&mut svg, size).into_drawing_area(), figure);
     drawn.map(|()| svg).map_err(|cause| Error::Failed(format!("cannot draw a figure: {cause}")))
 }
@@ -30,8 +32,9 @@ fn draw_on(
     area.fill(&WHITE)?;
     let (top, legend) = area.split_vertically(CHART_HEIGHT);
     let points = || figure.curves.iter().flat_map(|curve| &curve.points);
-    let xs = around(points().map(|(x, _)| *x).chain([0.0]), 0.0);
-    let ys = around(points().flat_map(|(_, own)| [own.min, own.max]), 0.05);
+    let published = || figure.published.iter().flat_map(|curve| &curve.points);
+    let xs = around(points().map(|(x, _)| *x).chain(published().map(|[x, _]| *x)).chain([0.0]), 0.0);
+    let ys = around(points().flat_map(|(_, own)| [own.min, own.max]).chain(published().map(|[_, y]| *y)), 0.05);
     let mut chart = ChartBuilder::on(&top);
     chart.caption(&figure.title, (FONT, 17)).margin(6).margin_right(22).x_label_area_size(42).y_label_area_size(66);
     let mut chart = chart.build_cartesian_2d(xs, ys)?;
@@ -48,22 +51,36 @@ fn draw_on(
         .bold_line_style(RGBColor(230, 230, 230))
         .axis_style(RGBColor(120, 120, 120))
         .draw()?;
-    for (row, curve) in (0..).zip(&figure.curves) {
-        let colour = match COLOURS.get(curve.variant) {
-            Some(&(red, green, blue)) => RGBColor(red, green, blue).to_rgba(),
-            None => HSLColor((curve.variant as f64 * 0.382).fract(), 0.6, 0.45).to_rgba(),
-        };
+    let label = |row: usize, colour: RGBAColor, text: &str| {
+        let y = (row as u32 * LEGEND_ROW_HEIGHT) as i32;
+        legend.draw(&Rectangle::new([(72, y + 5), (90, y + 9)], colour.filled()))?;
+        legend.draw(&Text::new(text, (96, y + 2), (FONT, 15)))
+    };
+    let first_free_colour = figure.curves.iter().map(|curve| curve.variant + 1).max().unwrap_or(0);
+    for (index, curve) in figure.published.iter().enumerate() {
+        let colour = colour_of(first_free_colour + index);
+        let line = curve.points.iter().map(|&[x, y]| (x, y));
+        chart.draw_series([DashedPathElement::new(line.clone(), 5, 4, colour.stroke_width(1))])?;
+        chart.draw_series(line.map(|point| Circle::new(point, 2, colour)))?;
+        label(figure.curves.len() + index, colour, &curve.label)?;
+    }
+    for (row, curve) in figure.curves.iter().enumerate() {
+        let colour = colour_of(curve.variant);
         let line = |of: fn(&Summary) -> f64| curve.points.iter().map(move |(x, own)| (*x, of(own)));
         let band: Vec<_> = line(|own| own.min).chain(line(|own| own.max).rev()).collect();
         chart.draw_series([Polygon::new(band, colour.mix(0.18))])?;
         chart.draw_series([PathElement::new(Vec::from_iter(line(|own| own.mean)), colour.stroke_width(2))])?;
         chart.draw_series(line(|own| own.mean).next_back().map(|end| Circle::new(end, 3, colour.filled())))?;
-
-        let y = row * LEGEND_ROW_HEIGHT as i32;
-        legend.draw(&Rectangle::new([(72, y + 5), (90, y + 9)], colour.filled()))?;
-        legend.draw(&Text::new(curve.label.as_str(), (96, y + 2), (FONT, 15)))?;
+        label(row, colour, &curve.label)?;
     }
     Ok(area.present()?)
+}
+
+fn colour_of(index: usize) -> RGBAColor {
+    match COLOURS.get(index) {
+        Some(&(red, green, blue)) => RGBColor(red, green, blue).to_rgba(),
+        None => HSLColor((index as f64 * 0.382).fract(), 0.6, 0.45).to_rgba(),
+    }
 }
 
 /// A range that holds the `values` and is never empty, with this fraction of it added at each end.

@@ -7,12 +7,10 @@ use serde::Serialize;
 
 use super::runs::Score;
 use super::study::{Study, printable};
+use crate::atari_benchmarks::{atari_5_estimate, human_scale};
 
 /// What stands for the environment in the rows that sum up the Atari games.
 pub(super) const ALL_GAMES: &str = "interquartile mean";
-
-/// The scores of random play and of a human tester, after up to 30 no-ops (Wang et al. 2016).
-const HUMAN: &str = include_str!("human.csv");
 
 /// The runs of one variant in one environment, or in [`ALL_GAMES`].
 #[derive(Clone, Default, Serialize)]
@@ -30,6 +28,8 @@ pub(super) struct Cell {
     pub(super) high: Option<f64>,
     /// The step of the earliest of those scores.
     pub(super) score_step: Option<u64>,
+    /// In [`ALL_GAMES`], the median of `human_normalised` over 57 games, as Atari-5 estimates it.
+    pub(super) atari_5: Option<f64>,
 }
 
 pub(super) fn cells(study: &Study) -> Vec<Cell> {
@@ -69,15 +69,12 @@ pub(super) fn cells(study: &Study) -> Vec<Cell> {
     for (summary, games) in summaries.into_values().filter(|(summary, _)| summary.runs > 0) {
         let InterquartileMean { value, interval, .. } = InterquartileMean::of(&games, Seed::new(0));
         let [low, high] = interval.map_or([None; 2], |ends| ends.map(Some));
-        cells.push(Cell { human_normalised: Some(value), low, high, ..summary });
+        let own = cells.iter().filter(|cell| cell.variant == summary.variant);
+        let normalised = own.filter_map(|cell| Some((cell.environment.as_str(), cell.human_normalised?))).collect();
+        let atari_5 = atari_5_estimate(&normalised);
+        cells.push(Cell { human_normalised: Some(value), low, high, atari_5, ..summary });
     }
     cells
-}
-
-fn human_scale(env: &str) -> Option<impl Fn(f64) -> f64> {
-    let game = env.strip_prefix("atari:")?;
-    let mut rows = csv::Reader::from_reader(HUMAN.as_bytes()).into_deserialize::<(String, f64, f64)>().flatten();
-    rows.find(|(own, ..)| own == game).map(|(_, random, human)| move |score| (score - random) / (human - random))
 }
 
 /// A spreadsheet would run a name that starts like a formula, so that gets an apostrophe.

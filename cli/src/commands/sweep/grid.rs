@@ -9,7 +9,7 @@ use rlburn::internal::{Recipe, by_name, read_settings_text};
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use crate::files;
+use crate::{atari_benchmarks, files};
 
 const MAX_RUNS: usize = 10_000;
 
@@ -17,12 +17,36 @@ const MAX_RUNS: usize = 10_000;
 #[serde(default, deny_unknown_fields)]
 struct Grid {
     base: Option<PathBuf>,
-    games: Vec<String>,
+    games: Games,
     envs: Vec<String>,
     seeds: Vec<u32>,
     set: Table,
     grid: Table,
     variants: Vec<Table>,
+}
+
+/// The names of games, or of suites of them.
+#[derive(Default, Deserialize)]
+#[serde(untagged, expecting = "a list of games, or a suite: \"atari-5\", \"atari-100k\" or \"atari-57\"")]
+enum Games {
+    #[default]
+    #[serde(skip)]
+    None,
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Games {
+    /// The ids of their environments.
+    fn ids(self) -> Vec<String> {
+        let names = match self {
+            Self::None => Vec::new(),
+            Self::One(name) => vec![name],
+            Self::Several(names) => names,
+        };
+        let games = names.into_iter().flat_map(|name| atari_benchmarks::suite(&name).unwrap_or(vec![name]));
+        games.map(|game| if game.contains([':', '/', '-']) { game } else { format!("atari:{game}") }).collect()
+    }
 }
 
 /// One of the rows of a level, of which a run takes one each.
@@ -86,10 +110,9 @@ impl Grid {
             levels
                 .push(values.iter().map(|own| row(&label(own), "[grid]", vec![(name.clone(), own.clone())])).collect());
         }
-        let game = |game: String| if game.contains([':', '/', '-']) { game } else { format!("atari:{game}") };
         let env =
             |id: String| row(id.trim_start_matches("atari:"), "`envs`", vec![("env.id".into(), id.as_str().into())]);
-        levels.push(self.games.into_iter().map(game).chain(self.envs).map(env).collect());
+        levels.push(self.games.ids().into_iter().chain(self.envs).map(env).collect());
         levels.retain(|level| !level.is_empty());
         Ok(levels)
     }
