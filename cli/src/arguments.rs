@@ -248,7 +248,7 @@ pub(crate) struct Predict {
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Bench {
-    /// update, emulate, pong, cartpole, replay, ppo-pong, ppo-cartpole, a3c, ceer or fqe.
+    /// update, update-impala, emulate, pong, cartpole, replay, ppo-pong, ppo-cartpole, ppo-gym, sac, a3c, ceer or fqe.
     pub(crate) workload: String,
     /// How long to time it for, after a warm-up.
     #[arg(long, value_name = "S", default_value_t = 10.0)]

@@ -6,6 +6,7 @@ use burn::tensor::{DType, Device, Int, Tensor, TensorData};
 
 use crate::backend::is_host;
 use crate::cpu::buffer::Buffer;
+use crate::cpu::elementwise::copy_bytes;
 use crate::{AnyTensor, Scaling};
 
 /// A batch of byte images on a device: `[N, channels, height, width]`. Cloning it is cheap.
@@ -29,7 +30,7 @@ impl Pixels {
         assert_eq!(bytes.len(), shape.iter().product::<usize>(), "these bytes do not have the shape {shape:?}");
         let storage = if is_host(device) {
             let mut buffer = Buffer::any(bytes.len().div_ceil(size_of::<f32>()));
-            bytemuck::cast_slice_mut(&mut buffer)[..bytes.len()].copy_from_slice(bytes);
+            copy_bytes(bytes, bytemuck::cast_slice_mut(&mut buffer));
             Storage::Host(Arc::new(buffer))
         } else {
             Storage::Device(Box::new(upload(bytes, device)))

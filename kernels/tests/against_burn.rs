@@ -203,10 +203,38 @@ fn inexact<const D: usize>(input: [usize; D], weight: [usize; D]) -> Case<D> {
     case
 }
 
+/// Its factors include sixths, so no case is exact. The heights leave each number of rows for the last band.
+#[test]
+fn winograds_convolution_matches_within_rounding() {
+    for (input, outputs, activation) in [
+        ([9, 8, 5, 16], 16, Activation::Relu),
+        ([2, 9, 1, 32], 16, Activation::Identity),
+        ([5, 10, 13, 16], 48, Activation::Identity),
+        ([1, 11, 21, 144], 80, Activation::Relu),
+    ] {
+        let case = inexact(input, [3, 3, input[3], outputs]);
+        let options = ConvOptions::new(1, 1, activation);
+        let expected =
+            case.run(&Device::flex(), |x, weight, bias| burn_conv(x.permute([0, 3, 1, 2]), weight, bias, options));
+        for (device, simd) in
+            devices().iter().flat_map(|own| Simd::available().into_iter().map(move |simd| (own, simd)))
+        {
+            let found = simd.force(|| case.run(device, |x, weight, bias| conv(x, weight, bias, options)));
+            assert_eq!(found.len(), 4);
+            for (found, expected) in found.iter().zip(&expected) {
+                let tolerance = 1e-5 * expected.iter().fold(0.0, |largest, value| value.abs().max(largest));
+                let is_near = found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < tolerance);
+                assert!(is_near, "{input:?} with {simd}");
+            }
+        }
+    }
+}
+
 fn inexact_results(precision: Precision) -> Vec<Vec<f32>> {
     let (cpu, options) = (Device::flex(), with_precision(ConvOptions::new(1, 1, Activation::Relu), precision));
     let mut results =
         inexact([19, 9, 9, 24], [3, 3, 24, 40]).run(&cpu, |x, weight, bias| conv(x, weight, bias, options));
+    results.extend(inexact([19, 9, 9, 32], [3, 3, 32, 48]).run(&cpu, |x, weight, bias| conv(x, weight, bias, options)));
     let case = inexact([33, 700], [700, 300]);
     let options = dense_options(Activation::Relu, precision);
     results.extend(case.run(&cpu, |input, weight, bias| dense(input, weight, Some(bias), options)));

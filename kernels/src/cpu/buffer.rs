@@ -3,6 +3,7 @@
 //! Every update needs the same sizes. Fresh memory would cost page faults, and would not be in the cache.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 
 /// Bytes in a cache line, and in the widest vector.
@@ -10,12 +11,34 @@ pub(crate) const ALIGNMENT: usize = 64;
 const SLACK: usize = ALIGNMENT / size_of::<f32>() - 1;
 
 /// What one thread keeps at most. Beyond that, what it has not used for longest is freed.
-const MAX_SPARES: usize = 64;
+const MAX_SPARES: usize = 256;
 const MAX_SPARE_FLOATS: usize = 1 << 26;
 
 thread_local! {
-    /// The last used at the end.
-    static SPARES: RefCell<Vec<Vec<f32>>> = const { RefCell::new(Vec::new()) };
+    static SPARES: RefCell<Spares> = const { RefCell::new(Spares { vectors: VecDeque::new(), floats: 0 }) };
+}
+
+struct Spares {
+    /// The last used at the back.
+    vectors: VecDeque<Vec<f32>>,
+    /// The sum of their lengths.
+    floats: usize,
+}
+
+impl Spares {
+    fn take(&mut self, len: usize) -> Option<Vec<f32>> {
+        let index = self.vectors.iter().rposition(|spare| spare.len() == len)?;
+        self.floats -= len;
+        self.vectors.remove(index)
+    }
+
+    fn keep(&mut self, vector: Vec<f32>) {
+        self.floats += vector.len();
+        self.vectors.push_back(vector);
+        while self.vectors.len() > MAX_SPARES || self.floats > MAX_SPARE_FLOATS {
+            self.floats -= self.vectors.pop_front().map_or(0, |oldest| oldest.len());
+        }
+    }
 }
 
 /// Floats that start on a cache line.
@@ -27,9 +50,7 @@ pub(crate) struct Buffer {
 impl Buffer {
     /// `len` floats, with whatever values their last user left.
     pub(crate) fn any(len: usize) -> Self {
-        let spare = SPARES.with_borrow_mut(|spares| {
-            spares.iter().rposition(|spare| spare.len() == len + SLACK).map(|index| spares.remove(index))
-        });
+        let spare = SPARES.with_borrow_mut(|spares| spares.take(len + SLACK));
         Self { memory: spare.unwrap_or_else(|| vec![0.0; len + SLACK]) }
     }
 
@@ -77,12 +98,6 @@ impl Clone for Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         // This fails only while the thread is ending, and the memory is then simply freed.
-        let _ = SPARES.try_with(|spares| {
-            let spares = &mut *spares.borrow_mut();
-            spares.push(std::mem::take(&mut self.memory));
-            while spares.len() > MAX_SPARES || spares.iter().map(Vec::len).sum::<usize>() > MAX_SPARE_FLOATS {
-                spares.remove(0);
-            }
-        });
+        let _ = SPARES.try_with(|spares| spares.borrow_mut().keep(std::mem::take(&mut self.memory)));
     }
 }

@@ -26,16 +26,28 @@ pub(super) fn by_lines(targets: &mut [f32], sources: &[f32], change: impl Fn(f32
     for (line, source) in lines.iter_mut().zip(source_lines) {
         let (old, source) = (*line, *source);
         *line = std::array::from_fn(|lane| change(old[lane], source[lane]));
-        // Keeps the compiler from vectorising across lines, or making a call to `memcpy` of them.
-        std::hint::black_box(());
+        end_line();
     }
     rest.iter_mut().zip(source_rest).for_each(|(target, source)| *target = change(*target, *source));
+}
+
+/// Keeps the compiler from vectorising a loop across its lines, or making a call to `memcpy` of them.
+#[inline(always)]
+pub(super) fn end_line() {
+    std::hint::black_box(());
 }
 
 /// Fills `target` from the start of `source`.
 #[inline(always)]
 pub(super) fn copy(source: &[f32], target: &mut [f32]) {
     by_lines(target, source, |_, source| source);
+}
+
+/// Fills the start of `target`, with the threads sharing the work.
+pub(crate) fn copy_bytes(source: &[u8], target: &mut [u8]) {
+    const BYTES: usize = CHUNK * size_of::<f32>();
+    let jobs = source.chunks(BYTES).zip(target[..source.len()].chunks_mut(BYTES));
+    tasks::run(source.len() / size_of::<f32>() * ELEMENT_COST, jobs, |(source, target)| target.copy_from_slice(source));
 }
 
 /// Adds the start of `terms` to `sums`.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::buffer::Buffer;
 use super::simd::Simd;
-use super::tasks;
+use super::{elementwise, tasks};
 
 /// What one value of one window costs, in multiply-adds.
 const VALUE_COST: usize = 8;
@@ -78,8 +78,27 @@ impl MaxPool {
     pub(crate) fn forward(&self, input: &[f32]) -> Buffer {
         let mut output = Buffer::any(self.images * self.output_len());
         let jobs = input.chunks(self.input_len()).zip(output.chunks_mut(self.output_len()));
-        tasks::run(self.cost(), jobs, |(input, output)| self.sweep(Maxima { input, output }));
+        tasks::run(self.cost(), jobs, |(input, output)| self.write_maxima(input, output));
         output
+    }
+
+    /// For one image. Each row of windows is reduced over its height first, which reads whole rows in order.
+    fn write_maxima(&self, input: &[f32], output: &mut [f32]) {
+        let [_, _, columns, channels] = self.output_shape();
+        let row_len = self.width * channels;
+        let mut column_maxima = Buffer::any(row_len);
+        let column_maxima = &mut column_maxima[..];
+        self.simd.vectorize(
+            #[inline(always)]
+            move || {
+                for (row, output) in output.chunks_exact_mut(columns * channels).enumerate() {
+                    write_greatest(input, self.window.span(row, self.height), column_maxima);
+                    for (column, output) in output.chunks_exact_mut(channels).enumerate() {
+                        write_greatest(column_maxima, self.window.span(column, self.width), output);
+                    }
+                }
+            },
+        );
     }
 
     /// The gradient of the input, from that of the output.
@@ -95,7 +114,7 @@ impl MaxPool {
     }
 
     /// Shows `pass` every window of one image, in row-major order.
-    fn sweep(&self, mut pass: impl WindowPass) {
+    fn sweep(&self, mut pass: Routing<'_>) {
         let [_, rows, columns, channels] = self.output_shape();
         self.simd.vectorize(
             #[inline(always)]
@@ -120,6 +139,17 @@ impl MaxPool {
     }
 }
 
+/// The greatest in each place among these `rows` of a matrix that is as wide as `maxima`. As in PyTorch, a NaN wins.
+#[inline(always)]
+fn write_greatest(matrix: &[f32], rows: Range<usize>, maxima: &mut [f32]) {
+    let width = maxima.len();
+    elementwise::copy(&matrix[rows.start * width..], maxima);
+    for row in rows.skip(1) {
+        let greater = |maximum: f32, value: f32| if (value > maximum) | value.is_nan() { value } else { maximum };
+        elementwise::by_lines(maxima, &matrix[row * width..], greater);
+    }
+}
+
 /// One window of one image, from one channel on.
 struct Place {
     rows: Range<usize>,
@@ -133,7 +163,7 @@ struct Place {
 impl Place {
     /// Shows `pass` groups of `LANES` channels, while that many are left.
     #[inline(always)]
-    fn advance<const LANES: usize>(&mut self, pass: &mut impl WindowPass) {
+    fn advance<const LANES: usize>(&mut self, pass: &mut Routing<'_>) {
         while self.channel + LANES <= self.channels {
             pass.visit::<LANES>(self);
             self.channel += LANES;
@@ -151,36 +181,9 @@ impl Place {
     }
 }
 
-/// Work on `LANES` channels of one window.
-trait WindowPass {
-    fn visit<const LANES: usize>(&mut self, place: &Place);
-}
-
 #[inline(always)]
 fn load<const LANES: usize>(values: &[f32], offset: usize) -> [f32; LANES] {
     *values[offset..].first_chunk().expect("the window lies within the image")
-}
-
-/// The forward pass of one image. As in PyTorch, a NaN wins.
-struct Maxima<'a> {
-    input: &'a [f32],
-    output: &'a mut [f32],
-}
-
-impl WindowPass for Maxima<'_> {
-    #[inline(always)]
-    fn visit<const LANES: usize>(&mut self, place: &Place) {
-        let mut maxima = [f32::NEG_INFINITY; LANES];
-        for row in place.rows.clone() {
-            for column in place.columns.clone() {
-                let values = load::<LANES>(self.input, place.input_offset(row, column));
-                for (maximum, value) in maxima.iter_mut().zip(values) {
-                    *maximum = if (value > *maximum) | value.is_nan() { value } else { *maximum };
-                }
-            }
-        }
-        self.output[place.output_offset()..][..LANES].copy_from_slice(&maxima);
-    }
 }
 
 /// The backward pass of one image. It finds each maximum again, so that the forward pass need store no indices.
@@ -191,7 +194,8 @@ struct Routing<'a> {
     input_gradient: &'a mut [f32],
 }
 
-impl WindowPass for Routing<'_> {
+impl Routing<'_> {
+    /// Routes the gradient of `LANES` channels of one window.
     #[inline(always)]
     fn visit<const LANES: usize>(&mut self, place: &Place) {
         let maxima = load::<LANES>(self.output, place.output_offset());

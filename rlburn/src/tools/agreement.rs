@@ -34,7 +34,7 @@ const LATER_UPDATES: u64 = 1;
 const LATER_UPDATES_OF_GRAPH: u64 = 4;
 
 /// Kinds of network, optimizer and update that no preset has.
-const VARIANTS: [(&str, &str); 12] = [
+const VARIANTS: [(&str, &str); 14] = [
     ("cartpole-sac-v", "agent.gumbel=true"),
     ("cartpole-sac-v", "env.id=atari:pong"),
     ("atari-dqn", "env.preprocessing=rlpyt model.paddings=0,1,1"),
@@ -46,6 +46,8 @@ const VARIANTS: [(&str, &str); 12] = [
     ("atari-dqn", "algo.cuda_graph=true"),
     ("cartpole-dqn", "algo.cuda_graph=true replay.prioritized=true run.asynchronous=true algo.target_tau=1"),
     ("cartpole-c51", "algo.cuda_graph=true"),
+    ("cartpole-c51", "algo.cuda_graph=true algo.hl_gauss=true algo.munchausen=true"),
+    ("cartpole-dqn", "algo.cuda_graph=true algo.munchausen=true algo.reset_every=203"),
     ("cartpole-r2d1", "algo.cuda_graph=true"),
 ];
 

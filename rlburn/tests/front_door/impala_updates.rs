@@ -17,7 +17,7 @@ const UPDATES: u64 = 3;
 
 /// Adam's large ε keeps each step in proportion to its gradient. The target is copied after the second update.
 fn assert_updates_as_in_pytorch(name: &str, torso: ImpalaConfig) -> Result<()> {
-    let frames = Space::Image { frames: 2, channels: 1, height: 13, width: 18 };
+    let frames = Space::Image { frames: 2, channels: 1, height: 18, width: 7 };
     let spec = EnvSpec::new("game", frames, Space::Discrete { count: 3 });
     let settings = to_table(&torso);
     let model = ModelBuilder::new(ModelConfig::default().hidden_sizes(vec![4]).init(Init::Xavier));
@@ -54,5 +54,6 @@ fn assert_updates_as_in_pytorch(name: &str, torso: ImpalaConfig) -> Result<()> {
 fn impalas_torso_learns_as_in_pytorch() -> Result<()> {
     let small = ImpalaConfig::default().channels(vec![3, 4]);
     assert_updates_as_in_pytorch("impala", small.clone())?;
+    assert_updates_as_in_pytorch("impala-winograd", small.clone().channels(vec![16]).blocks(1).final_pool(true))?;
     assert_updates_as_in_pytorch("impala-spectral-norm", small.blocks(1).spectral_norm(true).final_pool(true))
 }

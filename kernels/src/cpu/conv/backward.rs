@@ -1,4 +1,4 @@
-//! A convolution's gradients.
+//! A convolution's gradients, from its patches.
 
 use std::ops::Range;
 
@@ -9,16 +9,11 @@ use crate::cpu::product::{
     Ahead, Gathered, Listed, Mode, Product, SparseProduct, Strided, pays_to_skip_zeros, strided,
 };
 use crate::cpu::transpose::transpose;
-use crate::cpu::{Gradients, Pass, elementwise, pairs, tasks};
-
-/// Each task sums the weight's gradient over its own images. These two fix how many, whatever the threads.
-const MIN_IMAGES_PER_TASK: usize = 4;
-const MAX_TASKS: usize = 32;
+use crate::cpu::{Gradients, Pass, pairs};
 
 /// What all tasks of one backward pass read.
 struct Shared<'a> {
     conv: &'a Conv,
-    pass: Pass<'a>,
     layout: Layout,
     /// Whether to skip the gradients that the ReLU stopped. The tasks then sum the weight's gradient transposed.
     skips_zeros: bool,
@@ -30,44 +25,30 @@ struct Shared<'a> {
 }
 
 impl Conv {
-    pub(crate) fn backward(&self, images: Images<'_>, pass: Pass<'_>) -> Gradients {
+    pub(super) fn direct_backward(&self, images: Images<'_>, pass: Pass<'_>) -> Gradients {
         let shared = Shared::new(self, images, pass);
-        let per_task = self.images.div_ceil(MAX_TASKS).max(MIN_IMAGES_PER_TASK);
-        let weight_len = if pass.wants_weight { pass.weight.len() } else { 0 };
-        let mut parts = Buffer::any(self.images.div_ceil(per_task) * (weight_len + self.outputs));
-        let mut input = pass.wants_input.then(|| Buffer::any(self.images * self.image_len()));
-
-        let mut inputs = input.as_mut().map(|input| input.chunks_mut(per_task * self.image_len()));
-        let jobs =
-            parts.chunks_mut(weight_len + self.outputs).map(|part| (part, inputs.as_mut().and_then(Iterator::next)));
-        tasks::run(self.cost(), jobs.enumerate(), |(task, (part, inputs))| {
-            let (weight, bias) = part.split_at_mut(weight_len);
-            bias.fill(0.0);
-            let (mut reader, first) = (Reader::new(self, images, &shared.layout), task * per_task);
-            let mut inputs = inputs.into_iter().flat_map(|inputs| inputs.chunks_mut(self.image_len()));
-            let (end, together) = (self.images.min(first + per_task), if self.bf16 { 2 } else { 1 });
-            for images in (first..end).step_by(together).map(|start| start..end.min(start + together)) {
-                let sums: Vec<Buffer> = images.clone().map(|image| shared.gradient_of_sums(image, bias)).collect();
+        let together = if self.bf16 { 2 } else { 1 };
+        let mut gradients = self.gradients_by_tasks(pass, |own, weight, bias, inputs| {
+            let mut reader = Reader::new(self, images, &shared.layout);
+            let mut inputs = inputs.chunks_mut(self.image_len());
+            for images in own.clone().step_by(together).map(|start| start..own.end.min(start + together)) {
+                let sums: Vec<Buffer> = images.clone().map(|image| self.gradient_of_sums(pass, image, bias)).collect();
                 sums.iter().zip(&mut inputs).for_each(|(sums, input)| shared.write_input_gradient(sums, input));
                 if pass.wants_weight {
-                    let mode = if images.start == first { Mode::STORE } else { Mode::ADD };
+                    let mode = if images.start == own.start { Mode::STORE } else { Mode::ADD };
                     shared.weight_gradient(&mut reader, images, sums, mode, weight);
                 }
             }
         });
-
-        let mut total = Buffer::zeros(weight_len + self.outputs);
-        elementwise::add_parts(self.simd, &mut total, &parts);
-        let (weight, bias) = total.split_at(weight_len);
-        let weight = pass.wants_weight.then(|| {
-            if shared.skips_zeros { shared.transposed(weight, self.patch_len()) } else { Buffer::copy_of(weight) }
-        });
-        Gradients { weight, bias: Buffer::copy_of(bias), input }
+        if shared.skips_zeros {
+            gradients.weight = gradients.weight.map(|weight| self.transposed(&weight, self.patch_len()));
+        }
+        gradients
     }
 }
 
 impl<'a> Shared<'a> {
-    fn new(conv: &'a Conv, images: Images<'_>, pass: Pass<'a>) -> Self {
+    fn new(conv: &'a Conv, images: Images<'_>, pass: Pass<'_>) -> Self {
         let mut transposed_weight = Buffer::any(if pass.wants_input { pass.weight.len() } else { 0 });
         let kernel_row = pass.weight.len() / conv.kernel[0];
         for (transposed, weight) in transposed_weight.chunks_mut(kernel_row).zip(pass.weight.chunks(kernel_row)) {
@@ -81,36 +62,11 @@ impl<'a> Shared<'a> {
         let skips_zeros = can_skip && pays_to_skip_zeros(conv.simd, pass.output, kernel_row / conv.outputs);
         Self {
             conv,
-            pass,
             layout: Layout::new(conv, images, Pairing::Images),
             skips_zeros,
             transposed_weight,
             rows: conv.rows_of_outputs(),
         }
-    }
-
-    fn transposed(&self, matrix: &[f32], columns: usize) -> Buffer {
-        let mut transposed = Buffer::any(matrix.len());
-        transpose(self.conv.simd, Strided::dense(matrix, columns), &mut transposed);
-        transposed
-    }
-
-    /// One image's gradient before the activation, `[positions, outputs]`. Its rows are added to `bias`.
-    fn gradient_of_sums(&self, image: usize, bias: &mut [f32]) -> Buffer {
-        let (conv, len) = (self.conv, self.conv.positions() * self.conv.outputs);
-        let (gradient, output) = (&self.pass.output_gradient[image * len..], &self.pass.output[image * len..]);
-        conv.simd.vectorize(
-            #[inline(always)]
-            || {
-                let mut sums = Buffer::any(len);
-                elementwise::mask(gradient, output, conv.relu, &mut sums);
-                if conv.channels_first {
-                    sums = self.transposed(&sums, conv.positions());
-                }
-                elementwise::add_rows(bias, &sums);
-                sums
-            },
-        )
     }
 
     /// `patchesᵀ · sums`, or its transpose if zeros are skipped.
@@ -136,7 +92,7 @@ impl<'a> Shared<'a> {
             let (right, output_rows) = (Strided::dense(&sums[0], conv.outputs), &self.rows[..conv.patch_len()]);
             return Product { left, right, output_rows, mode }.write(conv.multiplier(), gradient);
         }
-        let (sums, patch_row) = (self.transposed(&sums[0], conv.outputs), conv.kernel[1] * conv.channels);
+        let (sums, patch_row) = (conv.transposed(&sums[0], conv.outputs), conv.kernel[1] * conv.channels);
         let (sum_rows, output_rows) =
             (strided(conv.outputs, conv.positions()), strided(conv.outputs, conv.patch_len()));
         for column in (0..conv.patch_len()).step_by(patch_row) {

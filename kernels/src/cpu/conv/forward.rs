@@ -1,4 +1,4 @@
-//! A convolution's output.
+//! A convolution's output, from its patches.
 
 use super::patches::{Layout, Pairing, Reader};
 use super::{Conv, Images};
@@ -6,9 +6,6 @@ use crate::cpu::buffer::Buffer;
 use crate::cpu::product::{Ahead, Gathered, Listed, Mode, Product, SparseProduct, Strided, pays_to_skip_zeros};
 use crate::cpu::transpose::transpose;
 use crate::cpu::{pairs, tasks};
-
-/// Short tasks let the threads finish together.
-const TASKS_PER_THREAD: usize = 16;
 
 /// The most floats of the weight that one sparse product reads, so that they stay in the first-level cache.
 const SPARSE_BLOCK_FLOATS: usize = 1 << 13;
@@ -24,7 +21,7 @@ struct Shared<'a> {
 }
 
 impl Conv {
-    pub(crate) fn forward(&self, images: Images<'_>, weight: &[f32], bias: &[f32]) -> Buffer {
+    pub(super) fn direct_forward(&self, images: Images<'_>, weight: &[f32], bias: &[f32]) -> Buffer {
         let skips_zeros =
             !self.bf16 && matches!(images, Images::Floats(input) if pays_to_skip_zeros(self.simd, input, self.outputs));
         let words = self.bf16.then(|| pairs::of_matrices(self.simd, weight, [self.channels, self.outputs]));
@@ -37,7 +34,7 @@ impl Conv {
         };
         let (layout, output_len) = (Layout::new(self, images, Pairing::Channels), self.positions() * self.outputs);
         let mut output = Buffer::any(self.images * output_len);
-        let per_task = self.images.div_ceil(TASKS_PER_THREAD * tasks::threads_for(self.cost())).max(1);
+        let per_task = self.images_per_forward_task();
         tasks::run(self.cost(), output.chunks_mut(per_task * output_len).enumerate(), |(task, outputs)| {
             let mut reader = Reader::new(self, images, &layout);
             for (image, output) in (task * per_task..).zip(outputs.chunks_mut(output_len)) {

@@ -1,12 +1,16 @@
 //! A convolution, as one product per image: `[positions, patch] · [patch, outputs]`.
 
 mod backward;
+mod batches;
 mod forward;
 mod patches;
 mod repeats;
+mod winograd;
 
+use super::buffer::Buffer;
 use super::product::strided;
 use super::simd::Simd;
+use super::{Gradients, Pass};
 use crate::{Activation, ConvOptions, Precision, Scaling};
 
 /// The input of a convolution.
@@ -46,6 +50,20 @@ impl Conv {
         let matches = channels == inputs && bias == [outputs] && stride > 0 && !weight.contains(&0);
         assert!(fits && matches, "the weight {weight:?} and bias {bias:?} do not fit {conv:?}");
         conv
+    }
+
+    pub(crate) fn forward(&self, images: Images<'_>, weight: &[f32], bias: &[f32]) -> Buffer {
+        match images {
+            Images::Floats(input) if self.suits_winograd() => self.winograd_forward(input, weight, bias),
+            _ => self.direct_forward(images, weight, bias),
+        }
+    }
+
+    pub(crate) fn backward(&self, images: Images<'_>, pass: Pass<'_>) -> Gradients {
+        match images {
+            Images::Floats(input) if self.suits_winograd() => self.winograd_backward(input, pass),
+            _ => self.direct_backward(images, pass),
+        }
     }
 
     pub(crate) fn output_shape(&self) -> [usize; 4] {

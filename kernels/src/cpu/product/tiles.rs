@@ -8,6 +8,9 @@ use crate::cpu::vector::Vector;
 /// Rows in a tile of sums. With `TILE_VECTORS` across, the tile fills the registers.
 const TILE_ROWS: usize = 6;
 
+/// Rows in a tile that is one vector wide. With fewer sums than this, each multiply-add would wait for the last.
+const NARROW_TILE_ROWS: usize = 8;
+
 /// So many floats of the right factor are used for all rows before the next are touched: half a first-level cache.
 const BLOCK_FLOATS: usize = 6144;
 
@@ -182,6 +185,7 @@ impl Panel<'_> {
         while row < rows {
             // A low tile has too few sums to keep the multipliers busy, so the last two share the remainder.
             let count = match rows - row {
+                left if VECTORS == 1 && left >= NARROW_TILE_ROWS + 4 => NARROW_TILE_ROWS,
                 left @ ..=TILE_ROWS => left,
                 left @ ..10 => left.div_ceil(2),
                 _ => TILE_ROWS,
@@ -203,6 +207,7 @@ impl Panel<'_> {
                 3 => tile_of!(3),
                 4 => tile_of!(4),
                 5 => tile_of!(5),
+                NARROW_TILE_ROWS if VECTORS == 1 => tile_of!(NARROW_TILE_ROWS),
                 _ => tile_of!(TILE_ROWS),
             }
             row += count;
