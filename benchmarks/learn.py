@@ -45,6 +45,7 @@ CASES: dict[str, tuple[str, float, float]] = {
     "pong-ppo": ("atari-ppo", 0, inf),
     "pong-pqn": ("atari-pqn", 0, inf),
     "pong": ("pong", 18, inf),
+    "assault-drq": ("atari-drq --env atari:assault", 499, inf),
     "freeway-der": ("atari-der --env atari:freeway", 20, inf),
 }
 

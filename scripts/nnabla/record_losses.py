@@ -110,7 +110,9 @@ def record() -> dict[str, Any]:
         weight=np.ones((ROWS, 1)),
     )
     loss = float(trainer.train(batch)["q_loss"])
-    gradients = {key: [round(value, 7) for value in parameter("online", key).g.ravel().tolist()] for key in CASE["online"]}
+    gradients = {
+        key: [round(value, 7) for value in parameter("online", key).g.ravel().tolist()] for key in CASE["online"]
+    }
     return {"loss": loss, "gradients": gradients}
 
 

@@ -31,8 +31,14 @@ impl LatentReplay {
         returns: Returns,
         seed: Seed,
     ) -> Result<Self> {
+        Self::around(config.init(agent.spec(), envs, returns, seed)?, agent, envs)
+    }
+
+    /// Has an empty `replay` of `envs` environments keep the latents of `agent`.
+    #[doc(hidden)]
+    pub fn around<N: QNetwork>(replay: Replay, agent: &DqnAgent<N>, envs: usize) -> Result<Self> {
         let column = latent_column(agent)?;
-        let replay = config.init(agent.spec(), envs, returns, seed)?.keeping_as_observation(column.clone())?;
+        let replay = replay.keeping_as_observation(column.clone())?;
         Ok(Self { replay, column, spec: agent.spec().clone(), envs })
     }
 

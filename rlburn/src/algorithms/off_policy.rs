@@ -198,11 +198,11 @@ pub(crate) fn dqn_with<L: Loss<DqnAgent<QModel>> + 'static>(
     let build = agent_kinds::dqn(settings, torsos, Defaults::default())?;
     let shared = SharedDefaults::default().take(settings, &[])?;
     Ok(Box::new(move |stage| {
-        let Shared { sampler, replay, returns, .. } = &shared;
+        let sampler = &shared.sampler;
         let agent = stage.agent(&build)?;
         let loss = loss()?;
         if agent.network().has_frozen_torso() && agent.columns().iter().any(|column| column.name == "latent") {
-            let replay = LatentReplay::new(replay, &agent, sampler.envs, returns.constant()?, stage.seed())?;
+            let replay = LatentReplay::around(shared.replay(agent.spec(), stage.seed())?, &agent, sampler.envs)?;
             let algorithm = shared.join(&agent, loss, replay, stage.ranks())?;
             return stage.run(sampler, agent, algorithm);
         }
