@@ -156,6 +156,15 @@ impl From<Tensor<2>> for QOutput {
     }
 }
 
+/// Q is the mean of the quantiles.
+impl From<Quantiles> for QOutput {
+    fn from(quantiles: Quantiles) -> Self {
+        let [rows, actions, _] = quantiles.values.dims();
+        let q = quantiles.values.clone().mean_dim(2).reshape([rows, actions]);
+        Self { quantiles: Some(quantiles), ..q.into() }
+    }
+}
+
 impl Support {
     /// `p = softmax(logits)` and `Q = Σ z p`, for `logits` `[N, A × atoms]`.
     pub fn output(self, logits: Tensor<2>) -> QOutput {

@@ -7,7 +7,7 @@ use rand::RngExt;
 use rlburn_core::{Result, Seed};
 
 use crate::burn::module::Module;
-use crate::{Activation, Initializer, Linear, QOutput, Tensor, burn, tensor};
+use crate::{Activation, Initializer, Linear, Tensor, burn, tensor};
 
 /// `M` quantiles of the return of each of `A` actions.
 #[derive(Clone, Debug)]
@@ -23,15 +23,6 @@ impl Quantiles {
     /// Quantiles `[N, A, M]`, at these `levels` `[N, M]` or else at the midpoints.
     pub fn new(values: Tensor<3>, levels: Option<Tensor<2>>) -> Self {
         Self { values, levels }
-    }
-}
-
-/// Q is the mean of the quantiles.
-impl From<Quantiles> for QOutput {
-    fn from(quantiles: Quantiles) -> Self {
-        let [rows, actions, _] = quantiles.values.dims();
-        let q = quantiles.values.clone().mean_dim(2).reshape([rows, actions]);
-        Self { quantiles: Some(quantiles), ..q.into() }
     }
 }
 

@@ -59,7 +59,7 @@ fn assert_loss_as_in_nnabla(algorithm: &str, model: ModelConfig, munchausen: boo
     // As weights, the gradients get their keys and PyTorch's layout.
     agent.online_mut().change_parameters(|parameters| parameters.clone_from_slice(&gradients));
 
-    let theirs = recorded("NNABLA", "nnabla/record_losses.py", &format!("nnabla/{algorithm}.json"), &case);
+    let theirs = recorded("NNABLA", "outside/record_dqn_losses.py", &format!("nnabla/{algorithm}.json"), &case);
     assert_near(algorithm, values(loss)[0].into(), &theirs["loss"]);
     assert_tensors_near(algorithm, &agent.network().export(), &theirs["gradients"]);
     Ok(())

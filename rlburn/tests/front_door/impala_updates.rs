@@ -45,7 +45,7 @@ fn assert_updates_as_in_pytorch(name: &str, torso: ImpalaConfig) -> Result<()> {
     }
     let case =
         json!({"torso": settings, "image": spec.observation.shape(), "weights": first_weights, "batches": batches});
-    let theirs = recorded("TORCH", "pytorch/record_impala.py", &format!("pytorch/{name}.json"), &case);
+    let theirs = recorded("TORCH", "outside/record_impala.py", &format!("pytorch/{name}.json"), &case);
     assert_tensors_near(name, &agent.weights().tensors, &theirs);
     Ok(())
 }
