@@ -16,7 +16,7 @@ pub(crate) const DISCRETE: [(&str, &str); 18] = [
     ),
     ("dqn", "model.categorical = true\nmodel.v_min = -1\nmodel.v_max = 2\nmodel.atoms = 16"),
     ("dqn", "model.quantiles = 4\nalgo.double = true"),
-    ("dqn", "model.quantiles = 4\nmodel.implicit_quantiles = true\nmodel.cosines = 4\nalgo.munchausen = true"),
+    ("dqn", "model.quantiles = 4\nmodel.implicit_quantiles = true\nalgo.munchausen = true"),
     (
         "r2d1",
         "model.fc_size = 32\nmodel.lstm_size = 32\nalgo.burn_in_steps = 0\nalgo.sequence_steps = 2\n\
