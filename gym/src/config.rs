@@ -95,7 +95,8 @@ impl Gym {
         &self.spec
     }
 
-    /// Has its environments made with `render_mode="rgb_array"`, so that they give [pictures](rlburn_core::Env::picture).
+    /// Has its environments made with `render_mode="rgb_array"`, so that they give
+    /// [pictures](rlburn_core::Env::picture).
     #[must_use]
     pub fn rendering(self) -> Self {
         Self { renders: true, ..self }

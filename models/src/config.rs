@@ -53,7 +53,7 @@ settings! {
         v_min: f64 = -10.0,
         /// The greatest of them.
         v_max: f64 = 10.0,
-        /// If not 0, it gives so many quantiles of the return for each action (Dabney et al. 2018). DQN then learns those.
+        /// If not 0, it gives so many quantiles of the return for each action (Dabney et al. 2018), for DQN to learn.
         quantiles: usize = 0,
         /// Whether the head takes a quantile's level as an input, as in IQN. The levels are then sampled anew for each
         /// pass, except in evaluation.

@@ -78,6 +78,8 @@ pub use policy_network::PolicyNetwork;
 pub use q_model::QModel;
 pub use q_network::{History, QInput, QNetwork, QOutput};
 pub use quantiles::Quantiles;
+#[doc(hidden)]
+pub use quantiles::{level_cosines, midpoints};
 pub use recurrent_model::RecurrentModel;
 pub use rlburn_kernels::burn::tensor::{Device, Tensor};
 pub use rlburn_kernels::{

@@ -55,7 +55,8 @@ impl ModelBuilder {
     }
 }
 
-/// rlpyt's Atari DQN, categorical DQN and R2D1 models, their like for vectors, and those of quantiles. Built by [`ModelConfig::init_q`].
+/// rlpyt's Atari DQN, categorical DQN and R2D1 models, their like for vectors, and those of quantiles.
+/// Built by [`ModelConfig::init_q`].
 #[derive(Module, Debug)]
 pub struct QModel {
     stage: TorsoStage,

@@ -26,6 +26,16 @@ impl Quantiles {
     }
 }
 
+/// The levels `(i + ½) / M` of `count` quantiles.
+pub fn midpoints(count: usize) -> Vec<f32> {
+    (0..count).map(|index| (index as f32 + 0.5) / count as f32).collect()
+}
+
+/// `cos(π i τ)` for i from 1 to `count`, in a row for each of the `levels` τ.
+pub fn level_cosines(levels: &[f32], count: usize) -> Vec<f32> {
+    levels.iter().flat_map(|level| (1..=count).map(move |i| (PI * i as f32 * level).cos())).collect()
+}
+
 /// IQN's `φ(τ) = relu(Σᵢ cos(π i τ) wᵢ + b)`, for i from 1 on, by which features are multiplied before the head.
 #[derive(Module, Debug)]
 pub(crate) struct LevelEmbedding {
@@ -51,8 +61,7 @@ impl LevelEmbedding {
         let [rows, width] = features.dims();
         let device = features.device().without_autodiff();
         let levels = self.levels(rows, seed);
-        let waves = levels.iter().flat_map(|level| (1..=self.cosines).map(move |i| (PI * i as f32 * level).cos()));
-        let waves = tensor(&Vec::from_iter(waves), [levels.len(), self.cosines], &device);
+        let waves = tensor(&level_cosines(&levels, self.cosines), [levels.len(), self.cosines], &device);
         let embedding = self.linear.forward(waves, Activation::Relu).reshape([rows, self.count, width]);
         let outputs = head((embedding * features.unsqueeze_dim(1)).reshape([levels.len(), width]));
         let [_, actions] = outputs.dims();
@@ -63,7 +72,7 @@ impl LevelEmbedding {
     fn levels(&self, rows: usize, seed: Option<Seed>) -> Vec<f32> {
         match seed {
             Some(seed) => seed.derive("levels").rng().random_iter().take(rows * self.count).collect(),
-            None => Vec::from_iter((0..self.count).map(|index| (index as f32 + 0.5) / self.count as f32)).repeat(rows),
+            None => midpoints(self.count).repeat(rows),
         }
     }
 }

@@ -74,7 +74,8 @@ pub(crate) fn run<T: Send + 'static>(
     py.detach(|| worker.join()).unwrap_or_else(|panic| Err(Error::panic(&*panic))).map_err(exception)
 }
 
-/// Gives the first exception once the work has ended. One that a signal raises after a stop was requested ends the wait.
+/// Gives the first exception once the work has ended. One that a signal raises after a stop was requested ends the
+/// wait.
 fn serve(py: Python<'_>, mut receiver: Receiver<Message>, stop: &Stop) -> PyResult<()> {
     let mut outcome = Ok(());
     loop {

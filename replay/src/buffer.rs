@@ -37,7 +37,6 @@ impl ReplayConfig {
             spans: Vec::new(),
             schedules: None,
             augmentation: Augmentation::new(self, &spec.observation)?,
-            changes: Vec::new(),
         })
     }
 
@@ -69,8 +68,6 @@ pub struct Replay {
     spans: Vec<Range<u64>>,
     schedules: Option<ScheduledReturns>,
     augmentation: Option<Augmentation>,
-    /// If the latest batch is augmented, what is done to each of its observations and to the next.
-    changes: Vec<[Change; 2]>,
 }
 
 impl Replay {
@@ -237,11 +234,11 @@ impl Replay {
     pub fn sample(&mut self, len: usize, steps: u64) -> Result<&Batch> {
         self.batch.resize(len);
         self.sampler.pick(&mut self.batch.ids, &mut self.batch.weight, WEIGHT_OFFSET, steps)?;
-        self.changes.clear();
+        let mut changes = Vec::new();
         if let Some(augmentation) = self.augmentation {
-            self.changes.resize_with(len, || [(); 2].map(|()| augmentation.sample(self.sampler.rng())));
+            changes.resize_with(len, || [(); 2].map(|()| augmentation.sample(self.sampler.rng())));
         }
-        self.gather(self.schedules.as_ref().map_or(self.returns(), |schedules| schedules.at(steps)))
+        self.gather(self.schedules.as_ref().map_or(self.returns(), |schedules| schedules.at(steps)), &changes)
     }
 
     /// The last `counts[env]` transitions of each environment, or as many as there are, whose whole return is known.
@@ -252,12 +249,11 @@ impl Replay {
         self.batch.ids = self.rings.iter().zip(counts).enumerate().flat_map(of_ring).collect();
         self.batch.resize(self.batch.ids.len());
         self.batch.weight.fill(1.0);
-        self.changes.clear();
-        self.gather(self.returns())
+        self.gather(self.returns(), &[])
     }
 
-    /// Fills the batch with the samples that it names.
-    fn gather(&mut self, returns: Returns) -> Result<&Batch> {
+    /// Fills the batch with the samples that it names. Any `changes` are to each sample's observation and to its next.
+    fn gather(&mut self, returns: Returns, changes: &[[Change; 2]]) -> Result<&Batch> {
         let batch = &mut self.batch;
         self.spans.clear();
         for index in 0..batch.ids.len() {
@@ -267,11 +263,11 @@ impl Replay {
             write_action(&self.layout, self.rings[env].action(step), index, batch);
             self.spans.push(step..step + found.steps as u64);
         }
-        self.gather_observations()?;
+        self.gather_observations(changes)?;
         Ok(&self.batch)
     }
 
-    fn gather_observations(&mut self) -> Result<()> {
+    fn gather_observations(&mut self, changes: &[[Change; 2]]) -> Result<()> {
         let Batch { observation, next_observation, columns, next_columns, ids, .. } = &mut self.batch;
         let main = self.layout.keeps_main_observation.then_some((observation, next_observation));
         let observed = main.into_iter().chain(columns.arrays_mut().iter_mut().zip(next_columns.arrays_mut()));
@@ -281,7 +277,7 @@ impl Replay {
             let size = (before.len() / ids.len().max(1)).max(1);
             let observe = |(index, (before, after)): (usize, (&mut [u8], &mut [u8]))| {
                 self.rings[ids[index].env].observe(place, self.spans[index].clone(), before, after)?;
-                if let (0, Some(augmentation), Some(changes)) = (place, self.augmentation, self.changes.get(index)) {
+                if let (0, Some(augmentation), Some(changes)) = (place, self.augmentation, changes.get(index)) {
                     augmentation.apply(changes[0], before);
                     augmentation.apply(changes[1], after);
                 }

@@ -27,10 +27,10 @@ pub(super) fn c51(support: Support, log_p: Tensor<2>, target: Distribution) -> L
 }
 
 /// `m` is a normal distribution around the `target` `[N, 1]`, `sigma` gaps wide. The errors are `|target − Q|`.
-pub(super) fn hl_gauss(support: Support, log_p: Tensor<2>, target: Tensor<2>, sigma: f32) -> Losses {
+pub(super) fn hl_gauss(support: Support, log_p: Tensor<2>, q: Tensor<2>, target: Tensor<2>, sigma: f32) -> Losses {
     let m = gaussian_histogram(support, target.clone(), sigma);
-    let q = (log_p.clone().without_autodiff().exp() * support.returns(&target.device())).sum_dim(1);
-    watching(support, target.clone(), Losses::new(-(m * log_p).sum_dim(1), (target - q).abs()))
+    let errors = (target.clone() - q.without_autodiff()).abs();
+    watching(support, target, Losses::new(-(m * log_p).sum_dim(1), errors))
 }
 
 /// Has the user warned if one of the `returns` is beyond the support.

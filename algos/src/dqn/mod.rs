@@ -22,13 +22,13 @@ settings! {
         double: bool = false,
         /// The error beyond which the loss is linear. `inf` keeps it quadratic.
         huber_delta: f64 = 1.0,
-        /// Whether a categorical network learns a normal distribution around the scalar target (HL-Gauss, Farebrother et
-        /// al. 2024), and not the distribution of returns.
+        /// Whether a categorical network learns a normal distribution around the scalar target (HL-Gauss, Farebrother
+        /// et al. 2024), and not the distribution of returns.
         hl_gauss: bool = false,
         /// The standard deviation of that, in gaps between atoms.
         hl_gauss_sigma: f64 = 0.75,
-        /// Whether the target is Munchausen's (Vieillard et al. 2020): that of the policy `π = softmax(Q̄ / τ)`, with its
-        /// entropy, and with `α τ ln π(a | s)` added to the reward.
+        /// Whether the target is Munchausen's (Vieillard et al. 2020): that of the policy `π = softmax(Q̄ / τ)`, with
+        /// its entropy, and with `α τ ln π(a | s)` added to the reward.
         munchausen: bool = false,
         /// α
         munchausen_alpha: f64 = 0.9,
@@ -107,7 +107,7 @@ impl<N: QNetwork> Loss<DqnAgent<N>> for Dqn {
             return match self.config.hl_gauss {
                 true => {
                     let sigma = self.config.hl_gauss_sigma as f32;
-                    categorical::hl_gauss(support, log_p, target.of_q(next.q), sigma)
+                    categorical::hl_gauss(support, log_p, batch.of_action(now.q), target.of_q(next.q), sigma)
                 }
                 false => categorical::c51(support, log_p, target.of_distribution(support, next_log_p)),
             };

@@ -1,15 +1,14 @@
 //! Quantile regression (Dabney et al. 2018).
 
 use rlburn_kernels::quantile_huber_terms;
-use rlburn_models::{Tensor, tensor};
+use rlburn_models::{Tensor, midpoints, tensor};
 
 /// The mean of `|τᵢ − 1{δ < 0}| · huber(δ)` over every `δ = targetⱼ − quantileᵢ`, where `τᵢ = (i + ½) / M`.
 ///
 /// From `quantiles` `[N, M]` and `targets` `[N, K]`, which get no gradient, to `[N, 1]`. Huber's limit is 1.
 pub fn quantile_huber(quantiles: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
     let [_, count] = quantiles.dims();
-    let midpoints = Vec::from_iter((0..count).map(|index| (index as f32 + 0.5) / count as f32));
-    let levels = tensor(&midpoints, [1, count], &quantiles.device().without_autodiff());
+    let levels = tensor(&midpoints(count), [1, count], &quantiles.device().without_autodiff());
     quantile_huber_at(quantiles, levels, targets)
 }
 

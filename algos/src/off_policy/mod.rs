@@ -185,6 +185,7 @@ impl<A: OffPolicyAgent, M: ReplayBuffer<A>, L: Loss<A, M::Minibatch>> Algorithm<
         }
         self.optimizers.check()?;
         if self.config.reset_every > 0 {
+            // A user's network may have no resets, which is better found now than at the first.
             agent.acting_copy(Seed::new(0)).reset(self.config.reset_perturbation)?;
         }
         self.graph.iter().try_for_each(|_| self.loss.check_graph(agent))?;

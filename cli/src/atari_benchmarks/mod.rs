@@ -100,7 +100,7 @@ mod tests {
         }
     }
 
-    /// The Atari-5 paper's own model gives 42% for QR-DQN at 1M steps, and 56% for DQN at 10M.
+    /// The Atari-5 estimate is 42% for QR-DQN at 1M steps, and 56% for DQN at 10M.
     #[test]
     fn dopamines_curves_give_the_known_estimates() {
         let envs = ATARI_5.map(|(game, _)| format!("atari:{game}"));

@@ -150,11 +150,8 @@ impl TorsoStage {
 
     /// Moves each weight by this `fraction` of the way to that of `fresh`. Its centre and its scale stay.
     pub(crate) fn perturb(&mut self, fresh: &Self, fraction: f64) {
-        let own = parameters::list(self);
-        let mut blended = parameters::list(fresh);
-        blend_all(&mut blended, &own, 1.0 - fraction as f32);
         let conv_rms = self.conv_rms.clone();
-        parameters::replace(self, blended);
+        parameters::change(self, |own| blend_all(own, &parameters::list(fresh), fraction as f32));
         self.conv_rms = conv_rms;
     }
 

@@ -29,8 +29,8 @@ impl<'g> Network<'_, 'g> {
 
     fn padded_conv(&self, name: &str, input: Value<'g>) -> Value<'g> {
         let entry = |tensor: &str| self.tensors.get(&format!("{name}.{tensor}"));
-        let sigma = entry("weight").zip(entry("spectral_norm.u")).map_or(1.0, |(weight, u)| spectral_norm(weight, u));
-        let weight = self.tensor(&format!("{name}.weight")).map(|weight| weight / sigma);
+        let sigma = entry("weight").zip(entry("spectral_norm.u")).map(|(weight, u)| spectral_norm(weight, u));
+        let weight = self.tensor(&format!("{name}.weight")).map(|weight| sigma.map_or(weight, |sigma| weight / sigma));
         let inputs = Vec::from_iter([Some(input), weight, self.tensor(&format!("{name}.bias"))].into_iter().flatten());
         self.graph.node("Conv", &inputs, &[Attribute::ints("pads", &[1; 4])])
     }

@@ -1,9 +1,9 @@
 //! One network's layers, from its tensors under the keys of `docs/weights.md`.
 
-use std::f32::consts::{FRAC_1_SQRT_2, PI};
+use std::f32::consts::FRAC_1_SQRT_2;
 
 use rlburn_core::Space;
-use rlburn_models::{Activation, ImpalaConfig, ModelConfig, StateDict};
+use rlburn_models::{Activation, ImpalaConfig, ModelConfig, StateDict, level_cosines, midpoints};
 
 use super::graph::{Graph, Value};
 use super::proto::Attribute;
@@ -37,8 +37,7 @@ impl<'g> Network<'_, 'g> {
         const EMBEDDING: &str = "level_embedding.linear";
         let ModelConfig { quantiles, cosines, .. } = *self.config;
         let width = self.tensors.get(&format!("{EMBEDDING}.bias")).map_or(0, |bias| bias.values.len());
-        let levels = (0..quantiles).map(|index| (index as f32 + 0.5) / quantiles as f32);
-        let waves = Vec::from_iter(levels.flat_map(|level| (1..=cosines).map(move |i| (PI * i as f32 * level).cos())));
+        let waves = level_cosines(&midpoints(quantiles), cosines);
         let embedding = self.linear(EMBEDDING, self.graph.constant(&waves, &[quantiles, cosines])).apply("Relu");
         let outputs = self.head((self.torso(shown).reshape(&[1, width]) * embedding).reshape(&[width]));
         outputs.reshape(&[quantiles, actions]).sum(1).reshape(&[actions]) / quantiles as f32

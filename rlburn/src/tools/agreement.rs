@@ -34,7 +34,7 @@ const LATER_UPDATES: u64 = 1;
 const LATER_UPDATES_OF_GRAPH: u64 = 4;
 
 /// Kinds of network, optimizer and update that no preset has.
-const VARIANTS: [(&str, &str); 14] = [
+const VARIANTS: [(&str, &str); 15] = [
     ("cartpole-sac-v", "agent.gumbel=true"),
     ("cartpole-sac-v", "env.id=atari:pong"),
     ("atari-dqn", "env.preprocessing=rlpyt model.paddings=0,1,1"),
@@ -47,7 +47,9 @@ const VARIANTS: [(&str, &str); 14] = [
     ("cartpole-dqn", "algo.cuda_graph=true replay.prioritized=true run.asynchronous=true algo.target_tau=1"),
     ("cartpole-c51", "algo.cuda_graph=true"),
     ("cartpole-c51", "algo.cuda_graph=true algo.hl_gauss=true algo.munchausen=true"),
-    ("cartpole-dqn", "algo.cuda_graph=true algo.munchausen=true algo.reset_every=203"),
+    ("cartpole-dqn", "algo.cuda_graph=true algo.munchausen=true"),
+    // Its updates come every 4 steps from step 205 on, so the last follows a reset.
+    ("cartpole-dqn", "algo.cuda_graph=true algo.reset_every=219"),
     ("cartpole-r2d1", "algo.cuda_graph=true"),
 ];
 

@@ -129,8 +129,8 @@ impl Env for Parts {
     }
 }
 
-/// A bit is shown as an image, and one in a further part. The action that their sum names pays 1, and the action after it
-/// is illegal. The step is cut off.
+/// A bit is shown as an image, and one in a further part. The action that their sum names pays 1, and the action
+/// after it is illegal. The step is cut off.
 struct Lamp([u8; 2]);
 
 saves!(Lamp, 0);

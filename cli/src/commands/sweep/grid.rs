@@ -17,7 +17,7 @@ const MAX_RUNS: usize = 10_000;
 #[serde(default, deny_unknown_fields)]
 struct Grid {
     base: Option<PathBuf>,
-    games: Games,
+    games: Option<Games>,
     envs: Vec<String>,
     seeds: Vec<u32>,
     set: Table,
@@ -26,12 +26,9 @@ struct Grid {
 }
 
 /// The names of games, or of suites of them.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 #[serde(untagged, expecting = "a list of games, or a suite: \"atari-5\", \"atari-100k\" or \"atari-57\"")]
 enum Games {
-    #[default]
-    #[serde(skip)]
-    None,
     One(String),
     Several(Vec<String>),
 }
@@ -40,7 +37,6 @@ impl Games {
     /// The ids of their environments.
     fn ids(self) -> Vec<String> {
         let names = match self {
-            Self::None => Vec::new(),
             Self::One(name) => vec![name],
             Self::Several(names) => names,
         };
@@ -112,7 +108,7 @@ impl Grid {
         }
         let env =
             |id: String| row(id.trim_start_matches("atari:"), "`envs`", vec![("env.id".into(), id.as_str().into())]);
-        levels.push(self.games.ids().into_iter().chain(self.envs).map(env).collect());
+        levels.push(self.games.map_or(Vec::new(), Games::ids).into_iter().chain(self.envs).map(env).collect());
         levels.retain(|level| !level.is_empty());
         Ok(levels)
     }
