@@ -12,15 +12,21 @@ const WORTH_SHARING: usize = 1 << 21;
 const PATIENCE: Duration = Duration::from_micros(200);
 
 /// Runs `work` on each job, in any order. `cost` is that of all jobs together, in multiply-adds or their equivalent.
-pub(crate) fn run<J>(cost: usize, jobs: impl ExactSizeIterator<Item = J> + Send, work: impl Fn(J) + Sync) {
+///
+/// A thread starts at the same fraction of the jobs in every call, so it mostly reads what it wrote in the last layer.
+pub(crate) fn run<J: Send>(cost: usize, jobs: impl ExactSizeIterator<Item = J>, work: impl Fn(J) + Sync) {
     let threads = threads_for(cost).min(jobs.len());
     if threads <= 1 {
         return jobs.for_each(work);
     }
-    let (unfinished, queue) = (AtomicUsize::new(jobs.len()), Mutex::new(jobs));
-    let next = || queue.lock().ok()?.next();
+    let unfinished = AtomicUsize::new(jobs.len());
+    let jobs = Vec::from_iter(jobs.map(|job| Mutex::new(Some(job))));
+    let pool = rayon::current_num_threads();
+    let caller = rayon::current_thread_index().unwrap_or(0);
     let take_part = || {
-        while let Some(job) = next() {
+        let place = rayon::current_thread_index().map_or(0, |index| (index + pool - caller) % pool);
+        let (before, after) = jobs.split_at(place * jobs.len() / pool);
+        for job in after.iter().chain(before.iter().rev()).filter_map(|job| job.try_lock().ok()?.take()) {
             work(job);
             unfinished.fetch_sub(1, Ordering::Relaxed);
         }
