@@ -27,13 +27,19 @@ pub(crate) fn whole_numbers(value: Value) -> Value {
     }
 }
 
-/// Turns each point of a schedule such as `["10%", 0.05]` into one at that share of a run's `steps`.
+/// Turns each point of a schedule such as `["10%", 0.05]` into one at that share of a run's `steps`. Rising shares
+/// get rising steps, however short the run.
 pub(super) fn resolve_percentages(schedule: &mut Value, steps: u64) {
     let points = schedule.as_array_mut().into_iter().flatten().filter_map(Value::as_array_mut);
+    let mut last = None;
     for step in points.filter(|point| point.len() == 2).map(|point| &mut point[0]) {
         let percent = step.as_str().and_then(|text| text.strip_suffix('%')?.trim().parse::<f64>().ok());
         if let Some(percent @ 0.0..=1e6) = percent {
-            *step = Value::Integer((percent * steps.max(1) as f64 / 100.0).ceil() as i64);
+            let earliest =
+                last.filter(|&(before, _)| before < percent).map_or(0, |(_, step)| i64::saturating_add(step, 1));
+            let resolved = ((percent * steps.max(1) as f64 / 100.0).ceil() as i64).max(earliest);
+            last = Some((percent, resolved));
+            *step = Value::Integer(resolved);
         }
     }
 }
