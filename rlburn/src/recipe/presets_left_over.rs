@@ -62,6 +62,8 @@ fn drop_for_algorithm(settings: &mut Settings, registry: &Registry, algorithm: &
     let is_on_policy = |name| registry.algorithms.is_on_policy(name);
     if is_on_policy(&algorithm.of_preset) != is_on_policy(&algorithm.given) {
         drop_some(settings, BATCH_SHAPE.map(String::from).into(), dropped);
+        // An on-policy algorithm would learn from a batch that older weights collected.
+        drop_some(settings, vec!["run.asynchronous".into()], dropped);
     }
     // Any fault that no dropping mends is left for the real run to report.
     loop {

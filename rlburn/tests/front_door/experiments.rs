@@ -110,6 +110,17 @@ fn any_algorithm_can_be_chosen_over_any_preset() {
 }
 
 #[test]
+#[cfg(feature = "atari")]
+fn an_on_policy_algorithm_over_an_asynchronous_preset_acts_with_its_latest_weights() {
+    for algorithm in ["a2c", "a3c"] {
+        let runs = Runs::new();
+        let experiment = Experiment::preset("atari-fast").unwrap().set("algo.name", algorithm).unwrap();
+        experiment.set("run.steps", 1).unwrap().set("eval.episodes", 0).unwrap().train(runs.path("run")).unwrap();
+        assert!(runs.text("run/config.toml").contains("asynchronous = false"), "{algorithm}");
+    }
+}
+
+#[test]
 fn only_a_presets_settings_are_dropped_and_the_log_says_which() {
     let runs = Runs::new();
     let ppo = short("cartpole-c51").set("algo.name", "ppo").unwrap();
