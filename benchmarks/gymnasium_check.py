@@ -20,16 +20,19 @@ from project import ROOT
 
 RANDOM_PLAY = ("cargo", "run", "--quiet", "--release", "--package=rlburn-atari", "--example=random_play", "--")
 RESET = -1
+MIN_STEPS = 2000
 RECORD = np.dtype(
     [("action", "<i8"), ("reward", "<f4"), ("lives", "<i4"), ("game_over", "?"), ("frame", "u1", (84, 84))]
 )
 
 
 def play_rlburn(game: str, steps: list[int]) -> tuple[list[str], np.ndarray]:
-    """Give the names of the actions, and a record for each reset and step."""
+    """Give the names of the actions, and a record for each reset and step. Short games go on to MIN_STEPS in all."""
     output = subprocess.check_output([*RANDOM_PLAY, game, *map(str, steps)], cwd=ROOT)
-    names, records = output.split(b"\n", 1)
-    return names.decode().split(), np.frombuffer(output, RECORD, offset=len(output) - len(records))
+    names = output.split(b"\n", 1)[0]
+    records = np.frombuffer(output, RECORD, offset=len(names) + 1)
+    missing = MIN_STEPS - np.count_nonzero(records["action"] != RESET)
+    return play_rlburn(game, [*steps, int(missing)]) if missing > 0 else (names.decode().split(), records)
 
 
 def compare(spec: Any, steps: list[int]) -> Counter[str]:
