@@ -98,6 +98,7 @@ fn a_run_that_fails_stops_no_other_and_a_mistake_in_the_file_starts_none() {
         (format!("{HEAD}[[variants]]\nsmall = 1"), "variant `small` must be a table"),
         (format!("{HEAD}[grid]\na.b = {many:?}\nc.d = {many:?}"), "limit of 10000"),
         (format!("seed = [1]\n{HEAD}"), "unknown field `seed`"),
+        ("games = 'atari-10'".into(), "no suite `atari-10`, only `atari-5`"),
         ("seeds = [1]".into(), "`base` must name a preset"),
     ] {
         shell.write("grid.toml", &text);

@@ -35,13 +35,20 @@ enum Games {
 
 impl Games {
     /// The ids of their environments.
-    fn ids(self) -> Vec<String> {
+    fn ids(self) -> Result<Vec<String>, String> {
         let names = match self {
             Self::One(name) => vec![name],
             Self::Several(names) => names,
         };
         let games = names.into_iter().flat_map(|name| atari_benchmarks::suite(&name).unwrap_or(vec![name]));
-        games.map(|game| if game.contains([':', '/', '-']) { game } else { format!("atari:{game}") }).collect()
+        let id = |game: String| match game {
+            _ if game.to_lowercase().starts_with("atari-") => {
+                Err(format!("there is no suite `{game}`, only `atari-5`, `atari-100k` and `atari-57`"))
+            }
+            _ if game.contains([':', '/', '-']) => Ok(game),
+            _ => Ok(format!("atari:{game}")),
+        };
+        games.map(id).collect()
     }
 }
 
@@ -108,7 +115,7 @@ impl Grid {
         }
         let env =
             |id: String| row(id.trim_start_matches("atari:"), "`envs`", vec![("env.id".into(), id.as_str().into())]);
-        levels.push(self.games.map_or(Vec::new(), Games::ids).into_iter().chain(self.envs).map(env).collect());
+        levels.push(self.games.map_or(Ok(Vec::new()), Games::ids)?.into_iter().chain(self.envs).map(env).collect());
         levels.retain(|level| !level.is_empty());
         Ok(levels)
     }
