@@ -50,6 +50,8 @@ fn a_section_holds_for_its_observations_unless_a_later_value_replaces_it() {
 fn a_share_of_the_run_becomes_a_step() {
     let experiment = on("dqn", "cartpole").set("run.steps", 50_000).unwrap();
     assert_eq!(resolved(&experiment, "agent.epsilon").unwrap(), "[[0, 1.0], [5000, 0.05]]");
+    let close = on("dqn", "cartpole").set("agent.epsilon", [("1%", 1.0), ("2%", 0.5)]).unwrap();
+    assert_eq!(resolved(&close.set("run.steps", 10).unwrap(), "agent.epsilon").unwrap(), "[[1, 1.0], [2, 0.5]]");
     let negative = experiment.set("agent.epsilon", [("-5%", 1.0)]).unwrap();
     assert_refused(negative.to_toml(), "agent.epsilon");
 }
