@@ -63,7 +63,8 @@ def compare(spec: Any, steps: list[int]) -> Counter[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("games", nargs="*", help="such as space_invaders (default: all)")
-    parser.add_argument("--steps", type=int, nargs="+", default=[5000, 300], help="the limit for each game in a row")
+    limits = f"the limit for each game in a row; more games follow until there are {MIN_STEPS} steps"
+    parser.add_argument("--steps", type=int, nargs="+", default=[5000, 300], help=limits)
     arguments = parser.parse_args()
 
     gymnasium.register_envs(ale_py)
