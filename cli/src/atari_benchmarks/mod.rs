@@ -12,6 +12,9 @@ const DOPAMINE: &str = include_str!("dopamine.csv");
 /// Evaluation scores after 100,000 steps without sticky actions (van Hasselt et al. 2019; Agarwal et al. 2021).
 const ATARI_100K: &str = include_str!("atari_100k.csv");
 
+/// The names that [`suite`] knows.
+pub(crate) const SUITES: [&str; 3] = ["atari-5", "atari-100k", "atari-57"];
+
 /// The games of Atari-5, and their weights (Aitchison et al. 2023).
 const ATARI_5: [(&str, f64); 5] = [
     ("battle_zone", 0.3820),
@@ -93,7 +96,7 @@ mod tests {
 
     #[test]
     fn each_suite_has_its_number_of_games_and_each_game_a_human_score() {
-        for (name, count) in [("atari-5", 5), ("Atari 100k", 26), ("atari_57", 57)] {
+        for (name, count) in SUITES.into_iter().zip([5, 26, 57]).chain([("Atari 100k", 26), ("atari_57", 57)]) {
             let games = suite(name).unwrap();
             assert_eq!(games.len(), count);
             assert!(games.iter().all(|game| human_scale(&format!("atari:{game}")).is_some()), "{name}");

@@ -27,7 +27,7 @@ struct Grid {
 
 /// The names of games, or of suites of them.
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "a list of games, or a suite: \"atari-5\", \"atari-100k\" or \"atari-57\"")]
+#[serde(untagged, expecting = "a list of games, or a suite such as \"atari-5\"")]
 enum Games {
     One(String),
     Several(Vec<String>),
@@ -41,12 +41,12 @@ impl Games {
             Self::Several(names) => names,
         };
         let games = names.into_iter().flat_map(|name| atari_benchmarks::suite(&name).unwrap_or(vec![name]));
-        let id = |game: String| match game {
-            _ if game.to_lowercase().starts_with("atari-") => {
-                Err(format!("there is no suite `{game}`, only `atari-5`, `atari-100k` and `atari-57`"))
+        let id = |game: String| {
+            if game.to_lowercase().starts_with("atari-") {
+                return Err(format!("there is no suite `{game}`, only `{}`", atari_benchmarks::SUITES.join("`, `")));
             }
-            _ if game.contains([':', '/', '-']) => Ok(game),
-            _ => Ok(format!("atari:{game}")),
+            let is_id = game.contains([':', '/', '-']);
+            Ok(if is_id { game } else { format!("atari:{game}") })
         };
         games.map(id).collect()
     }
