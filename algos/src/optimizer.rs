@@ -14,7 +14,8 @@ pub trait Optimizer: Stateful + Send {
     /// If it shares the weights with other optimizers, overwrites `parameters` with the latest.
     fn pull(&self, _parameters: &mut [AnyTensor]) {}
 
-    /// Forgets its running averages, since the weights have been reset.
+    /// Forgets its running averages, since the weights have been reset. One that keeps any needs this for
+    /// `algo.reset_every`.
     fn reset(&mut self) {}
 
     /// The size of its steps after `steps` steps, for the log.

@@ -46,6 +46,10 @@ impl Optimizer for SharedAdam {
         self.handle.pull(parameters);
     }
 
+    fn reset(&mut self) {
+        self.handle.reset();
+    }
+
     fn learning_rate(&self, steps: u64) -> Option<f64> {
         self.handle.learning_rate(steps)
     }
@@ -103,6 +107,17 @@ mod tests {
             assert_eq!(handles[0].count(), count as u64);
             assert!((latest[0].values()[0] + count as f32).abs() < 0.2, "{:?}", latest[0].values());
         }
+    }
+
+    /// With the old moments, the second step would be far shorter.
+    #[test]
+    fn after_a_reset_it_steps_from_the_new_weights_with_new_moments() {
+        let mut adam = config().init_shared(1).unwrap().remove(0);
+        adam.step(&mut [one(0.0)], &vec![Some(one(1.0))], 0).unwrap();
+        adam.reset();
+        let mut weight = [one(5.0)];
+        adam.step(&mut weight, &vec![Some(one(-1.0))], 0).unwrap();
+        assert!((weight[0].values()[0] - 6.0).abs() < 1e-5);
     }
 
     /// The gradient is 1 + 0.5 · −4. Without the decay, the weight would fall.

@@ -85,6 +85,13 @@ impl Optimizer for SharedOptimizer {
         }
     }
 
+    /// The shared weights start again too, as those of the next worker to step.
+    fn reset(&mut self) {
+        let mut shared = self.shared.lock();
+        shared.parameters.clear();
+        shared.optimizer.reset();
+    }
+
     fn learning_rate(&self, steps: u64) -> Option<f64> {
         self.shared.lock().optimizer.learning_rate(steps)
     }

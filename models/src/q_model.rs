@@ -167,8 +167,9 @@ impl QNetwork for QModel {
         let Origin { builder, spec } = &*self.origin;
         let fresh = builder.init_q(spec, seed, &self.devices()[0])?;
         let mut stage = self.stage.clone();
-        if !self.has_frozen_torso() {
-            stage.perturb(&fresh.stage, perturbation);
+        stage.perturb(&fresh.stage, perturbation);
+        if self.has_frozen_torso() {
+            stage.conv = self.stage.conv.clone();
         }
         Ok(Self { stage, ..fresh })
     }

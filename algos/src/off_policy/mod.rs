@@ -6,6 +6,7 @@ mod resets;
 use std::ops::Range;
 
 use graph::UpdateGraph;
+use resets::Resets;
 use rlburn_agents::OffPolicyAgent;
 use rlburn_core::settings::{Table, positive, to_table, within};
 use rlburn_core::{Error, Metrics, Ranks, Result, Samples, Seed, StateReader, StateWriter, Stateful, settings};
@@ -43,7 +44,7 @@ settings! {
         /// If not 0, the steps between two resets of a Q-network: its head starts afresh, its torso is shrunk and
         /// perturbed (Ash and Adams 2020), its target becomes a copy, and the optimizer forgets its averages.
         reset_every: u64 = 0,
-        /// The last step at which there may be a reset.
+        /// The last step at which there may be a reset. By default, that is one period before a runner's last.
         reset_until: Option<u64> = None,
         /// How far a reset moves the torso towards new weights. 1 replaces it.
         reset_perturbation: f64 = 0.2,
@@ -61,7 +62,9 @@ impl OffPolicyConfig {
         let mut optimizers = Optimizers::new(optimizer, &["tdAbsErr"]);
         let graph = self.cuda_graph.then(|| UpdateGraph::new(&mut optimizers)).transpose()?;
         let pace = Pace::new(self.warmup_steps, self.replay_ratio);
-        Ok(OffPolicy { config: self.clone(), loss, optimizers, replay, pace, updates: 0, graph, late_priorities: None })
+        let resets = Resets::new(self.reset_every, self.reset_until);
+        let config = self.clone();
+        Ok(OffPolicy { config, loss, optimizers, replay, pace, resets, updates: 0, graph, late_priorities: None })
     }
 }
 
@@ -72,6 +75,7 @@ pub struct OffPolicy<L, M = Replay> {
     optimizers: Optimizers,
     replay: M,
     pace: Pace,
+    resets: Resets,
     updates: u64,
     graph: Option<UpdateGraph>,
     /// The latest update's priorities, while they are on their way from a GPU.
@@ -214,6 +218,7 @@ impl<A: OffPolicyAgent, M: ReplayBuffer<A>, L: Loss<A, M::Minibatch>> Algorithm<
     }
 
     fn plan(&mut self, steps: Range<u64>) {
+        self.resets.plan(steps.end).into_iter().for_each(|warning| self.optimizers.pending.metrics.warn(warning));
         self.optimizers.plan(steps);
     }
 
@@ -231,7 +236,7 @@ impl<A: OffPolicyAgent, M: ReplayBuffer<A>, L: Loss<A, M::Minibatch>> Algorithm<
             if self.updates == 0 {
                 self.optimizers.calibrate_alike(agent, samples)?;
             }
-            if self.updates > 0 && self.config.resets_within(self.pace.due_at(self.updates, size)..due_at) {
+            if self.updates > 0 && self.resets.fall_within(self.pace.due_at(self.updates, size)..due_at) {
                 agent.reset(self.config.reset_perturbation)?;
                 self.optimizers.forget_averages();
             }

@@ -21,31 +21,43 @@ fn all_of_them_together_resume_exactly() {
         "{IMPALA}torso.spectral_norm = true\nmodel.quantiles = 4\nmodel.implicit_quantiles = true\nmodel.noisy = true\n\
          model.dueling = true\nalgo.munchausen = true\nalgo.double = true\nalgo.reset_every = 300\n\
          algo.n_step = [[0, 5], [900, 1]]\nalgo.discount = [[0, 0.5], [900, 0.99]]\nreplay.prioritized = true\n\
-         replay.random_shift = 2\nreplay.intensity_noise = 0.05"
+         algo.reset_until = 900\nreplay.random_shift = 2\nreplay.intensity_noise = 0.05"
     );
     let together = experiment("minatar:breakout", "dqn", &together);
     assert!(resumes_exactly(&together));
     assert!(resumes_exactly(&together.set("run.asynchronous", true).unwrap()));
 }
 
-/// With a learning rate of 0, only a reset changes the weights.
+/// Two tensors after 600 steps with a learning rate of 0, in which only a reset changes the weights.
+fn without_learning(further: &str, keys: [&str; 2]) -> Result<[Vec<f32>; 2]> {
+    let runs = Runs::new();
+    let still = experiment("lamp", "dqn", further).set("optimizer.learning_rate", 0)?.set("run.steps", 600)?;
+    still.train(runs.path("run"))?;
+    let tensors = WeightsFile::read(runs.path("run/model.safetensors"))?.network();
+    Ok(keys.map(|key| tensors.get(key).unwrap().values.clone()))
+}
+
+/// A second reset, 20 steps before the end, would move the torso further.
 #[test]
 fn a_reset_replaces_the_head_and_moves_the_torso_part_of_the_way() -> Result<()> {
-    let runs = Runs::new();
-    let weights = |name: &str, further: &str| {
-        let still = experiment("lamp", "dqn", further).set("optimizer.learning_rate", 0)?.set("run.steps", 400)?;
-        still.train(runs.path(name))?;
-        let tensors = WeightsFile::read(runs.path(name).join("model.safetensors"))?.network();
-        let tensor = |key| tensors.get(key).unwrap().values.clone();
-        Ok::<_, Error>([tensor("conv.conv.0.weight"), tensor("head.model.0.weight")])
-    };
-    let [old_torso, old_head] = weights("old", "")?;
-    let [new_torso, new_head] = weights("new", "algo.reset_every = 300\nalgo.reset_perturbation = 1")?;
-    let [torso, head] = weights("blended", "algo.reset_every = 300")?;
+    let weights = |further| without_learning(further, ["conv.conv.0.weight", "head.model.0.weight"]);
+    let [old_torso, old_head] = weights("")?;
+    let [new_torso, new_head] = weights("algo.reset_every = 290\nalgo.reset_perturbation = 1")?;
+    let [torso, head] = weights("algo.reset_every = 290")?;
     assert!(head == new_head && head != old_head && new_torso != old_torso);
     for (found, (old, new)) in torso.iter().zip(old_torso.iter().zip(new_torso)) {
         assert!((found - (0.8 * old + 0.2 * new)).abs() < 1e-6);
     }
+    Ok(())
+}
+
+#[test]
+fn a_reset_spares_only_the_frozen_convolutions() -> Result<()> {
+    let frozen = "model.stop_conv_grad = true\nmodel.conv_features = 8";
+    let weights = |further: &str| without_learning(further, ["conv.conv.0.weight", "conv_fc.0.weight"]);
+    let [old_conv, old_dense] = weights(frozen)?;
+    let [conv, dense] = weights(&format!("{frozen}\nalgo.reset_every = 290"))?;
+    assert!(conv == old_conv && dense != old_dense);
     Ok(())
 }
 
