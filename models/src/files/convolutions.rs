@@ -28,7 +28,8 @@ impl WeightsFile {
         let mut changed = network.clone();
         let stacks = changed.convolutions_mut();
         if stacks.is_empty() {
-            let causes = "it sees no images, or has a torso of its own, whose weights load only with the rest";
+            let causes =
+                "it sees no images, or has IMPALA's torso or one of its own, whose weights load only with the rest";
             return Err(Error::Invalid(format!("this network has no convolutions to load: {causes}")));
         }
         let layers = self.convolutions(prefix)?;

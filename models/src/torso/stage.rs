@@ -1,4 +1,4 @@
-//! What comes before the head in every built-in network: the standard torso, or a user's.
+//! What comes before the head in every built-in network: the standard torso, or another such as IMPALA's.
 
 use rlburn_core::settings::Table;
 use rlburn_core::{Columns, EnvSpec, Error, Result, Space};
@@ -27,7 +27,7 @@ pub(crate) struct TorsoStage {
     parts: Vec<ConvStack>,
     /// With `conv_features`, the dense layer that ends each stack of convolutions, the main one first.
     conv_fc: Vec<Linear>,
-    /// A user's torso, in place of the built-in layers.
+    /// IMPALA's torso or a user's, in place of the standard layers.
     torso: Option<AnyTorso>,
     further_parts: usize,
     width: usize,
@@ -104,7 +104,7 @@ impl TorsoStage {
         })
     }
 
-    /// Whether it is a user's.
+    /// Whether it is another than the standard one.
     pub(crate) fn is_custom(&self) -> bool {
         self.torso.is_some()
     }

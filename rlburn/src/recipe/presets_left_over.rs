@@ -1,10 +1,11 @@
-//! What is left over of a preset once the user has chosen another algorithm or optimizer.
+//! What is left over of a preset once the user has chosen another algorithm, optimizer or torso.
 
 use rlburn_core::{Error, Result};
 
 use super::Recipe;
 use crate::Registry;
 use crate::settings::Settings;
+use crate::torsos::STANDARD;
 
 const ALGORITHM: &str = "algo.name";
 
@@ -39,9 +40,14 @@ pub(super) fn drop_from(settings: &mut Settings, registry: &Registry) -> Result<
     }
     let algorithm = Choice::of(settings, ALGORITHM, "dqn")?;
     let optimizer = Choice::of(settings, "optimizer.name", "adam")?;
+    let torso = Choice::of(settings, "model.torso", STANDARD)?;
     let mut dropped = Vec::new();
+    if torso.is_some() {
+        let left_over = untaken(settings, registry, &["torso."]);
+        drop_some(settings, left_over, &mut dropped);
+    }
     match (&algorithm, &optimizer) {
-        (None, None) => return Ok(None),
+        (None, None) => {}
         (None, Some(_)) => {
             let left_over = untaken(settings, registry, &["optimizer."]);
             drop_some(settings, left_over, &mut dropped);
@@ -49,7 +55,8 @@ pub(super) fn drop_from(settings: &mut Settings, registry: &Registry) -> Result<
         (Some(algorithm), _) => drop_for_algorithm(settings, registry, algorithm, &mut dropped),
     }
 
-    let chosen: Vec<&str> = algorithm.iter().chain(&optimizer).map(|choice| choice.given.as_str()).collect();
+    let chosen: Vec<&str> =
+        algorithm.iter().chain(&optimizer).chain(&torso).map(|choice| choice.given.as_str()).collect();
     let note = format!("with {}, the preset's `{}` no longer apply", chosen.join(" and "), dropped.join("`, `"));
     Ok((!dropped.is_empty()).then_some(note))
 }

@@ -135,6 +135,15 @@ fn only_a_presets_settings_are_dropped_and_the_log_says_which() {
 }
 
 #[test]
+fn another_torso_over_a_preset_drops_the_presets_own() {
+    let preset = "env.id = 'minatar:breakout'\nmodel.torso = 'impala'\ntorso.blocks = 1\n\
+                  model.channels = [8]\nmodel.kernel_sizes = [3]\nmodel.strides = [1]\nmodel.paddings = [0]";
+    let deep = Registry::new().with_preset("deep", preset).preset("deep").unwrap();
+    assert!(deep.to_toml().unwrap().contains("blocks = 1"));
+    assert!(!deep.set("model.torso", "standard").unwrap().to_toml().unwrap().contains("blocks"));
+}
+
+#[test]
 fn a_mistake_of_the_users_is_not_mended_by_dropping() {
     let runs = Runs::new();
     for (name, choice) in [("optimizer.name", "adamw"), ("algo.name", "pqn")] {
