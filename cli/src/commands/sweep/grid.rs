@@ -42,7 +42,7 @@ impl Games {
         };
         let games = names.into_iter().flat_map(|name| atari_benchmarks::suite(&name).unwrap_or(vec![name]));
         let id = |game: String| {
-            if game.to_lowercase().starts_with("atari-") {
+            if game.to_lowercase().strip_prefix("atari-").is_some_and(|size| size.starts_with(char::is_numeric)) {
                 return Err(format!("there is no suite `{game}`, only `{}`", atari_benchmarks::SUITES.join("`, `")));
             }
             let is_id = game.contains([':', '/', '-']);
