@@ -45,10 +45,12 @@ fn as_matrix<const D: usize>(weight: Tensor<D>) -> Tensor<2> {
 }
 
 /// `vᵀ W`, where `v` is the direction of `W u`, and gets no gradient. It tends to σ times the singular vector.
+///
+/// It does without burn's `matmul`, which may round as TF32 on a GPU.
 fn power_step(matrix: Tensor<2>, u: Tensor<1>) -> Tensor<1> {
-    let v = matrix.clone().without_autodiff().matmul(u.without_autodiff().unsqueeze_dim(1));
-    let v: Tensor<2> = unit(v.flatten(0, 1)).unsqueeze();
-    v.matmul(matrix).flatten(0, 1)
+    let products = matrix.clone().without_autodiff() * u.without_autodiff().unsqueeze();
+    let v = unit(products.sum_dim(1).flatten(0, 1));
+    (v.unsqueeze_dim(1) * matrix).sum_dim(0).flatten(0, 1)
 }
 
 fn length(vector: Tensor<1>) -> Tensor<1> {

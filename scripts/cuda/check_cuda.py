@@ -34,6 +34,9 @@ UNUSABLE = [
     ({"CUDA_PATH": "/nowhere"}, "headers were not found"),
 ]
 
+# Its own batch, of 256, is too much arithmetic for the stand-in.
+CUT_DOWN = {"atari-btr": ["--set=algo.batch_size=4"]}
+
 
 def output_of(*command: str | Path) -> str:
     return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
@@ -84,7 +87,7 @@ def check_workloads(stand_in: StandIn) -> None:
 def check_presets(stand_in: StandIn, presets: list[str]) -> None:
     rlburn = cuda_binary()
     names = presets or [preset["name"] for preset in json.loads(output_of(rlburn, "presets", "--json"))["presets"]]
-    commands: list[tuple[str | Path, ...]] = [(rlburn, "check", name) for name in names]
+    commands: list[tuple[str | Path, ...]] = [(rlburn, "check", name, *CUT_DOWN.get(name, [])) for name in names]
     if not presets:
         # No preset has max-pooling, or convolutions outside the standard torso.
         commands.append((cuda_binary("residual_torso"), "check", "minatar-dqn", "--set=model.torso=residual"))
